@@ -1,0 +1,48 @@
+"""Colours, escaping and layout shared by every figure.
+
+Blue and orange stay apart under the common colour-vision deficiencies. Scales fade to transparent
+rather than to white, so one figure serves the light and the dark theme.
+"""
+
+import html
+from typing import Any
+
+import plotly.graph_objects as go
+
+BLUE = (30, 125, 215)
+ORANGE = (230, 120, 10)
+GREEN = (0, 158, 115)
+PINK = (204, 121, 167)
+YELLOW = (200, 170, 20)
+SKY = (86, 180, 233)
+GREY = (135, 140, 150)
+
+
+def rgba(colour: tuple[int, int, int], alpha: float = 1.0) -> str:
+    return f"rgba({colour[0]},{colour[1]},{colour[2]},{alpha:.3f})"
+
+
+ONE_SIDED = [[0.0, rgba(BLUE, 0.03)], [1.0, rgba(BLUE)]]
+TWO_SIDED = [[0.0, rgba(ORANGE)], [0.5, rgba(ORANGE, 0.0)], [0.5, rgba(BLUE, 0.0)], [1.0, rgba(BLUE)]]
+
+
+def plain(text: str) -> str:
+    """Text that Plotly draws as typed: no tags, no LaTeX, no hover-template fields."""
+    return html.escape(text, quote=False).replace("$", "&#36;").replace("%{", "%&#123;")
+
+
+def figure(traces: list[Any], height: int, **layout: Any) -> go.Figure:
+    """A figure with the house layout; `layout` overrides it."""
+    top = 44 if "title" in layout else 12
+    house = {
+        "height": height,
+        "margin": {"l": 10, "r": 10, "t": top, "b": 10},
+        "font": {"size": 15},
+        "showlegend": False,
+        "dragmode": False,
+        # Copying a full template into each figure costs more than drawing most of them.
+        "template": {},
+    }
+    for axis in ("xaxis", "yaxis"):
+        layout[axis] = {"automargin": True, "gridcolor": rgba(GREY, 0.2), **layout.get(axis, {})}
+    return go.Figure(traces, house | layout)
