@@ -1,0 +1,1 @@
+"""Layered flow networks and their solvers. Nothing here knows about models or figures."""

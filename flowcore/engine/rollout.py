@@ -1,0 +1,37 @@
+"""Attention rollout (Abnar & Zuidema, ACL 2020): the product of the layers' matrices."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from flowcore.engine.network import Network
+from flowcore.errors import InputError
+
+
+def rollout(net: Network) -> np.ndarray:
+    """C_L ⋯ C_1, shaped [target, source]. An unbounded residual edge passes its token on unchanged.
+
+    >>> rollout(Network([[[1, 0], [0.5, 0.5]], [[0.5, 0.5], [0, 1]]]))
+    array([[0.75, 0.25],
+           [0.5 , 0.5 ]])
+    """
+    return rollout_from(net, np.eye(net.tokens))
+
+
+def rollout_from(net: Network, weights: np.ndarray) -> np.ndarray:
+    """`weights @ rollout(net)`, without forming the whole matrix."""
+    for layer in _last_to_first(net):
+        weights = weights @ layer
+    return weights
+
+
+def _last_to_first(net: Network) -> Iterator[np.ndarray]:
+    if net.approximate:
+        raise InputError("Rollout is not defined across FlowPrune's bridges: use the whole network.")
+    for layer in net.capacity[::-1]:
+        if np.isinf(layer.max()):
+            layer = layer.copy()
+            np.fill_diagonal(layer, np.nan_to_num(layer.diagonal(), posinf=1))
+            if np.isinf(layer.max()):
+                raise InputError("Rollout needs finite capacities between different tokens.")
+        yield layer
