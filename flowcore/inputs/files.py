@@ -1,18 +1,14 @@
 """Take the contents of a path, bytes or an open file, within the size limit."""
 
+import io
 import os
 from pathlib import Path
 from typing import IO
-
-from charset_normalizer import from_bytes
 
 from flowcore.errors import InputError
 from flowcore.limits import MAX_FILE_BYTES
 
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
-
-# What Windows, Excel and editors write. Among all code pages, short files match obscure ones by chance.
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251", "cp932", "gb18030"]
 
 
 def describe(source: object) -> str:
@@ -40,10 +36,14 @@ def read_bytes(source: Source) -> bytes:
 
 def read_text(source: Source) -> str:
     """The decoded file, with every line ending as a newline."""
-    match = from_bytes(read_bytes(source), cp_isolation=ENCODINGS).best()
-    if match is None:
-        raise InputError(f"{describe(source)} is not readable text; save it as CSV or text in UTF-8.")
-    return str(match).replace("\r\n", "\n").replace("\r", "\n")
+    data = read_bytes(source)
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError:  # A guessed code page would turn °C into 癈 without a word.
+        raise InputError(
+            f"{describe(source)} is not text in UTF-8; save it with that encoding (in Excel, as CSV UTF-8)."
+        ) from None
+    return io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
 
 
 def _contents(source: Source) -> bytes:

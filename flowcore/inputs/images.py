@@ -1,6 +1,7 @@
 """Read a picture as a viewer shows it: upright, 8-bit sRGB, transparency on white."""
 
 import io
+import struct
 
 import numpy as np
 from PIL import ExifTags, Image, ImageCms
@@ -133,7 +134,7 @@ def _eight_bit(values: np.ndarray, notes: list[str]) -> np.ndarray:
 
 def _plain(original: Image.Image, notes: list[str]) -> Image.Image:
     original.load()  # First, as the TIFF reader turns the picture itself while loading.
-    turn = UPRIGHT.get(original.getexif().get(ExifTags.Base.Orientation, 1))
+    turn = _turn(original, notes)
     image, alpha = _split_alpha(original, notes)
     image = _to_srgb(image, original.info.get("icc_profile"), notes)
     if alpha is not None:
@@ -146,6 +147,14 @@ def _plain(original: Image.Image, notes: list[str]) -> Image.Image:
     if turn is not None:
         image = image.transpose(turn)
     return image.copy() if image is original else image
+
+
+def _turn(image: Image.Image, notes: list[str]) -> Image.Transpose | None:
+    try:
+        return UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except (SyntaxError, ValueError, struct.error):
+        notes.append("The EXIF data is damaged, so the picture is shown as stored.")
+        return None
 
 
 def _split_alpha(image: Image.Image, notes: list[str]) -> tuple[Image.Image, Image.Image | None]:
