@@ -33,13 +33,14 @@ def infer_step(times: pd.DatetimeIndex) -> pd.DateOffset:
         if gaps.nunique() > 1 and (gaps % (28 * DAY)).any():
             return offsets.MonthEnd(count) if times.day.min() > 20 else offsets.MonthBegin(count)
     usual = gaps.quantile(0.5, interpolation="lower")
+    near = gaps[(gaps - usual).abs() <= 2 * MAX_DRIFT * usual]
     if not (gaps % gaps.min()).any() and (gaps == gaps.min()).mean() >= 0.2:
         usual = gaps.min()
-    elif (gaps == usual).mean() < 0.5:  # Drifting times: the intended step is a round one.
-        near = gaps[(gaps - usual).abs() <= 2 * MAX_DRIFT * usual].mean()
-        units = (unit for unit in ("D", "h", "min", "s") if abs(near.round(unit) - near) < near / 50)
-        usual = near.round(next(units, "us"))
-    if usual == DAY and times.dayofweek.max() < 5 and (np.diff(times.dayofweek) < 0).any():
+    elif (near == usual).mean() < 0.9:  # Drifting times: the intended step is a round one.
+        mean = near.mean()
+        units = (unit for unit in ("D", "h", "min", "s") if abs(mean.round(unit) - mean) < mean / 50)
+        usual = mean.round(next(units, "us"))
+    if usual == DAY and times.day_of_week.max() < 5 and (np.diff(times.day_of_week) < 0).any():
         return offsets.BusinessDay()
     return pd.tseries.frequencies.to_offset(usual)
 
