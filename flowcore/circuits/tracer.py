@@ -1,0 +1,186 @@
+"""The entry point: one loaded model, and the questions that can be asked of it."""
+
+import random
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from statistics import fmean
+from typing import Any, TypeVar
+
+from flowcore.circuits import encoding, inspection, tracing
+from flowcore.circuits.architectures import Architecture
+from flowcore.circuits.circuit import SIDES, Circuit, Component, Side
+from flowcore.circuits.control import ControlCluster, control_clusters
+from flowcore.circuits.decomposition import Decompositions
+from flowcore.circuits.interventions import Channel, Experiment
+from flowcore.circuits.merging import MergedCircuit, merge, token_roles
+from flowcore.circuits.reports import Action, HeadReport, Intervention, Scope
+from flowcore.circuits.running import Run
+from flowcore.circuits.tasks import Prompt
+from flowcore.errors import InputError, ModelError
+from flowcore.progress import listening, report
+
+Item = TypeVar("Item")
+
+
+class Tracer:
+    """Circuit tracing on a transformers causal language model with eager attention, in eval mode.
+
+    Keep one for each model, because it caches the heads' decompositions, up to `cache_bytes`. A call
+    hooks the model while it runs, so threads that share the model must take turns. Nothing on the model
+    is changed afterwards.
+    """
+
+    def __init__(self, model: Any, tokenizer: Any, cache_bytes: int = 256 * 2**20) -> None:
+        self._architecture = Architecture(model)
+        if not getattr(tokenizer, "is_fast", False):
+            raise ModelError(
+                "Circuits need a tokenizer that reports offsets; load the model's fast tokenizer."
+            )
+        self._tokenizer = tokenizer
+        self._decompositions = Decompositions(self._architecture, cache_bytes)
+
+    @property
+    def max_tokens(self) -> int:
+        return self._architecture.max_tokens
+
+    @property
+    def cached_bytes(self) -> int:
+        return self._decompositions.cache.nbytes
+
+    def tokens(self, text: str) -> tuple[str, ...]:
+        """The labels of the tokens that positions count."""
+        return self._encode(text).labels
+
+    def trace(self, text: str, good: str | Sequence[str], bad: str | Sequence[str]) -> Circuit:
+        """Why the model prefers `good` to `bad` after `text`. An answer is one token; lists are averaged."""
+        question = encoding.ask(self._tokenizer, text, good, bad, self.max_tokens)
+        report("Running the model", 0.0)
+        return tracing.trace(self._decompositions, self._run(question.token_ids), question)
+
+    def inspect(self, circuit: Circuit, node: int) -> HeadReport:
+        """The spectrum, selected vectors and writers of one of a circuit's heads."""
+        head = circuit.node(node)
+        inspection.require_choice(head)
+        recording = self._rerun(circuit).recording
+        return inspection.inspect(self._decompositions, recording, head, circuit.tokens)
+
+    def inspect_head(self, text: str, layer: int, head: int, destination: int, source: int) -> HeadReport:
+        """The same for any head and pair of tokens, with no trace and no answers."""
+        prompt = self._encode(text)
+        for name, value, count in (
+            ("layer", layer, len(self._architecture.layers)),
+            ("head", head, self._architecture.heads),
+            ("destination", destination, len(prompt.ids)),
+            ("source", source, destination + 1),
+        ):
+            if not 0 <= value < count:
+                raise InputError(f"There is no {name} {value} here; choose one from 0 to {count - 1}.")
+        component = Component("head", layer, head, destination, source)
+        inspection.require_choice(component)
+        return inspection.inspect(
+            self._decompositions, self._run(prompt.ids).recording, component, prompt.labels
+        )
+
+    def intervene(
+        self,
+        circuit: Circuit,
+        edge: int,
+        action: Action = "ablate",
+        scope: Scope = "local",
+        seed: int = 0,
+        draws: int = 5,
+    ) -> Intervention:
+        """Remove or double one edge's signal, and measure that beside `draws` random controls."""
+        channel = Channel.of(circuit, circuit.edge(edge))
+        return self._experiment(circuit).intervene(channel, action, scope, seed, draws)
+
+    def intervene_on_signal(
+        self,
+        circuit: Circuit,
+        node: int,
+        side: Side,
+        action: Action = "ablate",
+        seed: int = 0,
+        draws: int = 5,
+    ) -> Intervention:
+        """The same, locally, for all that a head reads on one side, whoever wrote it."""
+        head = circuit.node(node)
+        inspection.require_choice(head)
+        if side not in SIDES:
+            raise InputError(f"{side!r} is not a side; choose 'destination' or 'source'.")
+        return self._experiment(circuit).intervene(Channel(None, head, side), action, "local", seed, draws)
+
+    def control_signals(self, texts: Sequence[str], cut: float | None = None) -> tuple[ControlCluster, ...]:
+        """Group heads by the signal that parks their attention, cutting at cosine distance `cut`."""
+        prompts = [self._encode(text) for text in _some(texts)]
+        recorded = ((p.labels, self._run(p.ids).recording) for p in _counted(prompts, "Reading prompt"))
+        return control_clusters(self._decompositions, recorded, cut)
+
+    def trace_many(self, prompts: Sequence[Prompt]) -> MergedCircuit:
+        """Trace the prompts that the model answers correctly, and merge them by token role."""
+        circuits, roles = [], []
+        for prompt in _counted(_some(prompts), "Tracing prompt"):
+            try:
+                # One bar for the whole set, which each trace's own reports would keep resetting.
+                with listening(lambda _message, _fraction: None):
+                    circuits.append(self.trace(prompt.text, prompt.good, prompt.bad))
+            except tracing.NothingToTraceError:
+                continue
+            roles.append(token_roles(prompt, self._encode(prompt.text)))
+        if not circuits:
+            raise InputError("The model answers none of these prompts correctly; try another task or model.")
+        return merge(circuits, roles)
+
+    def measure(self, merged: MergedCircuit, samples: int | None = None, seed: int = 0) -> MergedCircuit:
+        """Give each edge into a head its `effect`, from all its prompts or from `samples` of them.
+
+        Each edge and prompt costs part of a forward pass, so call `merged.frequent` first.
+        """
+        if samples is not None and samples < 1:
+            raise InputError("An effect needs at least one sample; raise the number of samples.")
+        rng = random.Random(seed)
+        work = defaultdict(list)
+        for number, edge in enumerate(merged.edges):
+            if edge.side != "answer":
+                for prompt, index in rng.sample(edge.occurrences, len(edge.occurrences))[:samples]:
+                    work[prompt].append((number, index))
+        changes = defaultdict(list)
+        for prompt in _counted(list(work), "Ablating edges in prompt"):
+            circuit = merged.circuits[prompt]
+            channels = [Channel.of(circuit, circuit.edge(index)) for _, index in work[prompt]]
+            effects = self._experiment(circuit).ablation_effects(channels)
+            for (number, _), effect in zip(work[prompt], effects.tolist(), strict=True):
+                changes[number].append(effect)
+        edges = (
+            replace(e, effect=fmean(changes[n])) if n in changes else e for n, e in enumerate(merged.edges)
+        )
+        return replace(merged, edges=tuple(edges))
+
+    def _encode(self, text: str) -> encoding.Encoded:
+        return encoding.encode(self._tokenizer, text, self.max_tokens)
+
+    def _run(self, token_ids: Sequence[int]) -> Run:
+        return Run(self._architecture, token_ids)
+
+    def _experiment(self, circuit: Circuit) -> Experiment:
+        return Experiment(self._decompositions, self._rerun(circuit), circuit.question)
+
+    def _rerun(self, circuit: Circuit) -> Run:
+        if circuit.model != self._architecture.name:
+            raise InputError(
+                f"This circuit was traced on {circuit.model}; trace the prompt again on this model."
+            )
+        return self._run(circuit.question.token_ids)
+
+
+def _some(prompts: Sequence[Item]) -> Sequence[Item]:
+    if isinstance(prompts, str) or not prompts:
+        raise InputError("This needs a list of prompts; give at least one.")
+    return prompts
+
+
+def _counted(items: Sequence[Item], doing: str) -> Iterator[Item]:
+    for done, item in enumerate(items):
+        report(f"{doing} {done + 1} of {len(items)}", done / len(items))
+        yield item
