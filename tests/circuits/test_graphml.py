@@ -1,0 +1,48 @@
+from dataclasses import replace
+
+import networkx as nx
+import pytest
+
+from flowcore.circuits import Prompt
+
+
+def parse(circuit):
+    return nx.parse_graphml(circuit.to_graphml().encode(), force_multigraph=True)
+
+
+def test_a_circuit_survives_the_round_trip(ioi):
+    graph = parse(ioi)
+    assert graph.is_directed()
+    assert graph.graph["logit_difference"] == ioi.logit_difference
+    assert (len(graph), graph.number_of_edges()) == (len(ioi.nodes), len(ioi.edges))
+    for node in ioi.nodes:
+        found = graph.nodes[f"n{node.index}"]
+        assert (found["layer"], found.get("head"), found["source_token"]) == (
+            node.layer,
+            node.head,
+            node.source,
+        )
+    for edge in ioi.edges:
+        found = graph.edges[f"n{edge.upstream}", f"n{edge.downstream}", f"e{edge.index}"]
+        assert (found["side"], found["weight"]) == (edge.side, edge.weight)
+
+
+@pytest.mark.parametrize("token", ["<img src=x>", "</script>", "$x$", "]]></data>&amp;", "🙂\"'"])
+def test_tokens_stay_text(ioi, token):
+    question = replace(ioi.question, text=token, tokens=(token,) * len(ioi.tokens))
+    graph = parse(replace(ioi.strongest(5), question=question))
+    assert graph.graph["text"] == token
+    assert all(token in label for _, label in graph.nodes(data="label"))
+
+
+def test_characters_that_xml_forbids_are_replaced(ioi):
+    circuit = replace(ioi.strongest(1), question=replace(ioi.question, text="a\x00b\x1b"))
+    assert parse(circuit).graph["text"] == "a\ufffdb\ufffd"
+
+
+def test_a_merged_circuit_survives_the_round_trip(traced):
+    tracer, question = traced("gpt2").tracer, traced("gpt2").circuit.question
+    merged = tracer.measure(tracer.trace_many([Prompt(question.text, question.good, question.bad)]))
+    graph = parse(merged)
+    assert len(graph) == len(merged.nodes)
+    assert {effect for *_, effect in graph.edges(data="effect")} == {edge.effect for edge in merged.edges}
