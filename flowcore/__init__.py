@@ -1,8 +1,31 @@
 """Attention Flow Explorer: see how information moves through a transformer."""
 
+from flowcore.analysis.methods import Settings
+from flowcore.api import explain, explain_attention, load_model
 from flowcore.engine.network import Network
 from flowcore.engine.pair import PairFlow, max_flow
 from flowcore.engine.prune import prune
 from flowcore.engine.rollout import rollout
 from flowcore.engine.solve import flow_matrix, flow_to
 from flowcore.errors import FlowcoreError, InputError, ModelError
+from flowcore.explanation import Explanation
+from flowcore.sharing.storage import load
+
+__all__ = [
+    "Explanation",
+    "FlowcoreError",
+    "InputError",
+    "ModelError",
+    "Network",
+    "PairFlow",
+    "Settings",
+    "explain",
+    "explain_attention",
+    "flow_matrix",
+    "flow_to",
+    "load",
+    "load_model",
+    "max_flow",
+    "prune",
+    "rollout",
+]

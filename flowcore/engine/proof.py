@@ -23,20 +23,20 @@ CROWDED_DEMAND, CROWDED_SUPPLY, PLANNED_SHARE = 2.0, 3.0, 0.8
 
 @compiled
 def end_cuts(capacity: np.ndarray, before_last: np.ndarray, useful: np.ndarray, target: int) -> np.ndarray:
-    """[source] -> its end cut, counting only edges on some path to the target."""
+    """[(leaving, entering), source]: the two ends' capacity, counting only edges on some path between them."""
     _, tokens, _ = capacity.shape
-    bounds = np.zeros(tokens)
+    ends = np.zeros((2, tokens))
     for query in range(tokens):
         if useful[1, query >> 6] & bit(query):
             for source in range(tokens):
-                bounds[source] += capacity[0, query, source]
+                ends[0, source] += capacity[0, query, source]
     last = capacity[-1, target]
     for source in range(tokens):
         entering = 0.0
         for key in range(tokens):
             entering += last[key] if before_last[source, key >> 6] & bit(key) else 0.0
-        bounds[source] = min(bounds[source], entering)
-    return bounds
+        ends[1, source] = entering
+    return ends
 
 
 @vectorised

@@ -24,10 +24,20 @@ WIDE_SHARE = 0.2
 
 
 class Flows(NamedTuple):
-    """Flows to one target, each beside FlowPrune's bound on it."""
+    """Flows to one target, each beside the capacity leaving its source and entering the target."""
 
     values: np.ndarray
-    end_cuts: np.ndarray
+    leaving: np.ndarray
+    entering: np.ndarray
+
+    @property
+    def end_cuts(self) -> np.ndarray:
+        """FlowPrune's bound at three layers."""
+        return np.minimum(self.leaving, self.entering)
+
+    @property
+    def nbytes(self) -> int:
+        return 3 * self.values.nbytes
 
     @property
     def proved(self) -> np.ndarray:
@@ -93,7 +103,8 @@ class Solver:
         capacity, target = self.net.capacity, self.net.position(target)
         sources = np.arange(self.net.tokens) if sources is None else sources
         useful = bitsets.ancestors(self.edges, target)
-        bounds = proof.end_cuts(capacity, self.before_last, useful, target)[sources]
+        leaving, entering = proof.end_cuts(capacity, self.before_last, useful, target)[:, sources]
+        bounds = np.minimum(leaving, entering)
         between = self.before_last & useful[1]
         values = bounds.copy()
 
@@ -115,7 +126,7 @@ class Solver:
             list(self._each(solve, parts))
         else:
             solve(todo)
-        return Flows(values, bounds)
+        return Flows(values, leaving, entering)
 
     def matrix(self) -> np.ndarray:
         capacity = self.net.capacity

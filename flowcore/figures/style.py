@@ -5,6 +5,7 @@ rather than to white, so one figure serves the light and the dark theme.
 """
 
 import html
+from collections.abc import Sequence
 from typing import Any
 
 import plotly.graph_objects as go
@@ -24,6 +25,7 @@ def rgba(colour: tuple[int, int, int], alpha: float = 1.0) -> str:
 
 ONE_SIDED = [[0.0, rgba(BLUE, 0.03)], [1.0, rgba(BLUE)]]
 TWO_SIDED = [[0.0, rgba(ORANGE)], [0.5, rgba(ORANGE, 0.0)], [0.5, rgba(BLUE, 0.0)], [1.0, rgba(BLUE)]]
+TOP_LEGEND = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}
 
 
 def plain(text: str) -> str:
@@ -46,3 +48,18 @@ def figure(traces: list[Any], height: int, **layout: Any) -> go.Figure:
     for axis in ("xaxis", "yaxis"):
         layout[axis] = {"automargin": True, "gridcolor": rgba(GREY, 0.2), **layout.get(axis, {})}
     return go.Figure(traces, house | layout)
+
+
+def shortened(text: str, characters: int = 22) -> str:
+    """An axis label, escaped. The hover label has the whole of it."""
+    return plain(text if len(text) <= characters else text[: characters - 1] + "…")
+
+
+def ticks(labels: Sequence[str]) -> dict[str, Any]:
+    """An axis by position, since a category axis would merge repeated words."""
+    return {
+        "tickvals": list(range(len(labels))),
+        "ticktext": list(labels),
+        "showgrid": False,
+        "zeroline": False,
+    }

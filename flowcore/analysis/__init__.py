@@ -1,0 +1,1 @@
+"""What can be computed from a record: scores, checks, heads, comparisons and their captions."""

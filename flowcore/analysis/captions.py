@@ -1,0 +1,246 @@
+"""Plain sentences about a result, computed from it. They are text: escape them before showing them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from flowcore.analysis.display import PLAIN, Look, Scored, scored
+from flowcore.analysis.methods import TITLES
+from flowcore.analysis.trust import Trust
+from flowcore.engine.pair import PairFlow
+from flowcore.explanation import Explanation
+from flowcore.ranking import tied
+from flowcore.record import Answer
+from flowcore.tokens import Token, visible
+
+# A token worth naming has at least this share of the leading score.
+NOTABLE = 0.25
+REGIONS = (
+    ("upper left", "top", "upper right"),
+    ("left", "centre", "right"),
+    ("lower left", "bottom", "lower right"),
+)
+
+
+class Verdict(NamedTuple):
+    grade: str
+    """"good", "mixed" or "poor"."""
+    sentence: str
+
+
+def quoted(label: str) -> str:
+    return f"“{visible(label)}”"
+
+
+def listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+
+
+def percent(share: float) -> str:
+    """Never a false 0% or 100%."""
+    if share > 0.9995:
+        return "over 99.9%"
+    if share < 0.0005:
+        return "under 0.1%"
+    return f"{share:.1%}" if not 0.095 < share < 0.99 else f"{share:.0%}"
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
+def token_name(token: Token) -> str:
+    return quoted(token.label) if token.kind == "text" else token.label
+
+
+def target_name(result: Explanation) -> str:
+    targets = result.targets
+    return token_name(result.record.tokens[targets[0]]) if len(targets) == 1 else "the output"
+
+
+def answer_name(answer: Answer) -> str:
+    if not answer.is_probability:
+        return f"the {answer.heading.lower()}"
+    return quoted(answer.label) + (
+        f" rather than {quoted(answer.against)}" if answer.against is not None else ""
+    )
+
+
+def outcome(answer: Answer) -> str:
+    if not answer.is_probability:
+        return f"{answer.heading}{'' if answer.label == 'score' else ' for ' + answer.label}: {number(answer.value)}"
+    if answer.against is not None:
+        return f"{answer_name(answer)}: {percent(answer.value)} between the two"
+    own, chance = answer.candidates[0]
+    if own == answer.label:
+        return f"{answer.heading}: {quoted(own)} ({percent(chance)})"
+    return f"{quoted(answer.label)} gets {percent(answer.value)}; the model prefers {quoted(own)} ({percent(chance)})"
+
+
+def headline(result: Explanation) -> str:
+    return outcome(result.answer) if result.answer else f"What reaches {target_name(result)}"
+
+
+def drivers(result: Explanation, method: str, look: Look = PLAIN) -> str:
+    """What the picture says."""
+    found = scored(result, method, look)
+    values, answer = found.values, result.answer
+    goal = f"reaches {target_name(result)}"
+    if not values.any():
+        return f"Nothing {goal} under these settings."
+    if method != "evidence" or answer is None:
+        if found.tied_at_top > 3:
+            return f"{found.tied_at_top} of {len(values)} tie for the most, so {TITLES[method].lower()} cannot tell them apart."
+        return f"By {TITLES[method].lower()}, most of what {goal} comes from {_leaders(found, values)}."
+    subject = answer_name(answer) + ("" if result.settings.target is None else f" that {goal}")
+    if not answer.is_probability:
+        return f"What drove {subject} most is {_leaders(found, abs(values))}."
+    if values.max() <= 0:
+        return (
+            f"Nothing here speaks for {subject}; the most against it comes from {_leaders(found, -values)}."
+        )
+    opposed = (
+        f"; against it, from {_leaders(found, -values, 2)}" if -values.min() > NOTABLE * values.max() else ""
+    )
+    return f"The strongest evidence for {subject} comes from {_leaders(found, values)}{opposed}."
+
+
+def _leaders(found: Scored, values: np.ndarray, most: int = 3) -> str:
+    order = np.argsort(-values, kind="stable")
+    top = [found.units[index].token for index in order[:most] if values[index] >= NOTABLE * values.max()]
+    if top[0].kind == "span":
+        return f"the history from {top[0].label} ({percent(values.max() / values.sum())} of the total)"
+    names = [
+        f"the {_region(token)} of the picture" if token.kind == "patch" else token_name(token)
+        for token in top
+    ]
+    if top[0].kind == "patch":
+        names = [names[0], *(name for name, token in zip(names, top, strict=True) if token.kind != "patch")]
+    return listed(list(dict.fromkeys(names)))
+
+
+def _region(patch: Token) -> str:
+    left, top, right, bottom = patch.extent
+    column, row = (min(2, max(0, int(1.5 * total))) for total in (left + right, top + bottom))
+    return REGIONS[row][column]
+
+
+def bottleneck(result: Explanation) -> str:
+    """Which layers decide attention flow, and whether that leaves ties."""
+    flows, content = result.flows(), result.record.content
+    reaching = content[flows.values[content] > 0]
+    if not len(reaching):
+        return "No attention flow reaches the target under these settings."
+    first = int((flows.values == flows.leaving)[reaching].sum())
+    last = int(flows.proved[reaching].sum()) - first
+    places = (
+        (first, "the first layer alone"),
+        (last, "the last layer alone"),
+        (len(reaching) - first - last, "the layers between"),
+    )
+    counted = [
+        f"by {place} for {'all ' if count == len(reaching) else ''}{count}"
+        for count, place in sorted(places, reverse=True)
+        if count
+    ]
+    sentence = f"Of {len(reaching)} tokens, attention flow is decided {listed(counted)}."
+    if ties := tied(flows.values[reaching]):
+        sentence += f" {ties} of them tie."
+    if first + last > len(reaching) / 2:
+        sentence += " Fewer layers, or a threshold of 0.02 to 0.05, brings structure back."
+    return sentence
+
+
+def scale(found: Scored) -> str:
+    if found.signed:
+        sentence = f"Blue is for and orange against, up to {found.high:.3g}."
+    elif found.tied_at_top == len(found.values):
+        sentence = f"All score {found.high:.3g}."
+    else:
+        sentence = f"Colour runs from {found.low:.3g} to {found.high:.3g}."
+    if found.sink is not None:
+        sentence += (
+            f" The first token, where spare attention goes, is off the scale at {found.values[0]:.3g}."
+        )
+    return sentence
+
+
+def route(result: Explanation, found: PairFlow, layer_names: Sequence[str]) -> str:
+    source = token_name(result.record.tokens[found.source])
+    if np.isinf(found.value):
+        return f"{source} is the target itself, so there is no route to draw. Choose another source."
+    if found.value == 0:
+        return f"Nothing flows from {source} to {target_name(result)} under these settings."
+    cut = found.cut_by_layer / found.value
+    place = layer_names[int(cut.argmax())].lower()
+    where = (
+        f"lies in {place}"
+        if cut.max() > 0.995
+        else f"is spread over several layers, {percent(cut.max())} of it in {place}"
+    )
+    return f"{found.value:.3g} flows from {source} to {target_name(result)}. The bottleneck {where}."
+
+
+def verdict(trust: Trust, method: str) -> Verdict:
+    """How far a method got from random removal towards the best method tried."""
+    own, chance = trust.checks[method], trust.checks["random"].comprehensiveness
+    best = max(check.comprehensiveness for check in trust.checks.values())
+
+    def loss(amount: float) -> str:
+        return f"{100 * amount:.0f} points" if trust.is_probability else number(amount)
+
+    agreement = (
+        ""
+        if own.correlation is None
+        else f" Its rank correlation with leave-one-out is {own.correlation:.2f}."
+    )
+    if best < (0.02 if trust.is_probability else 1e-12):
+        return Verdict(
+            "mixed", f"Cannot tell: the answer barely moves, whichever parts are removed.{agreement}"
+        )
+    effect = "lowers the answer's probability by" if trust.is_probability else "changes the output by"
+    facts = (
+        f"removing what {TITLES[method].lower()} ranks highest {effect} {loss(own.comprehensiveness)} on average, "
+        f"against {loss(chance)} at random and {loss(best)} for the best method.{agreement}"
+    )
+    if best - chance < 0.1 * best:
+        return Verdict("mixed", f"Cannot tell, as no method beats chance here: {facts}")
+    progress = (own.comprehensiveness - chance) / (best - chance)
+    if progress >= 0.7:
+        return Verdict("good", f"It holds up on this input: {facts}")
+    return (
+        Verdict("mixed", f"Only partly: {facts}")
+        if progress >= 0.3
+        else Verdict("poor", f"Do not rely on it here: {facts}")
+    )
+
+
+def part_shares(result: Explanation, method: str) -> str:
+    """Each side's share, for inputs that have several."""
+    shares, totals = result.shares(method), dict[str, float]()
+    for position in result.record.content:
+        part = result.record.tokens[position].part
+        totals[part] = totals.get(part, 0) + shares[position]
+    return " · ".join(f"{part} {percent(share)}" for part, share in totals.items()) if len(totals) > 1 else ""
+
+
+def provenance(result: Explanation) -> str:
+    record, settings = result.record, result.settings
+    first, stop = settings.layers or (0, record.layers)
+    facts = [
+        record.model + (f", revision {record.revision}" if record.revision else ""),
+        f"target {target_name(result)}",
+        f"layers {first + 1} to {stop}",
+        f"head {settings.heads + 1}" if isinstance(settings.heads, int) else f"head {settings.heads}",
+        f"residual {'on' if settings.residual else 'off'}",
+        f"threshold {settings.threshold:g}",
+        f"attention flow approximate, {settings.retain:.0%} of layers retained"
+        if result.approximate
+        else "flows exact",
+    ]
+    return " · ".join(facts + ["relative to uniform causal attention"] * settings.relative)
+
+
+def title(result: Explanation, method: str) -> str:
+    return TITLES[method] + (" (approximate)" if method == "flow" and result.approximate else "")

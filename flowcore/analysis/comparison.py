@@ -1,0 +1,42 @@
+"""Two explanations, aligned word by word."""
+
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+import numpy as np
+
+from flowcore.analysis.display import scored
+from flowcore.explanation import Explanation
+
+
+class Row(NamedTuple):
+    """Each side's score is a share of that side's total, since two models' scales are unrelated."""
+
+    word: str
+    first: float | None
+    second: float | None
+
+    @property
+    def difference(self) -> float:
+        return (self.second or 0) - (self.first or 0)
+
+
+def compare(first: Explanation, second: Explanation, method: str) -> list[Row]:
+    """In reading order. A word that only one side has is None on the other."""
+    words, shares = [], []
+    for result in (first, second):
+        found = scored(result, method)
+        words.append([unit.token.label for unit in found.units])
+        shares.append((found.values / (np.abs(found.values).sum() or 1)).tolist())
+    keys = [[word.casefold() for word in side] for side in words]
+    rows = []
+    for tag, start, stop, other_start, other_stop in SequenceMatcher(
+        None, *keys, autojunk=False
+    ).get_opcodes():
+        ones, others = range(start, stop), range(other_start, other_stop)
+        if tag == "equal":
+            rows += [Row(words[0][i], shares[0][i], shares[1][j]) for i, j in zip(ones, others, strict=True)]
+        else:
+            rows += [Row(words[0][i], shares[0][i], None) for i in ones]
+            rows += [Row(words[1][j], None, shares[1][j]) for j in others]
+    return rows

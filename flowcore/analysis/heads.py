@@ -1,0 +1,104 @@
+"""What each attention head carries to the target, and how it behaves."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from flowcore.analysis import methods
+from flowcore.engine.network import Network
+from flowcore.engine.prune import prune
+from flowcore.engine.solve import flow_to
+from flowcore.explanation import Explanation
+from flowcore.record import Record
+
+BEHAVIOURS = ("sink", "previous token", "local", "long-range", "seasonal")
+SINK, PREVIOUS, LOCAL, LONG_RANGE, SEASONAL = range(5)
+NEARBY_TOKENS, NEARBY_PATCHES = 3, 2
+SEASONAL_CORRELATION = 0.5
+
+
+class HeadSummary(NamedTuple):
+    carried: np.ndarray
+    """[layer, head]"""
+    is_evidence: bool
+    """Whether `carried` is evidence for the answer, or else a share of rollout."""
+    behaviour: np.ndarray
+    """[layer, head]: an index into BEHAVIOURS."""
+    share: np.ndarray
+    """[layer, head]: how much of its attention behaves so."""
+
+
+def summarise(result: Explanation) -> HeadSummary:
+    record = result.record
+    heads, kinds = methods.every_head(record), _edge_kinds(record)
+    is_content = np.isin(np.arange(len(record.tokens)), record.content)
+    totals = heads.reshape(*heads.shape[:2], -1) @ np.eye(4, dtype=np.float32)[kinds.ravel()]
+    shares = totals / np.maximum(totals.sum(axis=2, keepdims=True), 1e-30)
+    # The previous token is also nearby, and only names a head that does little else.
+    shares[..., LOCAL] += shares[..., PREVIOUS]
+    behaviour = np.where(shares[..., PREVIOUS] > 0.5, PREVIOUS, shares.argmax(axis=2))
+    share = np.take_along_axis(shares, behaviour[..., None], axis=2)[..., 0]
+    if record.forecast:
+        behaviour[(behaviour == LONG_RANGE) & (_seasonality(record) > SEASONAL_CORRELATION)] = SEASONAL
+    if record.evidence and result.settings.target is None:
+        return HeadSummary(record.evidence.by_head, True, behaviour, share)
+    net = Network.from_attention(record.attention.mean[:, None], idle=record.attention.idle)
+    reach, carried = methods.target_weights(record, result.settings), np.empty(heads.shape[:2])
+    for layer in reversed(range(record.layers)):
+        own = heads[layer].diagonal(axis1=1, axis2=2) * is_content
+        carried[layer] = (heads[layer] @ is_content - own) @ reach / (2 * heads.shape[1])
+        reach = reach @ np.nan_to_num(net.capacity[layer], posinf=1)
+    return HeadSummary(carried, False, behaviour, share)
+
+
+def flow_through(result: Explanation, layer: int, head: int) -> np.ndarray:
+    """[source]: attention flow to the target when this head is the only way across its layer."""
+    record, settings = result.record, result.view(layers=None).settings
+    capacity = methods.attention_network(record, settings).capacity.copy()
+    capacity[layer] = np.where(np.isinf(capacity[layer]), np.inf, methods.every_head(record)[layer, head])
+    net = prune(Network(capacity), settings.threshold)
+    return flow_to(*methods.pooled(net, methods.target_weights(record, settings)))
+
+
+def _edge_kinds(record: Record) -> np.ndarray:
+    """[query, key] -> one of the first four behaviours."""
+    positions = np.arange(len(record.tokens))
+    is_special = ~np.isin(positions, record.content)
+    if record.forecast:
+        # The forecast token comes after the latest span, whatever lies between them in the list.
+        positions = np.minimum(positions, len(record.content))
+    back = positions[:, None] - positions
+    kinds = np.where(abs(back) <= NEARBY_TOKENS, LOCAL, LONG_RANGE)
+    kinds[back == 1] = PREVIOUS
+    patches = [position for position, token in enumerate(record.tokens) if token.kind == "patch"]
+    if patches:
+        corners = np.array([record.tokens[position].extent[:2] for position in patches])
+        cells = np.stack([np.unique(axis, return_inverse=True)[1] for axis in corners.T], axis=1)
+        near = abs(cells[:, None] - cells).max(axis=2) <= NEARBY_PATCHES
+        kinds[np.ix_(patches, patches)] = np.where(near, LOCAL, LONG_RANGE)
+    kinds[:, is_special] = SINK
+    if record.causal:
+        kinds[:, 0] = SINK
+    return kinds
+
+
+def _seasonality(record: Record) -> np.ndarray:
+    """[layer, head]: how well its attention by distance follows the series' own likeness at that distance."""
+    assert record.forecast is not None
+    heads, spans = methods.every_head(record), len(record.content)
+    history = record.forecast.history
+    start, stop = record.tokens[spans - 1].extent
+    lags = np.arange(NEARBY_TOKENS + 1, 3 * spans // 4)
+    if len(lags) < 4:
+        return np.zeros(heads.shape[:2])
+    steps = np.arange(len(history))
+    known = ~np.isnan(history)
+    level = np.where(known, history - np.polyval(np.polyfit(steps[known], history[known], 1), steps), 0)
+    likeness = np.array([np.mean(level[shift:] * level[:-shift]) for shift in lags * int(stop - start)])
+    among_spans = heads[:, :, :spans, :spans]
+    profile = np.stack([among_spans.diagonal(-lag, 2, 3).mean(axis=2) for lag in lags], axis=2)
+    profile += heads[:, :, -1, spans - lags]
+    # Differences between neighbouring distances leave out the steady fading that both have.
+    profile, likeness = np.diff(profile), np.diff(likeness)
+    size = np.linalg.norm(profile, axis=2) * np.linalg.norm(likeness)
+    return profile @ likeness / np.where(size > 0, size, 1)

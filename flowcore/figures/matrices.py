@@ -1,0 +1,138 @@
+"""Heatmaps: token to token, answer to prompt, and layer by head."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+
+from flowcore.analysis import display
+from flowcore.analysis.answers import AnswerMap
+from flowcore.analysis.display import PLAIN, Look
+from flowcore.analysis.heads import BEHAVIOURS, HeadSummary
+from flowcore.explanation import Explanation
+from flowcore.figures import style
+from flowcore.figures.style import plain, shortened
+from flowcore.tokens import Token, Unit, unit_scores, units
+
+MOST_TICKS = 32
+BEHAVIOUR_MARKS = ("○", "←", "•", "↔", "∿")
+
+
+def heatmap(
+    result: Explanation, method: str, look: Look = PLAIN, matrix: np.ndarray | None = None
+) -> go.Figure:
+    """A row for each target and a column for each source. `matrix` replaces the method's own."""
+    shown, additive = display.shown_units(result, look), display.is_additive(result, method)
+    by_source = unit_scores(shown, result.matrix(method) if matrix is None else matrix, additive)
+    cells = unit_scores(shown, by_source.T, additive).T
+    if additive and method != "evidence":
+        cells /= [[len(unit.positions)] for unit in shown]  # a word's row still sums to 1
+    sink = display.has_sink(result, method, shown)
+    return _grid(cells, shown, shown, display.is_signed(result, method), sink, ("From", "To"))
+
+
+def answer_heatmap(found: AnswerMap, method: str, look: Look = PLAIN) -> go.Figure:
+    """A row for each generated token, scaled to its own largest score. A photo is one column."""
+    record = found.last.record
+    prompt_length = len(record.tokens) - len(record.generated) + 1
+    shown = [unit for unit in display.shown_units(found.last, look) if unit.positions[0] < prompt_length]
+    if patches := [unit for unit in shown if unit.token.kind == "patch"]:
+        photo = Unit(Token("picture", "patch"), tuple(unit.positions[0] for unit in patches))
+        shown = [photo, *(unit for unit in shown if unit.token.kind != "patch")]
+    cells = unit_scores(shown, found.scores, display.is_additive(found.last, method))
+    sink = display.has_sink(found.last, method, shown)
+    largest = abs(cells[:, int(sink) :]).max(axis=1, keepdims=True)
+    rows = units(record.generated, words=False, specials=True)
+    signed = display.is_signed(found.last, method)
+    return _grid(
+        cells / np.where(largest > 0, largest, 1), rows, shown, signed, sink, ("Prompt", "Generated")
+    )
+
+
+def _grid(
+    cells: np.ndarray,
+    rows: Sequence[Unit],
+    columns: Sequence[Unit],
+    signed: bool,
+    sink: bool,
+    titles: tuple[str, str],
+) -> go.Figure:
+    scale = cells[:, 1:] if sink else cells
+    high = float(abs(scale).max()) or 1.0
+    axes: dict[str, Any] = {}
+    names = {}
+    for axis, shown, title in (("x", columns, titles[0]), ("y", rows, titles[1])):
+        # The position in each name keeps repeated words in cells of their own.
+        names[axis] = [f"{plain(unit.token.label)} ({unit.positions[0]})" for unit in shown]
+        every = -(-len(shown) // MOST_TICKS) * (1 if len(shown) <= 2 * MOST_TICKS else 2)
+        labels = [shortened(unit.token.label.split(" to ")[0], 16) for unit in shown[::every]]
+        axes[f"{axis}axis"] = {
+            "type": "category",
+            "tickvals": names[axis][::every],
+            "ticktext": labels,
+            "title": {"text": title},
+            "showgrid": False,
+            "tickfont": {"size": 13},
+        }
+    axes["xaxis"]["tickangle"], axes["yaxis"]["autorange"] = -60, "reversed"
+    trace = go.Heatmap(
+        z=cells.astype(np.float32),
+        **names,
+        zmin=-high if signed else 0,
+        zmax=high,
+        colorscale=style.TWO_SIDED if signed else style.ONE_SIDED,
+        colorbar={"thickness": 10, "outlinewidth": 0, "tickfont": {"size": 12}},
+        meta={
+            "rows": [unit.positions[0] for unit in rows],
+            "columns": [unit.positions[0] for unit in columns],
+        },
+        hovertemplate="%{x} → %{y}: %{z:.4g}<extra></extra>",
+    )
+    return style.figure([trace], min(620, max(340, 150 + 20 * len(rows))), **axes)
+
+
+def head_grid(
+    summary: HeadSummary, layer_names: Sequence[str], selected: tuple[int, int] | None = None
+) -> go.Figure:
+    layers, heads = summary.carried.shape
+    high, signed = float(abs(summary.carried).max()) or 1.0, bool((summary.carried < 0).any())
+    described = [
+        [
+            f"{plain(layer_names[layer])}, head {head + 1}<br>{BEHAVIOURS[summary.behaviour[layer, head]]} "
+            f"({summary.share[layer, head]:.0%} of its attention)"
+            for head in range(heads)
+        ]
+        for layer in range(layers)
+    ]
+    trace = go.Heatmap(
+        z=summary.carried,
+        zmin=-high if signed else 0,
+        zmax=high,
+        colorscale=style.TWO_SIDED if signed else style.ONE_SIDED,
+        colorbar={"thickness": 10, "outlinewidth": 0},
+        xgap=2,
+        ygap=2,
+        text=np.take(BEHAVIOUR_MARKS, summary.behaviour).tolist(),
+        texttemplate="%{text}",
+        textfont={"size": 17, "color": "rgb(110,115,125)"},
+        hovertext=described,
+        meta={"rows": list(range(layers)), "columns": list(range(heads))},
+        hovertemplate="%{hovertext}<br>carries %{z:.3g}<extra></extra>",
+    )
+    shapes = []
+    if selected:
+        layer, head = selected
+        box = {"x0": head - 0.5, "x1": head + 0.5, "y0": layer - 0.5, "y1": layer + 0.5}
+        shapes.append({"type": "rect", **box, "line": {"color": style.rgba(style.PINK), "width": 3}})
+    return style.figure(
+        [trace],
+        max(320, 80 + 26 * layers),
+        shapes=shapes,
+        xaxis={
+            "title": {"text": "Head"},
+            "tickangle": 0,
+            **style.ticks([str(head + 1) for head in range(heads)]),
+        },
+        yaxis=style.ticks([plain(name) for name in layer_names]),
+    )

@@ -1,0 +1,136 @@
+"""One maximum flow through the layers: a lane for each token that carries much of it, and one for the rest."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import plotly.graph_objects as go
+
+from flowcore.engine.network import Network
+from flowcore.engine.pair import PairFlow
+from flowcore.figures import style
+from flowcore.figures.style import BLUE, GREY, PINK, plain, rgba, shortened
+from flowcore.record import Record
+
+MOST_LANES = 7
+OTHER = -1
+# As shares of the whole flow: the least room for a lane, so that its label fits, and the space between two.
+NARROWEST_LANE, LANE_GAP = 0.12, 0.06
+
+
+def layer_names(record: Record, net: Network, pooled: bool) -> list[str]:
+    names = record.attention.layer_names
+    found = [
+        names[first] if stop - first == 1 else f"Bridge {first + 1}–{stop}"
+        for first, stop in net.spans[: -1 if pooled else None]
+    ]
+    return found + ["Pooling"] * pooled
+
+
+def sankey(found: PairFlow, labels: Sequence[str], names: Sequence[str], height: int = 420) -> go.Figure:
+    """`labels` are the tokens' and `names` the layers'. Flow is conserved at every node."""
+    if not 0 < found.value < np.inf:
+        return style.figure([], 60, xaxis={"visible": False}, yaxis={"visible": False})
+    layer, query, key = found.edges.T
+    passing = np.zeros((len(names) + 1, len(labels)))
+    np.add.at(passing, (layer + 1, query), found.amounts)
+    passing[0, found.source] = found.value
+    ends = list(dict.fromkeys((found.source, found.target)))
+    busiest = [
+        token for token in np.argsort(-passing.sum(axis=0), kind="stable").tolist() if token not in ends
+    ]
+    between = [token for token in busiest if passing[:, token].any()]
+    lanes = [
+        ends[0],
+        *between[: MOST_LANES - len(ends)],
+        *[OTHER] * (len(between) > MOST_LANES - len(ends)),
+        *ends[1:],
+    ]
+    lane_of = np.array([token if token in lanes else OTHER for token in range(len(labels))])
+
+    links: dict[tuple[int, int, int, bool], float] = defaultdict(float)
+    columns = (layer, lane_of[key], lane_of[query], found.in_cut)
+    for *link, amount in zip(*(column.tolist() for column in columns), found.amounts.tolist(), strict=True):
+        links[tuple(link)] += amount
+    nodes = sorted({node for row, start, end, _ in links for node in ((row, start), (row + 1, end))})
+    index = {node: position for position, node in enumerate(nodes)}
+
+    widths = np.array(
+        [
+            max(NARROWEST_LANE, passing[:, lane_of == lane].sum(axis=1).max() / found.value) + LANE_GAP
+            for lane in lanes
+        ]
+    )
+    centres = dict(zip(lanes, widths.cumsum() - widths / 2, strict=True))
+    lane_names = {
+        lane: f"{len(between) - MOST_LANES + len(ends)} other" if lane == OTHER else labels[lane]
+        for lane in lanes
+    }
+    xs = np.linspace(0.004, 0.996, len(names) + 1)
+    trace = go.Sankey(
+        arrangement="fixed",
+        # Plotly scales a column to fill the domain. A short domain, with lanes below it, leaves them room.
+        domain={"y": [1 - 1 / widths.sum(), 1]},
+        valueformat=".3g",
+        node={
+            "x": [xs[row] for row, _ in nodes],
+            "y": [centres[lane] for _, lane in nodes],
+            "color": [rgba(GREY if lane == OTHER else BLUE) for _, lane in nodes],
+            "customdata": [plain(lane_names[lane]) for _, lane in nodes],
+            "hovertemplate": "%{customdata}",
+            "pad": 0,
+            "thickness": 7,
+            "line": {"width": 0},
+        },
+        link={
+            "source": [index[row, start] for row, start, _, _ in links],
+            "target": [index[row + 1, end] for row, _, end, _ in links],
+            "value": list(links.values()),
+            "color": [
+                rgba(PINK, 0.9) if cut else rgba(GREY if OTHER in (start, end) else BLUE, 0.3)
+                for _, start, end, cut in links
+            ],
+            "customdata": [
+                plain(f"{names[row]}: {lane_names[start]} → {lane_names[end]}") + " (minimum cut)" * cut
+                for row, start, end, cut in links
+            ],
+            "hovertemplate": "%{customdata}",
+        },
+    )
+    paper = {"xref": "paper", "yref": "paper", "showarrow": False}
+    notes = [
+        paper
+        | {
+            "x": 0,
+            "y": 1 - centres[lane] / widths.sum(),
+            "xanchor": "right",
+            "yanchor": "middle",
+            "xshift": -6,
+            "text": shortened(lane_names[lane].split(" to ")[0], 17),
+        }
+        for lane in lanes
+    ]
+    short = [name if len(names) <= 6 else _abbreviated(name) for name in names]
+    notes += [
+        paper
+        | {
+            "x": (left + right) / 2,
+            "y": 0,
+            "xanchor": "center",
+            "yanchor": "top",
+            "text": plain(name),
+            "font": {"size": 13},
+        }
+        for left, right, name in zip(xs, xs[1:], short, strict=False)
+    ]
+    legend = f'Layers run left to right.  <span style="color:{rgba(PINK)}">■</span> the minimum cut'
+    notes.append(
+        paper
+        | {"x": 1, "y": 1, "xanchor": "right", "yanchor": "bottom", "text": legend, "font": {"size": 13}}
+    )
+    return style.figure([trace], height, annotations=notes, margin={"l": 150, "r": 12, "t": 28, "b": 28})
+
+
+def _abbreviated(name: str) -> str:
+    kind, _, count = name.partition(" ")
+    return count if kind in ("Layer", "Bridge") else kind[0] + count

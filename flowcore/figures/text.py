@@ -1,0 +1,82 @@
+"""The input as running text, coloured by score. This is HTML, and all of the user's text is escaped."""
+
+from collections.abc import Collection, Sequence
+from html import escape
+
+from flowcore.analysis.display import Scored
+from flowcore.explanation import Explanation
+from flowcore.figures.style import BLUE, ORANGE, rgba
+from flowcore.tokens import Unit, units
+
+CSS = """
+.flow-text { line-height: 1.9; white-space: pre-wrap; overflow-wrap: anywhere; }
+.flow-text [data-at] { padding: .12em .1em; border-radius: .2em; }
+.flow-text .part { font-size: .62em; opacity: .65; text-transform: uppercase; letter-spacing: .06em; margin-right: .6em; }
+.flow-text .special { font-size: .8em; opacity: .75; }
+.flow-text .marked { outline: 2px solid currentColor; }
+.flow-text .removed { text-decoration: line-through; opacity: .4; }
+"""
+# Fuller colour would leave the text unreadable in one of the two themes.
+STRONGEST = 0.72
+
+
+def coloured_text(result: Explanation, found: Scored, removed: Collection[int] = ()) -> str:
+    """The words of a result. The target is outlined, and a hidden mask keeps its place in the sentence."""
+    colours = {
+        unit.positions: (rgba(ORANGE if strength < 0 else BLUE, STRONGEST * abs(strength)), f"{value:.4g}")
+        for unit, strength, value in zip(found.units, found.strengths, found.values, strict=True)
+    }
+    tokens, targets = result.record.tokens, set(result.targets.tolist())
+    shown = [unit for unit in found.units if unit.token.kind in ("text", "special")]
+    content = result.record.content
+    drawn = {position for unit in found.units for position in unit.positions}
+    for position in targets - drawn:
+        if result.settings.target is not None or "mask" in tokens[position].label.lower():
+            shown.append(Unit(tokens[position], (position,)))
+    marked = targets if len(targets) < len(content) else set()
+    return running_text(sorted(shown, key=lambda unit: unit.positions), colours, marked, removed)
+
+
+def plain_text(result: Explanation) -> str:
+    tokens = result.record.tokens
+    shown = [
+        unit
+        for unit in units(tokens, specials=True)
+        if unit.token.kind == "text" or "mask" in unit.token.label.lower()
+    ]
+    return running_text(shown, {})
+
+
+def running_text(
+    shown: Sequence[Unit],
+    colours: dict[tuple[int, ...], tuple[str, str]],
+    marked: Collection[int] = (),
+    removed: Collection[int] = (),
+) -> str:
+    named = len({unit.token.part for unit in shown if unit.token.kind == "text"}) > 1
+    blocks: list[str] = []
+    part = None
+    for unit in shown:
+        token = unit.token
+        word = token.text.strip() or token.label
+        gap = token.text[: len(token.text) - len(token.text.lstrip())]
+        if not token.text.strip():
+            word, gap = (token.label, "") if token.text else ("·", "")
+        if not blocks or (named and token.kind == "text" and part not in (None, token.part)):
+            blocks.append("")
+            gap, part = "", None
+        if named and token.kind == "text" and part is None:
+            blocks[-1] = f'<span class="part">{escape(token.part)}</span>{blocks[-1]}'
+            part = token.part
+        flags = {
+            "special": token.kind == "special",
+            "marked": any(position in marked for position in unit.positions),
+            "removed": unit.positions[0] in removed,
+        }
+        colour, score = colours.get(unit.positions, ("transparent", ""))
+        blocks[-1] += (
+            f'{gap}<span data-at="{",".join(map(str, unit.positions))}" style="background:{colour}" '
+            f'class="{" ".join(name for name, on in flags.items() if on)}" '
+            f'title="{escape(f"{token.label} {score}".strip())}">{escape(word)}</span>'
+        )
+    return "".join(f'<div class="flow-text" dir="auto">{block}</div>' for block in blocks)

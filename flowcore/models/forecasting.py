@@ -1,0 +1,105 @@
+"""Chronos-Bolt: an encoder over spans of history and one decoder token. Removing a span makes it a gap."""
+
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+import torch
+
+from flowcore.engine.network import as_array
+from flowcore.errors import InputError
+from flowcore.inputs.series import read_series
+from flowcore.models.heads import Quantity
+from flowcore.models.probe import Pass, Probe, one_token
+from flowcore.query import Query
+from flowcore.record import Forecast
+from flowcore.reduction import SERIES_RULE, Place, encoder_decoder_places
+from flowcore.tokens import Token, special
+
+PART = "History"
+BANDS = (0.1, 0.5, 0.9)
+
+
+class Forecaster(Probe):
+    description = "a time-series forecaster"
+    needs = ("series",)
+    rule = SERIES_RULE
+    forecast: Forecast
+    step = 0
+
+    def read(self, query: Query) -> None:
+        series, config = read_series(query.series), self.module.chronos_config
+        self.steps, width = config.prediction_length, config.input_patch_size
+        values, self.notes = series.values[-config.context_length :], series.notes
+        if len(values) < len(series.values):
+            self.notes += (
+                f"The model reads only the latest {len(values):,} of the {len(series.values):,} steps.",
+            )
+        if np.isnan(values).all():
+            raise InputError(
+                f"The latest {len(values):,} steps are all gaps; remove the empty rows at the end."
+            )
+        times, future = series.times, series.future_times(self.steps)
+        times = None if times is None or future is None else np.concatenate([times[-len(values) :], future])
+        # The model standardises in single precision, where a large offset would swallow the variation.
+        self.offset, self.scale = float(np.nanmean(values)), float(np.nanstd(values)) or 1.0
+        self.context = torch.tensor(
+            (values - self.offset) / self.scale, dtype=torch.float32, device=self.module.device
+        )
+        names = step_names(times, len(values) + self.steps)
+        self.step_names = names[len(values) :]
+        spans = [(max(0, stop - width), stop) for stop in range(len(values), 0, -width)][::-1]
+        self.tokens = [
+            Token(f"{names[start]} to {names[stop - 1]}", "span", PART, extent=(start, stop))
+            for start, stop in spans
+        ]
+        self.span_of_step = np.repeat(np.arange(len(spans)), [stop - start for start, stop in spans])
+        self.tokens += [special("[REG]", PART)] * config.use_reg_token + [special("forecast", "Forecast")]
+        self.readout = one_token(-1, len(self.tokens))
+        self.quantiles = [int(np.abs(np.subtract(config.quantiles, band)).argmin()) for band in BANDS]
+        bands = as_array(self.module(self.context[None]).quantile_preds[0, self.quantiles]).astype(float)
+        self.forecast = Forecast(series.name, values, bands * self.scale + self.offset, times)
+
+    def aim(self, step: int) -> None:
+        self.step = step
+        self.head = Quantity("Forecast", self.step_names[step], self.offset, self.scale)
+
+    def gradient_starts(self) -> list[torch.nn.Module]:
+        return [self.module.input_patch_embedding, self.module.shared, self.module.decoder.embed_tokens]
+
+    def places(self, blocks: int) -> list[Place]:
+        config = self.module.config
+        return encoder_decoder_places(config.num_layers, config.num_decoder_layers, len(self.tokens) - 1, 1)
+
+    def run(self, keep: torch.Tensor, attention: bool = False, hide: bool = False) -> Pass:
+        stacks = []
+
+        def ask_for_attention(
+            _module: Any, arguments: Any, options: dict[str, Any]
+        ) -> tuple[Any, dict[str, Any]]:
+            return arguments, options | {"output_attentions": attention}
+
+        with ExitStack() as hooks:
+            for stack in (self.module.encoder, self.module.decoder):
+                hooks.enter_context(stack.register_forward_pre_hook(ask_for_attention, with_kwargs=True))
+                hooks.enter_context(
+                    stack.register_forward_hook(lambda _module, _inputs, output: stacks.append(output))
+                )
+            context = torch.where(keep[:, self.span_of_step], self.context, torch.nan)
+            median = self.module(context).quantile_preds[:, self.quantiles[1], self.step, None]
+        if not attention:
+            return Pass(median)
+        encoder, decoder = stacks
+        pairs = zip(decoder.attentions, decoder.cross_attentions, strict=True)
+        return Pass(median, [*encoder.attentions, *(block for pair in pairs for block in pair)])
+
+
+def step_names(times: np.ndarray | None, count: int) -> list[str]:
+    if times is None:
+        return [f"step {step + 1}" for step in range(count)]
+    unit = next(
+        unit
+        for unit in ("M", "D", "m", "s", "ms", "us", "ns")
+        if (times.astype(f"M8[{unit}]") == times).all()
+    )
+    return [name.replace("T", " ") for name in np.datetime_as_string(times, unit).tolist()]  # type: ignore[call-overload]

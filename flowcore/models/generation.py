@@ -1,0 +1,139 @@
+"""Models that write text. A step's tokens are the prompt and what was generated before that step."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from transformers import GenerationConfig
+
+from flowcore.errors import InputError
+from flowcore.models import tokenizing
+from flowcore.models.probe import Pass, one_token
+from flowcore.models.text import TextProbe, kept
+from flowcore.progress import report
+from flowcore.query import Query
+from flowcore.reduction import GENERATION_RULE, Place, encoder_decoder_places
+from flowcore.tokens import special
+
+PROMPT, ANSWER = "Prompt", "Answer"
+DEFAULT_ANSWER_TOKENS = 24
+# Stands in for the user's text, to find where a chat template puts it.
+SLOT = "\ue000"
+
+
+class LanguageModel(TextProbe):
+    """The next token of a plain text; or, given `generate`, a greedy answer in the model's chat template."""
+
+    description = "a causal language model"
+    accepts: ClassVar[tuple[str, ...]] = ("generate",)
+    rule = GENERATION_RULE
+    prompt: tokenizing.Encoded
+    answer_ids: tuple[int, ...] = ()
+
+    def read(self, query: Query) -> None:
+        tokenizer, text = self.model.tokenizer, tokenizing.clean(query.text, "prompt")
+        if query.generate is not None and tokenizer.chat_template:
+            turn = [{"role": "user", "content": SLOT}]
+            frame = tokenizer.apply_chat_template(turn, tokenize=False, add_generation_prompt=True)
+            self.begin(self.framed(frame, text), query.generate)
+        else:
+            self.begin(tokenizing.encode(tokenizer, [text], [PROMPT]), query.generate)
+
+    def framed(self, frame: str, text: str, add_special: bool = False) -> tokenizing.Encoded:
+        before, _, after = frame.partition(SLOT)
+        typed = [(len(before), len(before) + len(text))]
+        return tokenizing.encode_framed(
+            self.model.tokenizer, before + text + after, typed, PROMPT, add_special
+        )
+
+    def begin(self, prompt: tokenizing.Encoded, generate: int | None) -> None:
+        if generate is not None and generate < 1:
+            raise InputError(f"Generate at least one token, not {generate}.")
+        self.use(prompt, generate or 0)
+        self.prompt = prompt
+        if generate:
+            self.answer_ids = self._generate(generate)
+            self.generated = tuple(tokenizing.generated_tokens(self.model.tokenizer, self.answer_ids, ANSWER))
+            self.steps = len(self.answer_ids)
+
+    def _generate(self, count: int) -> tuple[int, ...]:
+        written = 0
+
+        def progress(ids: torch.Tensor, _scores: Any) -> torch.Tensor:
+            nonlocal written
+            written += 1
+            report(f"Writing the answer: token {written}", written / count)
+            return torch.zeros(len(ids), dtype=torch.bool, device=ids.device)
+
+        # Plain greedy decoding, so that each token is the one that the explained logits favour.
+        greedy = GenerationConfig(
+            max_new_tokens=count,
+            do_sample=False,
+            num_beams=1,
+            repetition_penalty=1.0,
+            no_repeat_ngram_size=0,
+            min_length=0,
+        )
+        output = self.module.generate(
+            **self.prompt_inputs(), generation_config=greedy, stopping_criteria=[progress]
+        )
+        return tuple(output[0, -written:].tolist())
+
+    def prompt_inputs(self) -> dict[str, Any]:
+        return self.inputs(
+            torch.ones((1, len(self.tokens)), dtype=torch.bool, device=self.module.device), False
+        )
+
+    def aim(self, step: int) -> None:
+        self.tokens = [*self.prompt.tokens, *self.generated[:step]]
+        self.encoded = tokenizing.Encoded([*self.prompt.ids, *self.answer_ids[:step]], self.tokens)
+        self.readout = one_token(-1, len(self.tokens))
+        written = self.answer_ids[step] if self.answer_ids else None
+        self.head = tokenizing.word_head(self.model.tokenizer, "Next token", written)
+
+    def run(self, keep: torch.Tensor, attention: bool = False, hide: bool = False) -> Pass:
+        inputs = self.inputs(keep, hide) | {"output_attentions": attention, "use_cache": False}
+        output = self.run_word_head(inputs, torch.full((len(keep),), -1))
+        return Pass(output.logits[:, -1], output.attentions)
+
+
+class EncoderDecoder(LanguageModel):
+    """Both token sets in one network: the source, then the decoder's start token and its answer so far."""
+
+    description = "an encoder-decoder"
+    sources = 0
+
+    def read(self, query: Query) -> None:
+        source = tokenizing.encode(self.model.tokenizer, [tokenizing.clean(query.text)], ["Source"])
+        self.sources = len(source.ids)
+        self.begin(source, DEFAULT_ANSWER_TOKENS if query.generate is None else query.generate)
+        start = self.module.generation_config.decoder_start_token_id
+        self.prompt = tokenizing.Encoded([*source.ids, start], [*source.tokens, special("<start>", ANSWER)])
+
+    def prompt_inputs(self) -> dict[str, Any]:
+        return {"input_ids": torch.tensor([self.prompt.ids], device=self.module.device)}
+
+    def gradient_starts(self) -> list[torch.nn.Module]:
+        return [stack.embed_tokens for stack in (self.module.get_encoder(), self.module.get_decoder())]
+
+    def batch_key(self, keep: np.ndarray) -> tuple[int, ...]:
+        return int(keep[: self.sources].sum()), int(keep.sum())
+
+    def places(self, blocks: int) -> list[Place]:
+        encoder_layers = self.module.get_encoder().config.num_hidden_layers
+        outputs = len(self.tokens) - self.sources
+        return encoder_decoder_places(encoder_layers, (blocks - encoder_layers) // 2, self.sources, outputs)
+
+    def run(self, keep: torch.Tensor, attention: bool = False, hide: bool = False) -> Pass:
+        present = torch.ones_like(keep) if hide else keep
+        inputs: dict[str, Any] = {"output_attentions": attention, "use_cache": False}
+        for prefix, side in (("", slice(self.sources)), ("decoder_", slice(self.sources, None))):
+            inputs[f"{prefix}input_ids"] = kept(self.encoded.ids[side], present[:, side])
+            inputs[f"{prefix}attention_mask"] = kept(keep[:, side].long(), present[:, side])
+        output = self.run_word_head(inputs, torch.full((len(keep),), -1))
+        if not attention:
+            return Pass(output.logits[:, -1])
+        decoder = zip(output.decoder_attentions, output.cross_attentions, strict=True)
+        return Pass(
+            output.logits[:, -1], [*output.encoder_attentions, *(block for pair in decoder for block in pair)]
+        )

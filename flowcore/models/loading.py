@@ -1,0 +1,122 @@
+"""Load a model from a folder or from Hugging Face. Code that comes with a model is never run."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from transformers.models.auto.image_processing_auto import AutoImageProcessor
+
+from flowcore.errors import FlowcoreError, ModelError
+from flowcore.models import hub, memory
+from flowcore.models.families import family_of
+from flowcore.models.probe import Model
+from flowcore.models.turns import MODEL_TURNS
+from flowcore.progress import report
+
+SAFE: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
+
+
+def load_model(name: str | os.PathLike[str], dtype: str | None = None) -> Model:
+    folder = Path(name).expanduser()
+    if folder.is_dir():
+        return _load(folder.resolve().name, folder, "local", dtype)
+    return load_from_hub(str(name), dtype)
+
+
+def load_from_hub(name: str, dtype: str | None = None) -> Model:
+    folder = hub.fetch_settings(name.strip())
+    return _load(name.strip(), folder, folder.name, dtype)
+
+
+def _load(name: str, folder: Path, revision: str, dtype: str | None) -> Model:
+    try:
+        with memory.out_of_memory_explained(), _quiet():
+            return _assemble(name, folder, revision, dtype)
+    except FlowcoreError:
+        raise
+    except Exception as error:  # Each file format and model class fails in its own way.
+        reason = str(error).strip().split("\n")[0].split(". ")[0].replace(str(folder), name).rstrip(".")
+        raise ModelError(
+            f"{name} could not be loaded ({reason}); download it again or choose another."
+        ) from error
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """transformers reports unused weights and missing extras at length; what matters is checked here."""
+    logging = transformers.utils.logging
+    verbosity, hook = (
+        logging.get_verbosity(),
+        logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": True})),
+    )
+    logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        logging.set_tqdm_hook(hook)
+
+
+def _assemble(name: str, folder: Path, revision: str, dtype: str | None) -> Model:
+    config = _config(name, folder)
+    family, loader = family_of(name, config)
+    device = memory.best_device()
+    precision = _precision(name, config, loader, device, dtype)
+    if revision != "local":
+        hub.fetch_weights(name, folder)
+    report(f"Loading {name}")
+    # Loading changes torch's default dtype and initialisers for a while, for every thread.
+    with MODEL_TURNS.turn():
+        module, found = loader.from_pretrained(
+            folder, attn_implementation="eager", dtype=precision, output_loading_info=True, **SAFE
+        )
+    if missing := sorted(key for key in found["missing_keys"] if "pooler" not in key):
+        raise ModelError(f"{name} lacks trained weights for {missing[0]}; choose a complete checkpoint.")
+    module = module.to(device).eval().requires_grad_(False)
+    tokenizer = _tokenizer(name, folder) if "text" in family.needs else None
+    image_processor = (
+        AutoImageProcessor.from_pretrained(folder, backend="pil", **SAFE) if "image" in family.needs else None
+    )
+    return Model(name, revision, family, module, tokenizer, image_processor)
+
+
+def _config(name: str, folder: Path) -> Any:
+    if not (folder / "config.json").is_file():
+        raise ModelError(f"{name} has no config.json; give a model saved by transformers' save_pretrained.")
+    if json.loads((folder / "config.json").read_bytes()).get("model_type") not in transformers.CONFIG_MAPPING:
+        raise ModelError(
+            f"{name} is not an architecture that transformers knows, and flowcore never runs a model's own code; "
+            "choose another model."
+        )
+    return transformers.AutoConfig.from_pretrained(folder, **SAFE)
+
+
+def _precision(name: str, config: Any, loader: Any, device: torch.device, dtype: str | None) -> torch.dtype:
+    if dtype not in (None, "float32", "bfloat16", "float16"):
+        raise ModelError(f"The dtype {dtype!r} is unknown; use float32, bfloat16 or float16.")
+    with MODEL_TURNS.turn(), torch.device("meta"):
+        skeleton = (
+            loader.from_config(config, trust_remote_code=False)
+            if hasattr(loader, "from_config")
+            else loader(config)
+        )
+    parameters = skeleton.num_parameters()
+    roomy = 2 * parameters * torch.float32.itemsize < memory.free_bytes(device)
+    precision = getattr(torch, dtype or ("float32" if roomy else "bfloat16"))
+    memory.require(parameters * precision.itemsize, device, name, "choose a smaller model")
+    return precision
+
+
+def _tokenizer(name: str, folder: Path) -> Any:
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **SAFE)
+    # With its files missing, transformers builds a tokenizer that knows the special tokens alone.
+    if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1:
+        raise ModelError(f"{name} has no tokenizer.json; save its fast tokenizer beside the weights.")
+    if (template := folder / "chat_template.json").is_file():  # a vision-language processor's
+        tokenizer.chat_template = json.loads(template.read_bytes())["chat_template"]
+    return tokenizer

@@ -1,0 +1,162 @@
+"""Encoders and classifiers of text. Removing a token deletes it, as if it had not been typed."""
+
+import re
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from transformers.models.auto import modeling_auto
+
+from flowcore.errors import InputError
+from flowcore.models import tokenizing
+from flowcore.models.heads import Choice, class_head
+from flowcore.models.probe import Pass, Probe, one_token
+from flowcore.query import Query, Question
+
+MASK = "[MASK]"
+LONGEST_ANSWER = 30
+DELETED_LOGIT = -30.0
+
+
+class TextProbe(Probe):
+    description = "a text encoder"
+    accepts: ClassVar[tuple[str, ...]] = ("text_pair",)
+    parts = ("Text", "Second text")
+    encoded: tokenizing.Encoded
+
+    def read(self, query: Query) -> None:
+        texts = [text for text in (query.text, query.text_pair) if text is not None]
+        cleaned = [
+            tokenizing.clean(text, part.lower()) for text, part in zip(texts, self.parts, strict=False)
+        ]
+        self.use(tokenizing.encode(self.model.tokenizer, cleaned, self.parts))
+
+    def use(self, encoded: tokenizing.Encoded, generate: int = 0) -> None:
+        tokenizing.check_length(len(encoded.ids), self.model, generate)
+        self.encoded, self.tokens = encoded, encoded.tokens
+        self.readout = one_token(0, len(self.tokens))
+
+    def batch_key(self, keep: np.ndarray) -> tuple[int, ...]:
+        return (int(keep.sum()),)
+
+    def inputs(self, keep: torch.Tensor, hide: bool) -> dict[str, Any]:
+        """The kept tokens alone; or all of them, with the rest hidden from attention."""
+        present = torch.ones_like(keep) if hide else keep
+        columns = {"input_ids": self.encoded.ids, **self.encoded.extras, "attention_mask": keep.long()}
+        return {name: kept(values, present) for name, values in columns.items()}
+
+    def run(self, keep: torch.Tensor, attention: bool = False, hide: bool = False) -> Pass:
+        output = self.module(**self.inputs(keep, hide), output_attentions=attention)
+        return Pass(output[0], output.attentions)
+
+    def run_word_head(self, inputs: dict[str, Any], at: torch.Tensor) -> Any:
+        """Run with the vocabulary projected at one position for each case, which saves most of a pass."""
+
+        def gather(_module: Any, arguments: tuple[torch.Tensor]) -> torch.Tensor:
+            return arguments[0][torch.arange(len(at)), at, None]
+
+        with self.module.get_output_embeddings().register_forward_pre_hook(gather):
+            return self.module(**inputs)
+
+
+class TextClassifier(TextProbe):
+    description = "a text classifier"
+
+    def read(self, query: Query) -> None:
+        super().read(query)
+        config = self.module.config
+        self.head = class_head(config.id2label, config.problem_type)
+        if self._reads_last_token:
+            self.readout = one_token(-1, len(self.tokens))
+
+    @property
+    def _reads_last_token(self) -> bool:
+        kind = self.module.config.model_type
+        decodes = kind in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+        return decodes and kind not in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
+
+
+class MaskedLanguageModel(TextProbe):
+    """Explains the word predicted at the mask. With no mask in the text, it is a plain encoder."""
+
+    description = "a masked language model"
+
+    def read(self, query: Query) -> None:
+        tokenizer, text = self.model.tokenizer, tokenizing.clean(query.text)
+        mask = re.compile(f"{re.escape(MASK)}|{re.escape(tokenizer.mask_token)}", re.IGNORECASE)
+        before, *after = mask.split(text)
+        if len(after) > 1:
+            raise InputError(f"The text has {len(after)} masks; keep one {MASK}, for the word to explain.")
+        if query.text_pair is not None and (after or mask.search(tokenizing.clean(query.text_pair))):
+            raise InputError(f"A {MASK} is explained in a single text; join the two texts into one.")
+        if not after:
+            return super().read(query)
+        whole = before + tokenizer.mask_token + after[0]
+        typed = [(0, len(before)), (len(whole) - len(after[0]), len(whole))]
+        self.use(tokenizing.encode_framed(tokenizer, whole, typed, self.parts[0], add_special=True))
+        self.readout = one_token(self.encoded.ids.index(tokenizer.mask_token_id), len(self.tokens))
+        self.head = tokenizing.word_head(tokenizer, "Word at the mask")
+
+    @property
+    def no_head(self) -> str:
+        return f"The text has no {MASK}, so there is no predicted word to find evidence for."
+
+    def run(self, keep: torch.Tensor, attention: bool = False, hide: bool = False) -> Pass:
+        inputs = self.inputs(keep, hide) | {"output_attentions": attention}
+        at = (inputs["input_ids"] == self.model.tokenizer.mask_token_id).long().argmax(dim=1)
+        output = self.run_word_head(inputs, at)
+        return Pass(output[0][:, 0], output.attentions)
+
+
+class QuestionAnswerer(TextProbe):
+    """Chooses among the context's spans, by the sum of a start and an end logit."""
+
+    description = "a question-answering model"
+    needs = ("text", "text_pair")
+    parts = ("Question", "Context")
+    spans: np.ndarray
+
+    def read(self, query: Query) -> None:
+        super().read(query)
+        context = [
+            i for i, token in enumerate(self.tokens) if (token.part, token.kind) == ("Context", "text")
+        ]
+        self.spans = np.array(
+            [(start, end) for i, start in enumerate(context) for end in context[i : i + LONGEST_ANSWER]]
+        )
+        self.head = Choice("Answer", self._span_text, self._spans_reading)
+
+    def settle(self, outputs: torch.Tensor, question: Question) -> None:
+        super().settle(outputs, question)
+        assert isinstance(self.head, Choice)
+        ends = self.spans[[index for index in (self.head.chosen, self.head.rival) if index is not None]]
+        self.readout = np.bincount(ends.ravel(), minlength=len(self.tokens)) / ends.size
+
+    def _spans_reading(self, label: str | int) -> list[int]:
+        wanted = str(label).strip().casefold()
+        if found := [
+            index for index in range(len(self.spans)) if self._span_text(index).casefold() == wanted
+        ]:
+            return found
+        raise InputError(f"“{label}” is not a span of the context; copy a few words from it exactly.")
+
+    def _span_text(self, index: int) -> str:
+        start, end = self.spans[index]
+        return (
+            "".join(token.text for token in self.tokens[start : end + 1]).strip() or self.tokens[start].label
+        )
+
+    def run(self, keep: torch.Tensor, attention: bool = False, hide: bool = False) -> Pass:
+        output = self.module(**self.inputs(keep, hide), output_attentions=attention)
+        present = torch.ones_like(keep) if hide else keep
+        # A deleted token cannot start or end the answer. The floor is finite so that differences are.
+        start, end = (
+            torch.full(keep.shape, DELETED_LOGIT, device=keep.device).masked_scatter(present, logits.float())
+            for logits in (output.start_logits, output.end_logits)
+        )
+        return Pass(start[:, self.spans[:, 0]] + end[:, self.spans[:, 1]], output.attentions)
+
+
+def kept(values: Any, present: torch.Tensor) -> torch.Tensor:
+    """[case, kept token], from one value per token or per case and token."""
+    return torch.as_tensor(values, device=present.device).expand_as(present)[present].view(len(present), -1)

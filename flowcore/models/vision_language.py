@@ -1,0 +1,112 @@
+"""A language model that reads a photo as tokens. Flow is traced through its text decoder.
+
+The vision tower runs once. Removing a patch swaps in the features of a blank picture at that place.
+"""
+
+import copy
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+
+from flowcore.errors import ModelError
+from flowcore.models import pictures, tokenizing
+from flowcore.models.generation import DEFAULT_ANSWER_TOKENS, SLOT, LanguageModel
+from flowcore.query import Query
+
+MODEL_TYPES = ("idefics3", "smolvlm", "llava", "qwen2_vl", "qwen2_5_vl")
+# Tiles and full-size photos would take thousands of tokens.
+QWEN_MOST_PIXELS = 448 * 448
+
+
+class VisionLanguageModel(LanguageModel):
+    description = "a vision-language model"
+    needs = ("image", "text")
+    size: tuple[int, int]
+    grid_inputs: dict[str, torch.Tensor]
+    features: Any
+
+    def read(self, query: Query) -> None:
+        image, text = pictures.open_picture(query.image), tokenizing.clean(query.text, "question")
+        self.size, self.features = image.size, self._features(image)
+        count = self.features.pooler_output[0].shape[-2]
+        if "image_grid_thw" in self.grid_inputs:
+            merge = self.module.config.vision_config.spatial_merge_size
+            rows, columns = (self.grid_inputs["image_grid_thw"][0, 1:] // merge).tolist()
+            box = pictures.WHOLE
+        else:
+            rows = columns = math.isqrt(count)
+            box = pictures.seen_box(self.model.image_processor, image.size, **self._options)
+        prompt = self.framed(self._frame(count), text, add_special=self.module.config.model_type == "llava")
+        slots = [
+            position
+            for position, index in enumerate(prompt.ids)
+            if index == self.module.config.image_token_id
+        ]
+        if len(slots) != rows * columns:
+            raise ModelError(
+                f"{self.model.name} does not read a photo as one grid of tokens; choose another model."
+            )
+        for position, token in zip(slots, pictures.patch_tokens(rows, columns, box), strict=True):
+            prompt.tokens[position] = token
+        self.picture, self.notes = pictures.for_display(image), pictures.picture_notes(image, box)
+        self.begin(prompt, DEFAULT_ANSWER_TOKENS if query.generate is None else query.generate)
+
+    @property
+    def _options(self) -> dict[str, Any]:
+        processor = self.model.image_processor
+        if hasattr(processor, "do_image_splitting"):
+            return {"do_image_splitting": False}
+        if hasattr(processor, "merge_size"):
+            return {
+                "size": {"shortest_edge": processor.size["shortest_edge"], "longest_edge": QWEN_MOST_PIXELS}
+            }
+        return {}
+
+    def _features(self, image: Image.Image) -> Any:
+        inputs = self.model.image_processor(image, return_tensors="pt", **self._options).to(
+            self.module.device
+        )
+        self.grid_inputs = {name: inputs[name] for name in ("image_grid_thw",) if name in inputs}
+        pixels = inputs["pixel_values"].to(self.module.dtype)
+        return self.module.model.get_image_features(pixels, **self.grid_inputs, return_dict=True)
+
+    @cached_property
+    def _blank(self) -> torch.Tensor:
+        mean_colour = tuple(round(255 * channel) for channel in self.model.image_processor.image_mean)
+        return self._features(Image.new("RGB", self.size, mean_colour)).pooler_output[0]
+
+    def _frame(self, count: int) -> str:
+        """The chat template, with the photo's place widened as the model's own processor does."""
+        tokenizer = self.model.tokenizer
+        turn = [{"role": "user", "content": [{"type": "image"}, {"type": "text", "text": SLOT}]}]
+        frame = tokenizer.apply_chat_template(turn, tokenize=False, add_generation_prompt=True)
+        marker = tokenizer.convert_ids_to_tokens(self.module.config.image_token_id)
+        tokens = marker * count
+        if hasattr(self.model.image_processor, "do_image_splitting"):
+            tokens = f"<fake_token_around_image><global-img>{tokens}<fake_token_around_image>"
+        return frame.replace(marker, tokens)
+
+    @property
+    def _is_patch(self) -> np.ndarray:
+        return np.array([token.kind == "patch" for token in self.tokens])
+
+    def batch_key(self, keep: np.ndarray) -> tuple[int, ...]:
+        return super().batch_key(keep | self._is_patch)
+
+    def inputs(self, keep: torch.Tensor, hide: bool) -> dict[str, Any]:
+        is_patch = torch.as_tensor(self._is_patch, device=keep.device)
+        inputs = super().inputs(keep | is_patch, hide)
+        shown, whole = keep[:, is_patch, None], self.features.pooler_output
+        mixed = (
+            whole[0].expand(len(keep), -1, -1) if shown.all() else torch.where(shown, whole[0], self._blank)
+        )
+        features = copy.copy(self.features)
+        features.pooler_output = mixed if isinstance(whole, torch.Tensor) else list(mixed)
+        if self.grid_inputs:
+            inputs["image_grid_thw"] = self.grid_inputs["image_grid_thw"].repeat(len(keep), 1)
+            inputs["mm_token_type_ids"] = (inputs["input_ids"] == self.module.config.image_token_id).int()
+        return inputs | {"mm_encoder_outputs": {"image": features}}
