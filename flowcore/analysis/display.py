@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from flowcore.analysis.methods import Settings
 from flowcore.explanation import Explanation
 from flowcore.ranking import ranked, tie_groups
 from flowcore.tokens import Unit, unit_scores, units
@@ -72,8 +73,13 @@ def has_sink(result: Explanation, method: str, shown: list[Unit]) -> bool:
 
 
 def scored(result: Explanation, method: str, look: Look = PLAIN) -> Scored:
+    return scaled(result, method, result.scores(method), look)
+
+
+def scaled(result: Explanation, method: str, scores: np.ndarray, look: Look) -> Scored:
+    """Any scores for the result's tokens, treated as that method's are."""
     shown = shown_units(result, look)
-    values = unit_scores(shown, result.scores(method), is_additive(result, method))
+    values = unit_scores(shown, scores, is_additive(result, method))
     signed = is_signed(result, method) or bool((values < 0).any())
     sink = 0 if has_sink(result, method, shown) and values[0] > values[1:].max() else None
     scale = values if sink is None else values[1:]
@@ -81,3 +87,12 @@ def scored(result: Explanation, method: str, look: Look = PLAIN) -> Scored:
     # Flow and rollout differ little between tokens, and a scale from 0 would show one flat colour.
     low = -high if signed else 0.0 if method == "evidence" else float(scale[scale > 0].min(initial=high))
     return Scored(shown, values, signed, low, high, sink)
+
+
+def is_instant(result: Explanation, method: str) -> bool:
+    """Whether every pair can be solved while the user watches."""
+    count, settings = len(result.record.tokens), result.settings
+    # An unpruned vision transformer's pairs are all proved at once.
+    proved = method == "flow" and not result.record.causal and result.record.picture is not None
+    proved &= settings == Settings(target=settings.target) and len(result.record.content) >= count - 1
+    return count <= (260 if proved else 64 if method in ("flow", "evidence") else 600)

@@ -65,22 +65,26 @@ class Tracer:
         recording = self._rerun(circuit).recording
         return inspection.inspect(self._decompositions, recording, head, circuit.tokens)
 
-    def inspect_head(self, text: str, layer: int, head: int, destination: int, source: int) -> HeadReport:
-        """The same for any head and pair of tokens, with no trace and no answers."""
+    def inspect_head(
+        self, text: str, layer: int, head: int, destination: int | None = None, source: int | None = None
+    ) -> HeadReport:
+        """The same for any head, with no trace; by default at the last token, and the key it attends to most."""
         prompt = self._encode(text)
+        destination = len(prompt.ids) - 1 if destination is None else destination
         for name, value, count in (
             ("layer", layer, len(self._architecture.layers)),
             ("head", head, self._architecture.heads),
             ("destination", destination, len(prompt.ids)),
-            ("source", source, destination + 1),
+            ("source", source or 0, destination + 1),
         ):
             if not 0 <= value < count:
                 raise InputError(f"There is no {name} {value} here; choose one from 0 to {count - 1}.")
+        recording = self._run(prompt.ids).recording
+        if source is None:
+            source = int(recording.attention[layer, head, destination].argmax())
         component = Component("head", layer, head, destination, source)
         inspection.require_choice(component)
-        return inspection.inspect(
-            self._decompositions, self._run(prompt.ids).recording, component, prompt.labels
-        )
+        return inspection.inspect(self._decompositions, recording, component, prompt.labels)
 
     def intervene(
         self,

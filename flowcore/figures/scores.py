@@ -150,7 +150,7 @@ def jpeg_url(picture: np.ndarray) -> str:
 
 
 def series(
-    record: Record, found: Scored | None, removed: Collection[int] = (), height: int = 400
+    record: Record, found: Scored | None, removed: Collection[int] = (), height: int = 400, compact: bool = False
 ) -> go.Figure:
     """History and forecast on the real time axis, above each span's share of the total score."""
     assert record.forecast is not None
@@ -213,7 +213,7 @@ def series(
     return style.figure(
         traces,
         height,
-        showlegend=True,
+        showlegend=not compact,
         legend=style.TOP_LEGEND,
         xaxis={"type": "linear" if forecast.times is None else "date", "anchor": "y2"},
         yaxis={"domain": [0.36, 1], "title": {"text": shortened(forecast.name, 28)}, "zeroline": False},

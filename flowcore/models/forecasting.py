@@ -22,6 +22,7 @@ BANDS = (0.1, 0.5, 0.9)
 
 class Forecaster(Probe):
     description = "a time-series forecaster"
+    page = "series"
     needs = ("series",)
     rule = SERIES_RULE
     forecast: Forecast

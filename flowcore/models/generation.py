@@ -25,6 +25,7 @@ class LanguageModel(TextProbe):
     """The next token of a plain text; or, given `generate`, a greedy answer in the model's chat template."""
 
     description = "a causal language model"
+    page = "generate"
     accepts: ClassVar[tuple[str, ...]] = ("generate",)
     rule = GENERATION_RULE
     prompt: tokenizing.Encoded

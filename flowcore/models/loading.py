@@ -14,7 +14,7 @@ from transformers.models.auto.image_processing_auto import AutoImageProcessor
 from flowcore.errors import FlowcoreError, ModelError
 from flowcore.models import hub, memory
 from flowcore.models.families import family_of
-from flowcore.models.probe import Model
+from flowcore.models.probe import Model, Probe
 from flowcore.models.turns import MODEL_TURNS
 from flowcore.progress import report
 
@@ -24,8 +24,20 @@ SAFE: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
 def load_model(name: str | os.PathLike[str], dtype: str | None = None) -> Model:
     folder = Path(name).expanduser()
     if folder.is_dir():
-        return _load(folder.resolve().name, folder, "local", dtype)
+        return load_folder(folder, folder.resolve().name, dtype)
     return load_from_hub(str(name), dtype)
+
+
+def load_folder(folder: Path, name: str, dtype: str | None = None) -> Model:
+    """`name` stands for the folder in results and messages, which others may see."""
+    return _load(name, folder, "local", dtype)
+
+
+def describe(name: str) -> tuple[str, type[Probe], Path | None]:
+    """A model's title and adapter, and its folder if it is a local one, without loading its weights."""
+    local = Path(name).expanduser().resolve() if Path(name).expanduser().is_dir() else None
+    title = local.name if local else name
+    return title, family_of(title, _config(title, local or hub.fetch_settings(name)))[0], local
 
 
 def load_from_hub(name: str, dtype: str | None = None) -> Model:

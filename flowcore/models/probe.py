@@ -36,6 +36,10 @@ class Model:
     tokenizer: Any = None
     image_processor: Any = None
 
+    @property
+    def nbytes(self) -> int:
+        return self.module.get_memory_footprint()
+
     def __repr__(self) -> str:
         return f"Model({self.name!r}, {self.family.description})"
 
@@ -49,6 +53,7 @@ class Pass(NamedTuple):
 
 class Probe(ABC):
     description: ClassVar[str]
+    page: ClassVar[str] = "text"
     needs: ClassVar[tuple[str, ...]] = ("text",)
     accepts: ClassVar[tuple[str, ...]] = ()
     rule: ClassVar[EvidenceRule] = TEXT_RULE

@@ -18,6 +18,7 @@ LEADING_TOKENS = {"deit": ("[CLS]", "[DIST]"), "ijepa": (), "siglip_vision_model
 
 class VisionModel(Probe):
     description = "an image model"
+    page = "image"
     needs = ("image",)
     rule = IMAGE_RULE
     pixels: torch.Tensor

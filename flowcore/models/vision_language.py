@@ -24,6 +24,7 @@ QWEN_MOST_PIXELS = 448 * 448
 
 class VisionLanguageModel(LanguageModel):
     description = "a vision-language model"
+    page = "vision"
     needs = ("image", "text")
     size: tuple[int, int]
     grid_inputs: dict[str, torch.Tensor]

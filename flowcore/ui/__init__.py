@@ -1,0 +1,1 @@
+"""The Streamlit interface. Nothing outside this package imports Streamlit."""

@@ -1,0 +1,72 @@
+"""A circuit beside the same prompt's flow, as a sentence, a terminal table and an HTML report."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+from flowcore.analysis import captions
+from flowcore.api import explain
+from flowcore.circuits.circuit import ROOT, Circuit
+from flowcore.circuits.figures import circuit_figure
+from flowcore.errors import ModelError
+from flowcore.explanation import Explanation
+from flowcore.models.turns import MODEL_TURNS
+from flowcore.sharing import document, report, tables
+
+if TYPE_CHECKING:
+    from flowcore.circuits.tracer import Tracer
+    from flowcore.models.probe import Model
+
+STRONGEST = 25
+_tracers: WeakKeyDictionary[Model, Tracer] = WeakKeyDictionary()
+
+
+def tracer_of(model: Model) -> Tracer:
+    """The model's one tracer, which keeps its decompositions. Use it during a turn."""
+    from flowcore.circuits.tracer import Tracer
+
+    if model.tokenizer is None:
+        raise ModelError(f"{model.name} is {model.family.description}, and circuits need a causal language model.")
+    if model not in _tracers:
+        _tracers[model] = Tracer(model.module, model.tokenizer)
+    return _tracers[model]
+
+
+def trace_with_flow(model: Model, text: str, good: Sequence[str], bad: Sequence[str]) -> tuple[Circuit, Explanation]:
+    with MODEL_TURNS.turn():
+        circuit = tracer_of(model).trace(text, good, bad)
+    question = circuit.question
+    # A task's start token stays out of the flow, where whatever is typed is text.
+    typed = text.removeprefix("<|endoftext|>")
+    return circuit, explain(model, typed, label=question.good_ids[0], against=question.bad_ids[0])
+
+
+def headline(circuit: Circuit) -> str:
+    return f"{circuit.question.contrast}: the model leads by {circuit.logit_difference:.2f} logits"
+
+
+def summary(circuit: Circuit) -> str:
+    into_answer = sorted((edge for edge in circuit.edges if edge.downstream == ROOT), key=lambda edge: -edge.weight)
+    writers = [circuit.node(edge.upstream) for edge in into_answer]
+    names = list(dict.fromkeys(f"head {node.name}" if node.kind == "head" else node.name for node in writers))[:3]
+    return f"Most of that lead is written by {captions.listed(names)}. The whole trace has {len(circuit.nodes)} nodes and {len(circuit.edges)} edges."
+
+
+def to_text(circuit: Circuit) -> str:
+    lines = [headline(circuit), summary(circuit), "", "influence  side         from → to"]
+    for edge in sorted(circuit.strongest(STRONGEST).edges, key=lambda edge: -edge.influence):
+        ends = (circuit.node(index).describe(circuit.tokens) for index in (edge.upstream, edge.downstream))
+        lines.append(f"{edge.influence:9.3f}  {edge.side:<12} {' → '.join(ends)}")
+    return "\n".join(map(tables.printable, lines))
+
+
+def circuit_report(circuit: Circuit, result: Explanation, edges: int = STRONGEST) -> str:
+    sizes = sorted({min(size, len(circuit.edges)) for size in (10, edges, 60)}, key=lambda size: (size != edges, size))
+    drawings = [(f"Strongest {size} edges", document.plot(circuit_figure(circuit, size))) for size in sizes]
+    sections = [
+        document.section("The circuit", headline(circuit), *map(document.paragraph, (circuit.question.text, summary(circuit))), document.tabs(drawings)),
+        document.section("Flow on the same prompt", captions.drivers(result, result.methods[0]), report.method_tabs(result)),
+    ]
+    return document.document(headline(circuit), sections, captions.provenance(result), report.CSS)

@@ -1,0 +1,52 @@
+"""One HTML file that needs no network and no Python. Text passed to these functions is escaped here."""
+
+from collections.abc import Iterable, Sequence
+from html import escape
+
+import plotly.graph_objects as go
+from plotly.offline import get_plotlyjs
+
+from flowcore.paths import asset_text
+
+# The browser itself refuses any request, whatever the file holds.
+POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
+
+
+def document(title: str, sections: Iterable[str], footer: str, css: str = "") -> str:
+    return (
+        f'<!doctype html><html lang="en"><head><meta charset="utf-8"><title>{escape(title)}</title>'
+        f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+        f"<style>{asset_text('report.css')}{asset_text('figure_tools.css')}{css}</style></head><body>"
+        f"<main>{''.join(sections)}<footer>{escape(footer)}</footer></main>"
+        f"<script>{get_plotlyjs()}</script>"
+        f"<script>{asset_text('figure_tools.js')}{asset_text('report.js')}</script></body></html>"
+    )
+
+
+def section(kicker: str, heading: str, *bodies: str) -> str:
+    return f'<section><p class="kicker">{escape(kicker)}</p><h2>{escape(heading)}</h2>{"".join(bodies)}</section>'
+
+
+def paragraph(text: str) -> str:
+    return f'<p class="note">{escape(text)}</p>' if text else ""
+
+
+def plot(figure: go.Figure | None) -> str:
+    if figure is None:
+        return ""
+    data = figure.to_json(validate=False).replace("<", "\\u003c")
+    return f'<div class="plot"><script type="application/json">{data}</script></div>'
+
+
+def tabs(panels: Sequence[tuple[str, str]]) -> str:
+    """(label, body) pairs, of which one shows at a time."""
+    buttons = "".join(f"<button>{escape(label)}</button>" for label, _ in panels)
+    bodies = "".join(f"<div hidden>{body}</div>" for _, body in panels)
+    return f'<div class="tabs"><nav>{buttons}</nav>{bodies}</div>'
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = ["".join(f"<th>{escape(cell)}</th>" for cell in header)]
+    lines += ["".join(f"<td>{escape(cell)}</td>" for cell in row) for row in rows]
+    return f'<table class="flow-table">{"".join(f"<tr>{line}</tr>" for line in lines)}</table>'

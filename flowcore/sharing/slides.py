@@ -1,0 +1,94 @@
+"""An explanation as four messages: what the model said, what drove it, by which route, and how far to trust it."""
+
+from collections.abc import Callable
+from html import escape
+from typing import NamedTuple
+
+import plotly.graph_objects as go
+
+from flowcore.analysis import captions
+from flowcore.analysis.display import PLAIN, Look, scored
+from flowcore.explanation import Explanation
+from flowcore.figures import catalogue, checks, scores, text
+from flowcore.record import Answer
+from flowcore.tokens import visible
+
+HEIGHT = 400
+TITLES = {"answer": "What the model said", "drivers": "What drove it", "route": "The route through the layers", "trust": "How far to trust it"}
+UNCHECKED = "This picture has not been tested against the model. Until it is, read it as a lead, not a finding."
+CSS = """
+.flow-chances { display: grid; grid-template-columns: auto minmax(6em, 22em) auto; gap: .25em .7em; justify-content: start; align-items: center; margin-top: .8em; }
+.flow-chances .bar { height: .8em; min-width: 2px; border-radius: .15em; background: rgb(30,125,215); }
+"""
+
+
+class Slide(NamedTuple):
+    title: str
+    caption: str
+    html: str = ""
+    figure: go.Figure | None = None
+
+
+def slide(result: Explanation, key: str, look: Look = PLAIN, source: int | None = None) -> Slide:
+    """One of `TITLES`, with the presenter's caption if they wrote one."""
+    made = _MAKERS[key](result, look, source)
+    return made._replace(caption=result.captions.get(key) or made.caption)
+
+
+def enlarged(figure: go.Figure) -> go.Figure:
+    """With type for the back of a room."""
+    ticks = {"tickfont": {"size": 20}, "title": {"font": {"size": 19}}}
+    figure.update_annotations(font={"size": 19}).update_xaxes(ticks).update_yaxes(ticks)
+    return figure.update_layout(font={"size": 20}, legend={"font": {"size": 19}}, height=HEIGHT + 40)
+
+
+def chances(answer: Answer | None, most: int = 3) -> str:
+    if not (answer and answer.candidates):
+        return ""
+    rows = (
+        f'<span>{escape(visible(label))}</span><div class="bar" style="width:{100 * chance:.1f}%"></div>'
+        f"<span>{captions.percent(chance)}</span>"
+        for label, chance in answer.candidates[:most]
+    )
+    return f'<div class="flow-chances">{"".join(rows)}</div>'
+
+
+def _answer(result: Explanation, look: Look, source: int | None) -> Slide:
+    record, figure = result.record, None
+    if record.picture is not None:
+        figure = scores.overlay(record, None, height=HEIGHT)
+    elif record.forecast:
+        figure = scores.series(record, None, height=HEIGHT)
+    title = TITLES["answer"] if result.answer else "The input"
+    return Slide(title, captions.headline(result), text.plain_text(result) + chances(result.answer), figure)
+
+
+def _drivers(result: Explanation, look: Look, source: int | None) -> Slide:
+    method = result.methods[0]
+    found = scored(result, method, look)
+    figure = catalogue.score_figure(result, found, look, HEIGHT)
+    title = f"{TITLES['drivers']}: {captions.title(result, method).lower()}"
+    return Slide(title, captions.drivers(result, method, look), text.coloured_text(result, found), figure)
+
+
+def _route(result: Explanation, look: Look, source: int | None) -> Slide:
+    method = result.methods[0]
+    source = catalogue.strongest_sources(result, method)[0] if source is None else source
+    figure, caption = catalogue.route_figure(result, method, source, height=HEIGHT)
+    return Slide(f"{TITLES['route']}: one of several that carry as much", caption, figure=figure)
+
+
+def _trust(result: Explanation, look: Look, source: int | None) -> Slide:
+    method = result.methods[0]
+    if not result.checked:
+        return Slide(TITLES["trust"], UNCHECKED)
+    figure = checks.trust_curves(result.checked, method, (method, "rollout", "occlusion", "random"), HEIGHT)
+    return Slide(TITLES["trust"], captions.verdict(result.checked, method).sentence, figure=figure)
+
+
+_MAKERS: dict[str, Callable[[Explanation, Look, int | None], Slide]] = {
+    "answer": _answer,
+    "drivers": _drivers,
+    "route": _route,
+    "trust": _trust,
+}

@@ -1,0 +1,77 @@
+"""Scores as JSON, CSV and a table for the terminal."""
+
+import csv
+import io
+import unicodedata
+from dataclasses import asdict
+from typing import Any
+
+from flowcore.analysis import captions
+from flowcore.explanation import Explanation
+
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def to_json(result: Explanation) -> dict[str, Any]:
+    record = result.record
+    found = {
+        "model": record.model,
+        "revision": record.revision,
+        "answer": asdict(result.answer) if result.answer else None,
+        "tokens": result.tokens,
+        "kinds": [token.kind for token in record.tokens],
+        "targets": result.targets.tolist(),
+        "scores": {method: result.scores(method).tolist() for method in result.methods},
+        "shares": {method: result.shares(method).tolist() for method in result.methods},
+        "settings": asdict(result.settings),
+        "approximate": result.approximate,
+        "notes": notes(result),
+    }
+    if record.generated:
+        found |= {"generated": [token.label for token in record.generated], "step": record.step}
+    if record.forecast:
+        bands = dict(zip(("low", "median", "high"), record.forecast.bands.tolist(), strict=True))
+        found |= {"forecast": bands, "step": record.step}
+    if any(token.extent for token in record.tokens):
+        found["extents"] = [token.extent or None for token in record.tokens]
+    if result.checked:
+        found["trust"] = {method: check._asdict() for method, check in result.checked.checks.items()}
+    return found
+
+
+def notes(result: Explanation) -> list[str]:
+    return [note for note in (*result.record.notes, result.record.no_evidence) if note]
+
+
+def to_csv(result: Explanation) -> bytes:
+    """With a byte-order mark for Excel, and an apostrophe before any token that it would run as a formula."""
+    file = io.StringIO()
+    writer = csv.writer(file)
+    writer.writerow(["position", "token", "kind", *(_column(result, method) for method in result.methods)])
+    columns = [result.scores(method).tolist() for method in result.methods]
+    for position, (token, *scores) in enumerate(zip(result.record.tokens, *columns, strict=True)):
+        writer.writerow([position, "'" * token.label.startswith(FORMULA_STARTS) + token.label, token.kind, *scores])
+    return file.getvalue().encode("utf-8-sig")
+
+
+def to_text(result: Explanation) -> str:
+    columns = [result.scores(method) for method in result.methods]
+    lines = [captions.headline(result), captions.drivers(result, result.methods[0]), *notes(result)]
+    if result.checked:
+        lines.append(captions.verdict(result.checked, result.methods[0]).sentence)
+    if generated := result.record.generated:
+        lines.insert(0, "Generated: " + "".join(token.text for token in generated).strip())
+    # The token comes last, where wide and right-to-left characters cannot upset the columns.
+    lines += ["", "    # " + "".join(f"{_column(result, method):>12} " for method in result.methods) + " token"]
+    for position, label in enumerate(result.tokens):
+        lines.append(f"{position:5} " + "".join(f"{column[position]:12.5f} " for column in columns) + f" {label}")
+    return "\n".join(map(printable, lines))
+
+
+def printable(text: str) -> str:
+    """One line that cannot send commands to a terminal."""
+    return "".join(repr(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cs") else c for c in text)
+
+
+def _column(result: Explanation, method: str) -> str:
+    return "flow (approximate)" if method == "flow" and result.approximate else method

@@ -1,0 +1,140 @@
+"""The choices that every input page has, and the settings that they stand for."""
+
+from dataclasses import replace
+from typing import Any
+
+import streamlit as st
+
+from flowcore import catalogue
+from flowcore.analysis.display import Look
+from flowcore.engine.prune import DEFAULT_THRESHOLD
+from flowcore.explanation import Explanation
+from flowcore.ui import parts, work
+from flowcore.ui.examples import EXAMPLES
+from flowcore.ui.state import PageState
+
+NONE, ALL_LAYERS = -1, (0, 0)
+THRESHOLDS = (0.0, 1e-6, 1e-4, 0.001, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1)
+INPUT = {"model": "", "text": "", "pair": "", "sample": "", "generate": 0, "column": "", "date_order": "", "decimal": ""}
+QUESTION = {"label": "", "against": "", "step": 0}
+SETTINGS = {"heads": "mean", "residual": True, "layers": ALL_LAYERS, "threshold": DEFAULT_THRESHOLD, "retain": 1.0, "relative": False}
+POINTING = {"target": NONE, "source": NONE}
+VIEW = {"tab": "Overview", "method": "", "side": "For", "layer": NONE, "head": NONE, "slide": 0, "prune_threshold": DEFAULT_THRESHOLD, "prune_retain": 0.5}
+LOOK = Look()._asdict()
+
+_AFTER_INPUT = (*QUESTION, *POINTING)
+RESETS = dict.fromkeys(INPUT, _AFTER_INPUT) | {
+    "model": (*_AFTER_INPUT, "heads", "layers", "relative", "layer", "head"),
+    "step": ("label", "against", *POINTING),
+    "label": ("source",),
+    "against": ("source",),
+}
+
+
+def page_state(page: str) -> PageState:
+    opening = next(iter(EXAMPLES.get(page, {}).values()), {})
+    return PageState.of(page, INPUT | QUESTION | SETTINGS | POINTING | VIEW | LOOK | opening, RESETS)
+
+
+def look(state: PageState) -> Look:
+    return Look(state["words"], state["specials"], min(1.0, max(0.0, state["opacity"])), state["smooth"])
+
+
+def applied(state: PageState, result: Explanation) -> Explanation:
+    """The result under the page's settings. Those of a link that do not fit this model are dropped, with a note."""
+    record, (first, last) = result.record, state["layers"]
+    heads = 0 if record.attention.heads is None else record.attention.heads.shape[1]
+    fits = {
+        "target": NONE <= state["target"] < len(record.tokens),
+        "source": NONE <= state["source"] < len(record.tokens),
+        "heads": state["heads"] in ("mean", "max", *map(str, range(1, heads + 1))),
+        "layers": state["layers"] == ALL_LAYERS or 1 <= first <= last <= record.layers,
+        "threshold": state["threshold"] >= 0,
+        "retain": 0 < state["retain"] <= 1,
+        "relative": record.causal or not state["relative"],
+    }
+    if unfit := [name for name, fit in fits.items() if not fit]:
+        state.values |= {name: state.defaults[name] for name in unfit}
+        parts.note(f"These settings do not fit this input and were reset: {', '.join(unfit)}.")
+    first, last = state["layers"]
+    return replace(result, captions=state.scratch.setdefault("captions", dict(result.captions))).view(
+        target=None if state["target"] == NONE else state["target"],
+        heads=int(state["heads"]) - 1 if state["heads"].isdecimal() else state["heads"],
+        layers=None if state["layers"] == ALL_LAYERS else (first - 1, last),
+        **{name: state[name] for name in ("residual", "threshold", "retain", "relative")},
+    )
+
+
+def adopt(state: PageState, result: Explanation) -> None:
+    """Take over the settings that a file was saved with."""
+    settings = result.settings
+    state.values |= {
+        "target": NONE if settings.target is None else settings.target % len(result.tokens),
+        "heads": str(settings.heads + 1) if isinstance(settings.heads, int) else settings.heads,
+        "layers": (settings.layers[0] + 1, settings.layers[1]) if settings.layers else ALL_LAYERS,
+        **{name: getattr(settings, name) for name in ("residual", "threshold", "retain", "relative")},
+    }
+
+
+def model_picker(state: PageState, pages: tuple[str, ...], name: str = "model", label: str = "Model") -> None:
+    offered = {key: entry.title for key, entry in catalogue.entries().items() if entry.page in pages}
+    tie = state.widget(name)
+
+    def chosen() -> None:
+        tie["on_change"]()
+        work.session().approved.add(state[name])
+
+    is_open = work.open_to_any_model()
+    st.selectbox(
+        label,
+        list(dict.fromkeys([*offered, state[name]])),
+        format_func=lambda key: offered.get(key, key),
+        accept_new_options=is_open,
+        help="Choose one, or type any Hugging Face id." if is_open else None,
+        key=tie["key"],
+        on_change=chosen,
+    )
+
+
+def may_load(name: str) -> bool:
+    """A model that only a link names waits for the user's consent."""
+    approved = work.session().approved
+    if name in catalogue.entries() or name in approved or not work.open_to_any_model():
+        return True
+    parts.callout(f"This link asks for {name}, which is not in the catalogue. It may be a large download.")
+    st.button("Download and run it", on_click=approved.add, args=(name,), key=f"approve-{name}")
+    return False
+
+
+def example_picker(state: PageState, examples: dict[str, dict[str, Any]], cleared: dict[str, Any]) -> None:
+    """One click sets an example's values. The `cleared` choices that it does not name go back to empty."""
+    key = f"{state.page}-example"
+    current = (name for name, values in examples.items() if all(state[field] == value for field, value in values.items() if field != "step"))
+    st.session_state[key] = None if state.upload else next(current, None)
+
+    def chosen() -> None:
+        if name := st.session_state[key]:
+            state.upload, state.uploads_cleared, state.scratch = None, state.uploads_cleared + 1, {}
+            state.set(**cleared | examples[name])
+
+    st.pills("Examples", list(examples), key=key, on_change=chosen, label_visibility="collapsed")
+
+
+def threshold_slider(state: PageState, name: str) -> None:
+    st.select_slider(
+        "Threshold",
+        sorted({*THRESHOLDS, state[name]}),
+        format_func="{:g}".format,
+        help=parts.explained("Edges weaker than this are dropped. Flow stays exact for what is left.", "threshold"),
+        **state.widget(name),
+    )
+
+
+def retain_slider(state: PageState, name: str) -> None:
+    st.select_slider(
+        "Layers retained",
+        sorted({*(tenth / 10 for tenth in range(1, 11)), 0.25, 0.75, state[name]}),
+        format_func="{:.0%}".format,
+        help=parts.explained("Under 100%, FlowPrune bridges layers, and attention flow is an approximate upper bound.", "flowprune"),
+        **state.widget(name),
+    )

@@ -1,0 +1,126 @@
+"""The Circuits page: trace an answer, open a head, and test an edge."""
+
+from collections.abc import Callable
+from typing import Any
+
+import streamlit as st
+
+from flowcore import catalogue
+from flowcore.analysis import captions
+from flowcore.analysis.display import PLAIN, scored
+from flowcore.circuits import TASKS, Circuit, HeadReport, Intervention, figures, outputs
+from flowcore.explanation import Explanation
+from flowcore.models.turns import MODEL_TURNS
+from flowcore.ui import choices, parts, work
+from flowcore.ui.explorer import overview
+from flowcore.ui.state import PageState
+
+SEPARATOR = "|"
+PRESETS = {
+    task.title: {"text": task.example.text, "good": SEPARATOR.join(task.example.good), "bad": SEPARATOR.join(task.example.bad)}
+    for task in TASKS.values()
+}
+DEFAULTS = {"model": catalogue.GPT2, **next(iter(PRESETS.values())), "edges": outputs.STRONGEST, "picked": "", "action": "ablate", "scope": "local"}
+FEWEST_EDGES, MOST_EDGES = 5, 150
+ANSWER_HELP = "One token. A word usually starts with a space. Separate several with | to average them."
+
+
+def show() -> None:
+    state = PageState.of("circuits", DEFAULTS, dict.fromkeys(("model", "text", "good", "bad"), ("picked",)))
+    state.follow_link()
+    if name := parts.click("circuit").get("name"):
+        state.set(picked=name)
+    state.write_link()
+    choices.example_picker(state, PRESETS, {})
+    left, right = st.columns([1, 4])
+    with left:
+        choices.model_picker(state, ("generate",))
+    with right, st.container(horizontal=True, vertical_alignment="bottom"):
+        st.text_area("Prompt", height="content", **state.widget("text"))
+        st.text_input("Right answer", width=130, help=ANSWER_HELP, **state.widget("good"))
+        st.text_input("Wrong answer", width=130, **state.widget("bad"))
+        st.button("Trace", type="primary")
+    if not choices.may_load(state["model"]):
+        return
+    request = ("circuit", *(state[name] for name in ("model", "text", "good", "bad")))
+    with parts.progress():
+        circuit, flow = work.latest("circuit", request, lambda: outputs.trace_with_flow(work.model(state["model"]), state["text"], _answers(state, "good"), _answers(state, "bad")))
+        _circuit(state, circuit, flow, request)
+
+
+def _answers(state: PageState, name: str) -> list[str]:
+    answers = [answer for answer in state[name].split(SEPARATOR) if answer] or [state[name]]
+    # A leading space cannot be seen in the box, and a word after a word has one.
+    after_a_word = not state["text"][-1:].isspace()
+    return [" " + answer if answer[:1].isalpha() and after_a_word else answer for answer in answers]
+
+
+def _circuit(state: PageState, circuit: Circuit, flow: Explanation, request: tuple[str, ...]) -> None:
+    parts.headline(outputs.headline(circuit), outputs.summary(circuit))
+    edges = min(MOST_EDGES, max(FEWEST_EDGES, state["edges"]))
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+        st.slider("Strongest edges", FEWEST_EDGES, MOST_EDGES, width=320, **state.widget("edges", edges))
+        st.download_button("HTML report", lambda: outputs.circuit_report(circuit, flow, edges), "circuit.html", "text/html", on_click="ignore")
+        st.download_button("GraphML", circuit.to_graphml, "circuit.graphml", on_click="ignore")
+    left, right = st.columns([3, 2], gap="medium")
+    with left, parts.clickable("circuit"):
+        parts.title("Click a head, or the marker on an edge", "circuit")
+        parts.chart(figures.circuit_figure(circuit, edges, state["picked"], width=700), "circuit")
+    with right, parts.guarded():
+        _picked(state, circuit, request)
+    parts.title(f"Flow on the same prompt, for {captions.answer_name(flow.answer)}" if flow.answer else "Flow on the same prompt")
+    for column, method in zip(st.columns(3, gap="medium"), flow.methods, strict=False):
+        with column:
+            parts.title(captions.title(flow, method), method)
+            overview.draw(flow, scored(flow, method), PLAIN, method, large=False)
+
+
+def _picked(state: PageState, circuit: Circuit, request: tuple[str, ...]) -> None:
+    def ask(question: Callable[[Any], Any], *details: str) -> Any:
+        def run() -> Any:
+            model = work.model(state["model"])
+            with MODEL_TURNS.turn():
+                return question(outputs.tracer_of(model))
+
+        return work.latest("circuit-detail", (request, state["picked"], *details), run)
+
+    kind, _, which = state["picked"].partition(":")
+    layer, _, head = which.partition(".")
+    if kind == "edge" and which.isdecimal():
+        edge = circuit.edge(int(which))
+        parts.title(" → ".join(circuit.node(index).describe(circuit.tokens) for index in (edge.upstream, edge.downstream)))
+        with st.container(horizontal=True):
+            action = _either(state, "action", "Edit", {"ablate": "Remove", "boost": "Double"})
+            scope = _either(state, "scope", "Its signal for", {"local": "This reader", "global": "Every reader"})
+        _intervention(ask(lambda tracer: tracer.intervene(circuit, edge.index, action, scope), action, scope))
+    elif kind == "head" and layer.isdecimal() and head.isdecimal():
+        _head(ask(lambda tracer: tracer.inspect_head(state["text"], int(layer), int(head))))
+    else:
+        heads = [node for node in circuit.nodes if node.kind == "head" and node.destination > 0]
+        node = int(which) if kind == "node" and which.isdecimal() else max(heads, key=lambda node: node.influence).index if heads else None
+        if node is not None:
+            _head(ask(lambda tracer: tracer.inspect(circuit, node)))
+
+
+def _either(state: PageState, name: str, label: str, names: dict[str, str]) -> Any:
+    chosen = state[name] if state[name] in names else state.defaults[name]
+    st.segmented_control(label, list(names), format_func=names.get, required=True, **state.widget(name, chosen))
+    return chosen
+
+
+def _head(report: HeadReport) -> None:
+    parts.title(f"Head {report.component.describe(report.tokens)}, with {captions.percent(report.attention)} of its attention")
+    parts.note("A few of its singular vectors, in colour, account for that. Here layers and heads count from 0, as the papers do.")
+    parts.chart(figures.spectrum_figure(report), "spectrum")
+    parts.title("Who wrote along those vectors")
+    parts.chart(figures.writers_figure(report), "writers")
+
+
+def _intervention(result: Intervention) -> None:
+    before, after, control = result.before, result.after, result.control
+    moved = f"The lead goes from {before.logit_difference:.2f} to {after.logit_difference:.2f} (random control: {control.logit_difference:.2f})."
+    if before.attention is not None:
+        moved = f"Attention goes from {before.attention:.3f} to {after.attention:.3f} (random control: {control.attention:.3f}). {moved}"
+    parts.callout(moved)
+    parts.chart(figures.intervention_figure(result), "intervention")
+    parts.note("These are measurements. An edit need not move attention or the answer the expected way.")

@@ -1,0 +1,81 @@
+"""The Compare page: two texts on one model, or two models on one text."""
+
+import streamlit as st
+
+from flowcore import api, catalogue
+from flowcore.analysis import captions
+from flowcore.analysis.comparison import Row, compare
+from flowcore.analysis.display import scored
+from flowcore.analysis.methods import TITLES
+from flowcore.explanation import Explanation
+from flowcore.figures import checks, text
+from flowcore.ui import choices, parts, work
+from flowcore.ui.state import PageState
+
+MODELS, TEXTS = "Two models", "Two texts"
+REVIEW = "The plot is thin, but the acting is wonderful and the ending moved me."
+EXAMPLES = {
+    "Before and after fine-tuning": {"vary": MODELS, "model": catalogue.DISTILBERT, "other_model": catalogue.SST2, "text": REVIEW, "method": "rollout"},
+    "One word changed": {
+        "vary": TEXTS,
+        "model": catalogue.SST2,
+        "text": "The acting is wonderful and the story is slow.",
+        "other_text": "The acting is wooden and the story is slow.",
+        "method": "evidence",
+    },
+}
+
+
+def show() -> None:
+    first_example, second_example = EXAMPLES.values()
+    state = PageState.of("compare", second_example | first_example)
+    state.follow_link()
+    state.write_link()
+    choices.example_picker(state, EXAMPLES, {})
+    by_model = state["vary"] != TEXTS
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        st.segmented_control("Compare", [MODELS, TEXTS], required=True, **state.widget("vary", MODELS if by_model else TEXTS))
+        choices.model_picker(state, ("text", "generate"), label="Model A" if by_model else "Model")
+        if by_model:
+            choices.model_picker(state, ("text", "generate"), "other_model", "Model B")
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        st.text_area("Text" if by_model else "Text A", height="content", **state.widget("text"))
+        if not by_model:
+            st.text_area("Text B", height="content", **state.widget("other_text"))
+        st.button("Compare", type="primary")
+    sides = [(state["model"], state["text"]), (state["other_model"], state["text"]) if by_model else (state["model"], state["other_text"])]
+    if not all(choices.may_load(model) for model in dict.fromkeys(model for model, _ in sides)):
+        return
+    with parts.progress():
+        first = work.latest("compare-a", sides[0], lambda: api.explain(work.model(sides[0][0]), sides[0][1]))
+        # Evidence for two different answers could not be compared, so both sides explain A's.
+        label = first.answer.label if first.answer and first.answer.heading == "Prediction" and first.answer.is_probability and not by_model else None
+        second = work.latest("compare-b", (sides[1], label), lambda: api.explain(work.model(sides[1][0]), sides[1][1], label=label))
+        titles = [entry.title if (entry := catalogue.entries().get(model)) else model for model, _ in sides]
+        _comparison(state, first, second, (f"A: {titles[0]}", f"B: {titles[1]}") if by_model else ("Text A", "Text B"))
+
+
+def _comparison(state: PageState, first: Explanation, second: Explanation, names: tuple[str, str]) -> None:
+    shared = [method for method in first.methods if method in second.methods]
+    method = state["method"] if state["method"] in shared else shared[0]
+    rows = compare(first, second, method)
+    parts.headline(_largest_change(rows), f"Each word's share of {TITLES[method].lower()}, in A and in B.")
+    st.segmented_control("Method", shared, format_func=TITLES.get, required=True, label_visibility="collapsed", **state.widget("method", method))
+    for column, name, result in zip(st.columns(2, gap="medium"), names, (first, second), strict=True):
+        with column:
+            parts.title(name)
+            st.html(text.coloured_text(result, scored(result, method)))
+            parts.note(captions.outcome(result.answer) if result.answer else result.record.no_evidence)
+    parts.chart(checks.difference(rows, names), "difference")
+    if method == "evidence" and first.answer and second.answer and first.answer.label != second.answer.label:
+        parts.note("The two sides give different answers, and each side's evidence is for its own.")
+
+
+def _largest_change(rows: list[Row]) -> str:
+    row = max(rows, key=lambda row: abs(row.difference))
+    if abs(row.difference) < 5e-4:
+        return "No word's share differs"
+    word = captions.quoted(row.word)
+    if row.first is None or row.second is None:
+        return f"The largest difference is {word}, which only {'B' if row.first is None else 'A'} has"
+    return f"{word} changes most: from {row.first:.1%} in A to {row.second:.1%} in B"

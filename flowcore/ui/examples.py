@@ -1,0 +1,64 @@
+"""Each input page's worked examples. The first is the one it opens on."""
+
+from typing import Any
+
+import numpy as np
+
+from flowcore import catalogue
+from flowcore.inputs.series import Series
+
+PHOTOS = ("cat", "cat-and-coffee", "coffee", "astronaut", "rocket")
+SERIES = ("demand", "sales", "sensor")
+
+EXAMPLES: dict[str, dict[str, dict[str, Any]]] = {
+    "text": {
+        "Mixed review": {"model": catalogue.SST2, "text": "The plot is thin, but the acting is wonderful and the ending moved me."},
+        "Negation": {"model": catalogue.SST2, "text": "I wanted to love this film, but it is not funny and far too long."},
+        "Fill the mask": {"model": catalogue.BERT, "text": "The capital of France is [MASK]."},
+        "Two texts": {"model": catalogue.BERT, "text": "The storm closed the harbour.", "pair": "No ships could leave the port."},
+        "Question": {
+            "model": catalogue.SQUAD,
+            "text": "When does the ferry leave?",
+            "pair": "The bus leaves at noon from the square. The ferry leaves at dawn from the old harbour.",
+        },
+    },
+    "image": {
+        "Cat": {"model": catalogue.VIT, "sample": "cat"},
+        "Cat or coffee?": {"model": catalogue.VIT, "sample": "cat-and-coffee", "label": "espresso"},
+        "Coffee": {"sample": "coffee"},
+        "Astronaut": {"sample": "astronaut"},
+        "Rocket": {"sample": "rocket"},
+    },
+    "generate": {
+        "Next word": {"model": catalogue.GPT2, "text": "When Mary and John went to the store, John gave a drink to"},
+        "Contrast": {"model": catalogue.GPT2, "text": "The keys to the old wooden cabinet", "label": " are", "against": " is"},
+        "Chat": {"model": catalogue.SMOLLM, "text": "What is the capital of France?", "generate": 16, "step": 5},
+        "Translate": {"model": catalogue.FLAN, "text": "Translate to German: The house is small.", "generate": 16, "step": 1},
+    },
+    "vision": {
+        "Which animal?": {"model": catalogue.SMOLVLM, "sample": "cat-and-coffee", "text": "Which animal is in the picture?"},
+        "Which drink?": {"sample": "cat-and-coffee", "text": "Which drink is in the picture?"},
+        "Astronaut": {"sample": "astronaut", "text": "What colour is her suit?"},
+    },
+    "series": {
+        "Hourly demand": {"model": catalogue.CHRONOS, "sample": "demand"},
+        "Monthly sales": {"sample": "sales"},
+        "Sensor with a jump": {"sample": "sensor"},
+    },
+}
+
+
+def sample_series(name: str) -> Series:
+    """Made by formula, so that what drives each one is known."""
+    rng, made_up = np.random.default_rng(0), ("This sample is synthetic.",)
+    if name == "sales":
+        month = np.arange(192)
+        values = (200 + 1.5 * month) * (1 + 0.25 * np.cos(2 * np.pi * (month + 1) / 12)) + rng.normal(0, 8, len(month))
+        return Series(values, (np.datetime64("2009-01") + month).astype("M8[ns]"), "Sales", made_up)
+    if name == "sensor":
+        day = np.arange(320)
+        values = 20 + np.sin(2 * np.pi * day / 7) + 6 * (day >= 280) + rng.normal(0, 0.3, len(day))
+        return Series(values, (np.datetime64("2024-01-01") + day).astype("M8[ns]"), "Temperature", made_up)
+    hour = np.arange(28 * 24)
+    values = 60 - 18 * np.cos(2 * np.pi * hour / 24) - 9 * (hour // 24 % 7 >= 5) + rng.normal(0, 1.5, len(hour))
+    return Series(values, (np.datetime64("2024-03-04T00") + hour).astype("M8[ns]"), "Demand", made_up)

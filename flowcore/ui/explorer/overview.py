@@ -1,0 +1,62 @@
+"""Every method's scores, side by side, with the leading one largest."""
+
+import streamlit as st
+
+from flowcore.analysis import captions
+from flowcore.analysis.display import Look, Scored, scored
+from flowcore.explanation import Explanation
+from flowcore.figures import catalogue, scores, text
+from flowcore.sharing import slides
+from flowcore.ui import choices, parts
+from flowcore.ui.state import PageState
+
+LONGEST_LARGE_TEXT = 60
+
+
+def show(state: PageState, result: Explanation) -> None:
+    look, record = choices.look(state), result.record
+    leading, *others = result.methods
+    with parts.clickable("target"):
+        if record.picture is not None:
+            for column, method in zip(st.columns([1.6] + [1] * len(others)), result.methods, strict=True):
+                with column:
+                    _panel(result, method, look, large=method == leading)
+        else:
+            _panel(result, leading, look, large=True)
+            for column, method in zip(st.columns(len(others), gap="medium"), others, strict=True):
+                with column:
+                    _panel(result, method, look, large=False)
+    thing = "a span, or a point of the forecast," if record.forecast else "a word" if record.picture is None else "a patch"
+    parts.note(captions.bottleneck(result), f"Click {thing} to see what flows into it.")
+    if result.answer and len(result.answer.candidates) > 2:
+        parts.title("The model's candidates")
+        st.html(slides.chances(result.answer, most=5))
+
+
+def _panel(result: Explanation, method: str, look: Look, large: bool) -> None:
+    found = scored(result, method, look)
+    parts.title(captions.title(result, method), method)
+    draw(result, found, look, method, large)
+    # A series' bars are shares, on their own axis.
+    parts.note("" if result.record.forecast else captions.scale(found), captions.part_shares(result, method))
+
+
+def draw(result: Explanation, found: Scored, look: Look, key: str, large: bool) -> None:
+    record = result.record
+    words = text.coloured_text(result, found) if any(token.kind == "text" for token in record.tokens) else ""
+    if record.picture is not None:
+        rows, columns = record.picture.shape[:2]
+        height = round(min(1.1, max(0.3, rows / columns)) * (420 if large else 260))
+        parts.chart(catalogue.score_figure(result, found, look, height), key)
+        if words:
+            st.html(words)
+    elif record.forecast:
+        parts.chart(scores.series(record, found, height=380 if large else 240, compact=not large), key)
+    elif large:
+        left, right = st.columns([2, 1], gap="medium")
+        left.html(f'<div class="{"flow-large" * (len(found.units) <= LONGEST_LARGE_TEXT)}">{words}</div>')
+        with right:
+            parts.chart(scores.bars(found, 5), key)
+    else:
+        st.html(words)
+        parts.chart(scores.bars(found, 5), key)

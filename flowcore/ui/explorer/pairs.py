@@ -1,0 +1,74 @@
+"""Views of pairs: one source's routes, every pair as a heatmap, and a whole answer against its prompt."""
+
+from dataclasses import replace
+
+import streamlit as st
+
+from flowcore.analysis import answers, captions
+from flowcore.analysis.display import is_instant
+from flowcore.analysis.methods import AGAINST, FOR, TITLES
+from flowcore.explanation import Explanation
+from flowcore.figures import catalogue, matrices
+from flowcore.ui import choices, parts, work
+from flowcore.ui.state import PageState
+
+
+def _method(state: PageState, offered: list[str], usual: str) -> str:
+    method = state["method"] if state["method"] in offered else usual
+    if len(offered) > 1:
+        st.segmented_control("Method", offered, format_func=TITLES.get, required=True, **state.widget("method", method))
+    return method
+
+
+def _flow_methods(result: Explanation) -> list[str]:
+    return [method for method in result.methods if method in ("evidence", "flow")]
+
+
+def routes(state: PageState, result: Explanation) -> None:
+    labels, side = result.tokens, FOR
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        method = _method(state, _flow_methods(result), result.methods[0])
+        strongest = catalogue.strongest_sources(result, method)
+        source = strongest[0] if state["source"] == choices.NONE else state["source"]
+        options = list(dict.fromkeys([*strongest, *range(len(labels))]))
+        st.selectbox("From", options, format_func=lambda at: f"{labels[at]} ({at})", width=280, **state.widget("source", source))
+        if method == "evidence":
+            side = AGAINST if state["side"] == "Against" else FOR
+            st.segmented_control("Evidence", ["For", "Against"], required=True, **state.widget("side", ("For", "Against")[side]))
+    figure, sentence = catalogue.route_figure(result, method, source, side)
+    parts.title(sentence + " (approximate)" * (method == "flow" and result.approximate), "minimum-cut")
+    parts.chart(figure, "sankey")
+    parts.note(
+        "The amount is unique, but these routes are one of several ways to carry it, with the widest paths taken first.",
+        captions.bottleneck(result) if method == "flow" else "",
+    )
+
+
+def heatmaps(state: PageState, result: Explanation) -> None:
+    method, look = _method(state, _flow_methods(result), "flow"), choices.look(state)
+    wanted = (method, replace(result.settings, target=None))
+    if not is_instant(result, method) and state.scratch.get("matrix") != wanted:
+        parts.note(f"There are {len(result.tokens) ** 2:,} pairs to solve, which can take a while.")
+        st.button("Compute every pair", on_click=state.scratch.update, kwargs={"matrix": wanted})
+        return
+    with parts.clickable("pair"):
+        for column, shown in zip(st.columns(2, gap="medium"), (method, "rollout"), strict=True):
+            with column:
+                parts.title(captions.title(result, shown), shown)
+                parts.chart(matrices.heatmap(result, shown, look), f"matrix-{shown}")
+    stripes = "Vertical stripes mean that the source alone decides the flow; fewer layers or a higher threshold brings pairs back."
+    parts.note("Click a cell to open that pair's routes.", stripes * (method == "flow"))
+
+
+def whole_answer(state: PageState, result: Explanation) -> None:
+    method = _method(state, list(result.methods), result.methods[0])
+    held, plain = work.held(state.page), result.view(target=None)
+    wanted = (held and held.request[1], method, plain.settings)  # type: ignore[index]
+    done = work.held("answer-map")
+    if not (done and done.request == wanted) and not st.button("Explain every token", type="primary"):
+        parts.note(f"This runs the model again{', once for each generated token' * (method == 'evidence')}.")
+        return
+    found = work.latest("answer-map", wanted, lambda: answers.answer_map(plain, method))
+    with parts.clickable("answer"):
+        parts.chart(matrices.answer_heatmap(found, method, choices.look(state)), "answer-map")
+    parts.note("Each row is scaled to its own strongest cell. Click a row to explain that token.")

@@ -1,0 +1,49 @@
+"""The presentation view: no controls, large type and one message on each screen."""
+
+from html import escape
+
+import streamlit as st
+
+from flowcore.paths import asset_text
+from flowcore.sharing import slides
+from flowcore.ui import choices, parts, sources
+from flowcore.ui.explorer.share import chosen_source
+from flowcore.ui.state import PageState
+
+LONG_CAPTION, LONG_TEXT = 110, 40
+
+
+def show(state: PageState) -> None:
+    keys = list(slides.TITLES)
+    number = min(len(keys), max(1, state["slide"]))
+    st.html(f"<style>{asset_text('presenting.css')}</style>")
+    with st.container(key="steps", horizontal=True):
+        st.button("Back", shortcut="Left", on_click=lambda: state.set(slide=max(1, state["slide"] - 1)))
+        st.button("Next", shortcut="Right", on_click=lambda: state.set(slide=min(len(keys), state["slide"] + 1)))
+        st.button("Leave", shortcut="Esc", on_click=state.set, kwargs={"slide": 0})
+    st.html(f'<div class="flow-counter">{number} / {len(keys)} &emsp; ← → &emsp; Esc</div>')
+    with st.container():
+        found = sources.result_of(state)
+        if found is None:
+            return
+        result = choices.applied(state, found)
+        if keys[number - 1] == "trust" and result.live and result.answer:
+            with parts.progress(), parts.guarded():
+                result.trust()
+    slide = slides.slide(result, keys[number - 1], choices.look(state), chosen_source(state))
+    size = "long" * (len(slide.caption) > LONG_CAPTION)
+    st.html(f'<p class="flow-kicker">{escape(slide.title)}</p><h2 class="flow-headline {size}">{escape(slide.caption)}</h2>')
+    words = f'<div class="flow-large {"long" * (len(result.record.content) > LONG_TEXT and result.record.picture is None)}">{slide.html}</div>'
+    with st.container(key=f"slide-{number}"):
+        if slide.figure is None:
+            st.html(words)
+            return
+        figure = slides.enlarged(slide.figure)
+        if not slide.html:
+            parts.chart(figure, f"slide-figure-{number}")
+            return
+        text_first = result.record.picture is None
+        left, right = st.columns([3, 2], gap="large", vertical_alignment="center")
+        (left if text_first else right).html(words)
+        with right if text_first else left:
+            parts.chart(figure, f"slide-figure-{number}")

@@ -1,0 +1,77 @@
+"""Asking the model itself: remove parts by hand, or test every method's ranking."""
+
+import streamlit as st
+
+from flowcore.analysis import captions
+from flowcore.analysis.display import scored
+from flowcore.explanation import Explanation
+from flowcore.figures import checks, scores, text
+from flowcore.sharing import report, slides
+from flowcore.ui import choices, parts
+from flowcore.ui.state import PageState
+
+
+def _needs_model(result: Explanation) -> bool:
+    if result.answer is None and result.live:
+        parts.callout(f"There is no answer to test. {result.record.no_evidence}")
+    elif result.live is None:
+        parts.callout("This reruns the model, which a file comes without.")
+    return result.live is None or result.answer is None
+
+
+def what_if(state: PageState, result: Explanation) -> None:
+    if _needs_model(result):
+        return
+    record, look = result.record, choices.look(state)._replace(specials=False)
+    result = result.view(target=None)
+    removed, found = state.scratch.get("removed", frozenset()), scored(result, result.methods[0], look)
+    left, right = st.columns([3, 2], gap="medium")
+    with left, parts.clickable("remove"):
+        parts.title("Click parts of the input to remove them, and again to put them back")
+        if record.picture is not None:
+            parts.chart(scores.overlay(record, found, look._replace(opacity=look.opacity / 2), removed=removed), "what-if")
+        elif record.forecast:
+            parts.chart(scores.series(record, found, removed), "what-if")
+        if words := text.coloured_text(result, found, removed):
+            st.html(f'<div class="flow-large">{words}</div>')
+    with right:
+        assert result.answer is not None
+        with st.container(horizontal=True):
+            strongest = [unit for unit in (found.units[index] for index in (-found.values).argsort()) if not removed & set(unit.positions)]
+            more = {at for unit in strongest[: max(1, len(found.units) // 10)] for at in unit.positions}
+            st.button("Remove the strongest", on_click=state.scratch.update, kwargs={"removed": removed | more})
+            st.button("Put all back", on_click=state.scratch.update, kwargs={"removed": frozenset()}, disabled=not removed)
+        if not removed:
+            parts.title(captions.outcome(result.answer))
+            st.html(slides.chances(result.answer))
+            return
+        if state.scratch.get("without", (None,))[0] != removed:
+            state.scratch["without"] = removed, result.without(removed)
+        now = state.scratch["without"][1]
+        shown = captions.percent if now.is_probability else captions.number
+        name = captions.answer_name(result.answer)
+        parts.headline(f"{shown(result.answer.value)} → {shown(now.value)}", f"for {name}, with {len(removed)} of {len(record.content)} tokens removed")
+        st.html(slides.chances(now))
+
+
+def trust(state: PageState, result: Explanation) -> None:
+    if not result.checked:
+        if _needs_model(result):
+            return
+        place = st.empty()
+        with place.container():
+            parts.title("An explanation is faithful if removing what it highlights changes the answer", "faithfulness")
+            parts.note(f"The check reruns the model on about {len(result.record.content) + 100} altered inputs, and compares every method with chance.")
+            asked = st.button("Run the check", type="primary")
+        if not asked:
+            return
+        place.empty()
+        with parts.progress():
+            result.trust()
+    checked, method = result.checked, result.methods[0]
+    assert checked is not None
+    verdict = captions.verdict(checked, method)
+    parts.callout(verdict.sentence, verdict.grade)
+    parts.chart(checks.trust_curves(checked, method), "trust")
+    st.html(report.trust_table(checked))
+    parts.note("Means over the top 10, 20 and 50%. Ties are broken at random, with a fixed seed. One input is one sample: this shows no cause.")

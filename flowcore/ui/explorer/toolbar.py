@@ -1,0 +1,87 @@
+"""The row under the headline: which output to explain, and the settings, folded away."""
+
+import streamlit as st
+
+from flowcore.explanation import Explanation
+from flowcore.figures import text
+from flowcore.figures.style import BLUE, rgba
+from flowcore.tokens import units, visible
+from flowcore.ui import choices, parts
+from flowcore.ui.state import PageState
+
+FIELD_WIDTH = 210
+
+
+def show(state: PageState, result: Explanation) -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        if result.live and result.answer:
+            _question(state, result)
+        labels = result.tokens
+        st.selectbox(
+            "Flow into",
+            range(choices.NONE, len(labels)),
+            format_func=lambda at: "the output" if at == choices.NONE else f"{labels[at]} ({at})",
+            help=parts.explained("The token that flow is traced to. You can also click a word or a patch.", "target"),
+            width=FIELD_WIDTH,
+            **state.widget("target"),
+        )
+        with st.popover("Layers and threshold", icon=":material/tune:"):
+            _settings(state, result)
+        with st.popover("Display", icon=":material/visibility:"):
+            _display(state, result)
+
+
+def generated_answer(result: Explanation) -> None:
+    """The model's answer, in which a click chooses the token to explain."""
+    record = result.record
+    shown = units(record.generated, words=False, specials=True)
+    colours = {unit.positions: (rgba(BLUE, 0.12), "") for unit in shown}
+    with parts.clickable("step" if result.live else "still"):
+        parts.note("The model's answer" + ". Click a token to explain it." * bool(result.live))
+        st.html(f'<div class="flow-large">{text.running_text(shown, colours, marked=[record.step])}</div>')
+
+
+def _question(state: PageState, result: Explanation) -> None:
+    record, answer = result.record, result.answer
+    assert answer is not None
+    if record.forecast:
+        steps = range(record.forecast.bands.shape[1])
+        st.selectbox("Explain", steps, format_func=lambda step: f"{step + 1} step{'s' * bool(step)} ahead", width=FIELD_WIDTH, **state.widget("step"))
+    if not answer.is_probability:
+        return
+    candidates = [label for label, _ in answer.candidates]
+    for name, label, empty in (("label", "Explain", "the model's answer"), ("against", "rather than", "anything else")):
+        st.selectbox(
+            label,
+            list(dict.fromkeys(["", *candidates, state[name]])),
+            format_func=lambda option, empty=empty: visible(option) if option else empty,  # type: ignore[misc]
+            accept_new_options=True,
+            help=parts.explained("Choose one, or type any other class or word.", "contrast") if name == "against" else None,
+            width=FIELD_WIDTH,
+            **state.widget(name),
+        )
+
+
+def _settings(state: PageState, result: Explanation) -> None:
+    record = result.record
+    if record.layers > 1:
+        whole = (1, record.layers)
+        st.slider("Layers", *whole, **state.widget("layers", whole if state["layers"] == choices.ALL_LAYERS else None), value=whole)
+    choices.threshold_slider(state, "threshold")
+    parts.note("These apply to attention flow and rollout:")
+    count = 0 if record.attention.heads is None else record.attention.heads.shape[1]
+    names = {"mean": "Mean of all heads", "max": "Maximum over heads"}
+    st.selectbox("Heads", [*names, *map(str, range(1, count + 1))], format_func=lambda head: names.get(head, f"Head {head} alone"), **state.widget("heads"))
+    st.toggle("Residual connections", help=parts.explained("Each token also keeps its own content.", "residual-connection"), **state.widget("residual"))
+    if record.causal and record.attention.idle is None:
+        st.toggle("Relative to uniform attention", help=parts.explained("Cancels the head start that early tokens have.", "causal-mask"), **state.widget("relative"))
+    choices.retain_slider(state, "retain")
+
+
+def _display(state: PageState, result: Explanation) -> None:
+    if any(token.kind == "text" for token in result.record.tokens):
+        st.toggle("Merge tokens into words", **state.widget("words"))
+    st.toggle("Show special tokens", **state.widget("specials"))
+    if result.record.picture is not None:
+        st.slider("Overlay opacity", 0.0, 1.0, step=0.05, **state.widget("opacity", choices.look(state).opacity))
+        st.toggle("Smooth the overlay", **state.widget("smooth"))

@@ -1,0 +1,110 @@
+"""The FlowPrune page: what pruning does to the user's current model and input."""
+
+import numpy as np
+import streamlit as st
+
+from flowcore.analysis import captions, pruning
+from flowcore.analysis.display import scored
+from flowcore.explanation import Explanation
+from flowcore.figures import checks
+from flowcore.ui import choices, parts, sources, work
+from flowcore.ui.explorer import overview
+from flowcore.ui.state import PageState
+
+RATES = (0.25, 0.5, 0.75, 1.0)
+# igraph keeps every other user's page waiting while it solves, so larger networks are timed by the command.
+MOST_TIMED_EDGES = 600_000
+
+
+def show() -> None:
+    page = st.query_params.get("of") or st.session_state.get("current_page")
+    state = choices.page_state(page if page in sources.PAGE_TITLES else "text")
+    state.follow_link()
+    state.write_link(of=state.page)
+    st.session_state.current_page = state.page
+    with st.container():
+        found = sources.result_of(state)
+        if found is None:
+            return
+        current = choices.applied(state, found)
+    state.values["prune_retain"] = min(1.0, max(0.1, state["prune_retain"]))
+    state.values["prune_threshold"] = max(0.0, state["prune_threshold"])
+    exact = pruning.exact_view(current)
+    pruned = exact.view(threshold=state["prune_threshold"], retain=state["prune_retain"])
+    held = work.held(state.page)
+    request = (state.page, held and held.request, pruned.settings)
+    with parts.progress():
+        layers = work.latest("flowprune", request, lambda: pruning.layers(pruned))
+        reaching = np.flatnonzero(exact.scores("flow") > 0)
+        _headline(exact, pruned, layers, reaching)
+        about, threshold, retain = st.columns([2, 1, 1], gap="large", vertical_alignment="center")
+        with about:
+            parts.note(f"{current.record.model}, on the input of the {sources.PAGE_TITLES[state.page]} page: {len(current.tokens)} tokens.")
+            st.page_link(f"pages/{state.page}.py", label="Change the model or input", icon=":material/edit:")
+        with threshold:
+            choices.threshold_slider(state, "prune_threshold")
+        with retain:
+            choices.retain_slider(state, "prune_retain")
+        parts.title("Which layers stay, and where the flow is really held back", "flowprune")
+        parts.chart(checks.layer_votes(layers), "votes")
+        parts.note(f"Each sampled path votes for the layer of its weakest edge. Shaded layers are bridged. The cuts are those of {layers.cut_sources} sources.")
+        _side_by_side(state, exact, pruned)
+        _measures(exact, pruned, reaching, request)
+
+
+def _headline(exact: Explanation, pruned: Explanation, layers: pruning.Layers, reaching: np.ndarray) -> None:
+    error = pruning.agreement(exact.scores("flow")[reaching], pruned.scores("flow")[reaching], ()).relative_error
+    effect = "leaves every flow as it was" if error < 1e-9 else f"changes flow by {captions.percent(error)} on average"
+    parts.headline(
+        f"Keeping {layers.kept.sum()} of {len(layers.kept)} layers {effect}",
+        f"The threshold drops {captions.percent(layers.edges_dropped) if layers.edges_dropped else 'none'} of the edges. "
+        f"With no pruning at all, {exact.flows().proved[reaching].sum()} of {len(reaching)} values meet FlowPrune's bound, which proves them exact.",
+    )
+
+
+def _side_by_side(state: PageState, exact: Explanation, pruned: Explanation) -> None:
+    look = choices.look(state)
+    panels = (("Exact flow", exact, "flow"), ("Pruned flow" + " (approximate)" * pruned.approximate, pruned, "flow"), ("Rollout", exact, "rollout"))
+    for column, (title, result, method) in zip(st.columns(3, gap="medium"), panels, strict=True):
+        with column:
+            found = scored(result, method, look)
+            parts.title(title)
+            overview.draw(result, found, look, title, large=False)
+            parts.note(captions.scale(found))
+
+
+def _measures(exact: Explanation, pruned: Explanation, reaching: np.ndarray, request: object) -> None:
+    rates = sorted({*RATES, pruned.settings.retain})
+    truth, top = exact.scores("flow")[reaching], pruning.top_sizes(exact)
+    values = {f"{rate:.0%} retained": pruned.view(retain=rate).scores("flow")[reaching] for rate in rates}
+    parts.title("The paper's measures, across retain rates", "top-k-iou")
+    for column, relative in zip(st.columns(2, gap="medium"), (False, True), strict=True):
+        with column:
+            parts.chart(checks.errors_by_value(truth, values, relative), f"errors-{relative}")
+    rows = []
+    for name, other in (values | {"Rollout": exact.scores("rollout")[reaching]}).items():
+        found = pruning.agreement(truth, other, top)
+        errors = ["", ""] if name == "Rollout" else [f"{found.absolute_error:.2g}", f"{found.relative_error:.2%}"]
+        overlaps = [f"{found.overlap[k]:.0%} ({found.overlap_shuffled[k]:.0%})" for k in top]
+        rows.append([name, *errors, *overlaps, f"{found.first_divergence:.2f}"])
+    parts.table(["", "Absolute error", "Relative error", *(f"Top-{k} IoU" for k in top), "First rank divergence"], rows)
+    parts.note(
+        f"{round(found.tied_share * len(truth))} of {len(truth)} exact values tie with another. Shared ties inflate overlap, so the brackets give it with ties broken at random.",
+        "A first rank divergence of 1 means that the two orders never differ.",
+    )
+    _timings(pruned, rates, request)
+
+
+def _timings(pruned: Explanation, rates: list[float], request: object) -> None:
+    parts.title("What pruning saves a general solver")
+    count, done = len(pruned.tokens), work.held("flowprune-timing")
+    if pruned.record.layers * count**2 > MOST_TIMED_EDGES:
+        parts.note(f"Timing igraph on more than {MOST_TIMED_EDGES:,} edges would hold up the server; use a shorter input.")
+    elif (done and done.request == request) or st.button("Time it on igraph"):
+        found = work.latest("flowprune-timing", request, lambda: pruning.savings(pruned, [(pruned.settings.threshold, rate) for rate in rates]))
+        rows = (
+            [f"{rate:.0%} retained", f"{1000 * saving.pruned_per_pair:.3g} ms", f"{saving.speed_up(count):.1f}×", "never" if np.isinf(saving.break_even) else f"{saving.break_even:,.0f}"]
+            for rate, saving in zip(rates, found, strict=True)
+        )
+        parts.table(["", "Time per pair", f"Speed-up over {count} pairs, pruning included", "Pairs until it pays"], rows)
+        parts.note(f"Unpruned, igraph takes {1000 * found[0].exact_per_pair:.3g} ms per pair. Measured just now, on {pruning.TIMED_PAIRS} pairs.")

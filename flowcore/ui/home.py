@@ -1,0 +1,39 @@
+"""The first screen: what the app is for, a real result, and one click to explore it."""
+
+import streamlit as st
+
+from flowcore.analysis import captions
+from flowcore.analysis.display import scored
+from flowcore.figures import text
+from flowcore.sharing import storage
+from flowcore.ui import parts
+from flowcore.ui.sources import SAVED_EXAMPLE
+
+DOORS = (
+    ("image", "Explain a photo", "Which parts of a picture decide its label."),
+    ("generate", "Explain generated text", "What each written token drew on."),
+    ("series", "Explain a forecast", "Which stretch of history drove it."),
+    ("learn", "Learn how it works", "Short lessons, with no download."),
+)
+
+
+@st.cache_resource(show_spinner=False)
+def _example() -> tuple[str, str, str]:
+    result = storage.load(SAVED_EXAMPLE)
+    return captions.headline(result), text.coloured_text(result, scored(result, "evidence")), captions.drivers(result, "evidence")
+
+
+def show() -> None:
+    st.title("Attention Flow Explorer", anchor=False)
+    st.html('<p class="flow-lead">See which words, pixels or moments led a transformer to its answer, and how far to trust that picture.</p>')
+    outcome, words, sentence = _example()
+    with st.container(border=True):
+        parts.title(outcome)
+        st.html(f'<div class="flow-large">{words}</div>')
+        parts.note(sentence)
+        if st.button("Explore this example", type="primary", icon=":material/arrow_forward:"):
+            st.switch_page("pages/text.py")
+    for column, (page, label, promise) in zip(st.columns(len(DOORS)), DOORS, strict=True):
+        with column.container(border=True, height="stretch", gap="xsmall"):
+            st.page_link(f"pages/{page}.py", label=f"**{label}**")
+            parts.note(promise)

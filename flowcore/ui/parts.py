@@ -1,0 +1,98 @@
+"""Small pieces of a page. They take plain text and escape it, since Markdown would reinterpret a user's words."""
+
+import errno
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from html import escape
+from typing import Any
+
+import plotly.graph_objects as go
+import streamlit as st
+
+from flowcore.errors import FlowcoreError
+from flowcore.progress import listening
+from flowcore.sharing import document
+
+QUIET_SECONDS, UPDATE_SECONDS = 0.25, 0.15
+
+
+def headline(text: str, lead: str = "") -> None:
+    st.html(f'<h2 class="flow-headline">{escape(text)}</h2>' + f'<p class="flow-lead">{escape(lead)}</p>' * bool(lead))
+
+
+def title(text: str, term: str = "") -> None:
+    """A small heading, linked to the glossary's entry for `term`."""
+    link = f'<a href="glossary#{term}" target="_blank" title="What this means">what is it?</a>' if term else ""
+    st.html(f'<p class="flow-title">{escape(text)}{link}</p>')
+
+
+def explained(text: str, term: str) -> str:
+    """A widget's help, linked to the glossary."""
+    return f"{text} [Glossary](glossary#{term})"
+
+
+def note(*lines: str) -> None:
+    if any(lines):
+        st.html("".join(f'<p class="flow-note">{escape(line)}</p>' for line in lines if line))
+
+
+def callout(text: str, tone: str = "info") -> None:
+    """`tone` is "info", "good", "mixed", "poor" or "problem"."""
+    role = "alert" if tone == "problem" else "status"
+    st.html(f'<div class="flow-callout {tone}" role="{role}">{escape(text)}</div>')
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    st.html(document.table(header, rows))
+
+
+def chart(figure: go.Figure, key: str) -> None:
+    st.plotly_chart(figure, key=key, config={"displayModeBar": False})
+
+
+def clickable(area: str, name: str = "") -> Any:
+    """A container whose words and figures report clicks under `area`."""
+    return st.container(key=f"click-{area}-{name}")
+
+
+def click(area: str) -> dict[str, Any]:
+    """What was clicked in `area` to start this run, if anything."""
+    found = st.session_state.get("click") or {}
+    return found if found.get("area") == area else {}
+
+
+@contextmanager
+def guarded() -> Iterator[None]:
+    """Show a failure as one sentence, and go on with the rest of the page."""
+    try:
+        yield
+    except FlowcoreError as error:
+        callout(str(error), "problem")
+    except MemoryError:
+        callout("The server ran out of memory; try a shorter input, or try again in a moment.", "problem")
+    except OSError as error:
+        if error.errno != errno.ENOSPC:
+            raise
+        callout("The server's disk is full; free some space and try again.", "problem")
+
+
+@contextmanager
+def progress() -> Iterator[None]:
+    """Show what slow work reports. Each update is also where Streamlit stops a page that the user has left."""
+    place, due = st.empty(), time.monotonic() + QUIET_SECONDS
+    shown = False
+
+    def show(message: str, fraction: float | None) -> None:
+        nonlocal due, shown
+        # A step with no fraction may not report again before it ends.
+        if fraction is None or time.monotonic() > due:
+            place.progress(min(1.0, fraction or 0.0), message)
+            due, shown = time.monotonic() + UPDATE_SECONDS, True
+
+    try:
+        with listening(show):
+            yield
+    finally:
+        if shown:
+            place.empty()

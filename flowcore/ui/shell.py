@@ -1,0 +1,34 @@
+"""What surrounds every page: styles, the click listener and the last resort for errors."""
+
+from functools import cache
+from typing import Any
+
+import streamlit as st
+
+from flowcore.paths import asset_text
+from flowcore.sharing.report import CSS
+from flowcore.ui import parts
+
+
+@cache
+def _styles() -> str:
+    return f"<style>{asset_text('app.css')}{asset_text('figure_tools.css')}{CSS}</style>"
+
+
+@st.cache_resource(show_spinner=False)
+def _click_listener() -> Any:
+    return st.components.v2.component("flowcore_clicks", js=asset_text("figure_tools.js") + asset_text("clicks.js"))
+
+
+def run(page: Any) -> None:
+    st.set_page_config(page_title=f"{page.title} · Attention Flow Explorer", page_icon=":material/conversion_path:", layout="wide")
+    st.html(_styles())
+    with st.container(key="listener"):
+        st.session_state.click = _click_listener()(key="clicks", on_click_change=lambda: None).get("click")
+    with parts.guarded():
+        page.run()
+
+
+def on_error(_error: Exception) -> bool:
+    parts.callout("Something went wrong here, and the server's log says what. Your input is kept: change a setting or try again.", "problem")
+    return True

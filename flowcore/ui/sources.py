@@ -1,0 +1,183 @@
+"""Each input page's controls, and the result that they ask for."""
+
+import io
+from collections.abc import Callable
+from typing import Any
+
+import streamlit as st
+
+from flowcore import api, catalogue
+from flowcore.errors import InputError, ModelError
+from flowcore.explanation import Explanation
+from flowcore.inputs.images import IMAGE_SUFFIXES
+from flowcore.inputs.series import AmbiguousInput, read_series
+from flowcore.paths import ASSETS
+from flowcore.sharing import storage
+from flowcore.ui import choices, parts, work
+from flowcore.ui.examples import EXAMPLES, PHOTOS, SERIES, sample_series
+from flowcore.ui.state import PageState, Upload
+
+PAGE_TITLES = {"text": "Text", "image": "Image", "generate": "Generate", "vision": "Ask a photo", "series": "Time series", "files": "Files"}
+SAVED_EXAMPLE = ASSETS / "review.flowcore"
+MOST_GENERATED = 64
+READING = {"column": "Which column?", "date_order": "Which order are the dates in?", "decimal": "Which is the decimal mark?"}
+READING_NAMES = {"dmy": "day, month, year", "mdy": "month, day, year", ".": "the point (1,234.5)", ",": "the comma (1.234,5)"}
+
+
+def controls(state: PageState) -> None:
+    page = state.page
+    if page == "files":
+        _uploader(state, "A saved explanation, or your own attention shaped [layer, head, query, key]", (storage.SUFFIX, ".npy", ".npz"))
+        return
+    cleared = {name: value for name, value in (choices.INPUT | choices.QUESTION).items() if name != "model"}
+    choices.example_picker(state, EXAMPLES[page], cleared)
+    left, right = st.columns([1, 3])
+    with left:
+        choices.model_picker(state, (page,))
+    with right:
+        _INPUTS[page](state)
+
+
+def _typed(state: PageState, label: str, more: Callable[[], object]) -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        st.text_area(label, height="content" if len(state["text"]) < 400 else 120, **state.widget("text"))
+        more()
+        # Leaving the box is what sends the text; the button gives somewhere to go.
+        st.button("Explain", type="primary")
+
+
+def _text(state: PageState) -> None:
+    is_question = state["model"] == catalogue.SQUAD
+    paired = bool(is_question or state["pair"] or st.session_state.get("second-text"))
+
+    def second() -> None:
+        if paired:
+            st.text_area("Context" if is_question else "Second text", height="content" if len(state["pair"]) < 400 else 120, **state.widget("pair"))
+        else:
+            st.button("Add a second text", type="tertiary", on_click=st.session_state.update, kwargs={"second-text": True})
+
+    _typed(state, "Question" if is_question else "Text", second)
+
+
+def _generate(state: PageState) -> None:
+    state.values["generate"] = min(MOST_GENERATED, max(0, state["generate"]))
+    options = sorted({0, 8, 16, 32, MOST_GENERATED, state["generate"]})
+    names = {0: "Answer" if state["model"] == catalogue.FLAN else "Next token"}
+    _typed(state, "Prompt", lambda: st.selectbox("Write", options, format_func=lambda count: names.get(count, f"{count} tokens"), width=140, **state.widget("generate")))
+
+
+def _image(state: PageState) -> None:
+    _uploader(state, "Your own photo", IMAGE_SUFFIXES)
+
+
+def _vision(state: PageState) -> None:
+    question, photo = st.columns([3, 2])
+    with question:
+        _typed(state, "Question", lambda: None)
+    with photo:
+        _image(state)
+
+
+def _series(state: PageState) -> None:
+    _uploader(state, "Your own series: a CSV file with a column of values, and dates if you have them", (".csv", ".tsv", ".txt"))
+    for option, answers in st.session_state.get("series-asked", {}).get(state.upload and state.upload.digest, {}).items():
+        st.selectbox(READING[option], ["", *answers], format_func=lambda answer: READING_NAMES.get(answer, answer or "Choose…"), **state.widget(option))
+
+
+_INPUTS: dict[str, Callable[[PageState], None]] = {"text": _text, "generate": _generate, "image": _image, "vision": _vision, "series": _series}
+
+
+def _uploader(state: PageState, label: str, suffixes: tuple[str, ...]) -> None:
+    key = f"{state.page}-upload-{state.uploads_cleared}"
+
+    def changed() -> None:
+        file = st.session_state[key]
+        state.upload = file and Upload(file.name, file.getvalue())
+        state.reset_after("model" if state.page == "files" else "sample")
+        state.values |= dict.fromkeys(READING, "")
+
+    # Files are told apart by content, so any may be chosen and a wrong one gets a sentence.
+    held = st.file_uploader(label, key=key, on_change=changed, help=" ".join(suffixes))
+    if state.upload and not held:
+        parts.note(f"Showing {state.upload.name}.")
+
+
+def result_of(state: PageState) -> Explanation | None:
+    """What the page's input and question ask for, or None while a link's model awaits consent."""
+    if state.page == "files":
+        return _opened(state)
+    if not choices.may_load(state["model"]):
+        return None
+    given = (state.upload and state.upload.digest, *(state[name] for name in choices.INPUT))
+    question = {"label": state["label"] or None, "against": state["against"] or None, "step": state["step"]}
+
+    def compute() -> Explanation:
+        before = work.held(state.page)
+        if before and before.request[1] == given:  # type: ignore[index]
+            return before.value.ask(**question)
+        inputs = _inputs(state)
+        model = work.model(state["model"])
+        if model.family.page != state.page:
+            raise ModelError(f"{model.name} is {model.family.description}; open it on the {PAGE_TITLES[model.family.page]} page.")
+        return api.explain(model, **inputs, **question)
+
+    is_example = state.upload is None and state["model"] in catalogue.entries() and any(
+        all(state[name] == (choices.INPUT | choices.QUESTION | example)[name] for name in ("text", "pair", "generate", *choices.QUESTION))
+        for example in EXAMPLES[state.page].values()
+    )
+    with parts.progress():
+        return work.latest(state.page, (state.page, given, *question.values()), compute, shared=is_example)
+
+
+def _inputs(state: PageState) -> dict[str, Any]:
+    page, inputs = state.page, dict[str, Any]()
+    if page in ("text", "generate", "vision"):
+        inputs["text"] = state["text"]
+    if page == "text" and state["pair"].strip():
+        inputs["text_pair"] = state["pair"]
+    if page == "generate" and state["generate"]:
+        inputs["generate"] = min(MOST_GENERATED, state["generate"])
+    if page in ("image", "vision"):
+        inputs["image"] = _file(state.upload) if state.upload else ASSETS / "photos" / f"{_sample(state, PHOTOS)}.jpg"
+    if page == "series":
+        inputs["series"] = _uploaded_series(state, state.upload) if state.upload else sample_series(_sample(state, SERIES))
+    return inputs
+
+
+def _sample(state: PageState, names: tuple[str, ...]) -> str:
+    if state["sample"] not in names:
+        raise InputError("This link names a sample that does not exist; choose one of the examples.")
+    return state["sample"]
+
+
+def _file(upload: Upload) -> io.BytesIO:
+    file = io.BytesIO(upload.data)
+    file.name = upload.name
+    return file
+
+
+def _uploaded_series(state: PageState, upload: Upload) -> Any:
+    try:
+        return read_series(_file(upload), *(state[option] or None for option in READING))
+    except AmbiguousInput as error:
+        asked = st.session_state.get("series-asked", {}).get(upload.digest, {})
+        if error.option not in asked:
+            st.session_state["series-asked"] = {upload.digest: asked | {error.option: error.choices}}
+            st.rerun()
+        raise
+
+
+def _opened(state: PageState) -> Explanation:
+    upload = state.upload
+
+    def read() -> Explanation:
+        if upload and upload.name.lower().endswith((".npy", ".npz")):
+            return api.explain_attention(_file(upload))
+        result = storage.load(_file(upload) if upload else SAVED_EXAMPLE)
+        if upload:
+            choices.adopt(state, result)
+        return result
+
+    if not upload:
+        parts.note("Until you open a file, this is a saved example. Saved files need no model and no network.")
+    return work.latest("files", upload and (upload.digest, id(upload)), read)

@@ -1,0 +1,104 @@
+"""What the server holds for its users: one copy of each model, and each user's latest results, all bounded in bytes.
+
+A result is filed under its session's own key. Only those of built-in examples are shared.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+import uuid
+import weakref
+from collections.abc import Callable, Hashable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import psutil
+import streamlit as st
+
+from flowcore import catalogue
+from flowcore.cache import ByteCache
+from flowcore.errors import ModelError
+from flowcore.models.turns import Turns
+from flowcore.progress import report
+
+if TYPE_CHECKING:
+    from flowcore.models.probe import Model
+
+_MEMORY = psutil.virtual_memory().total
+MODELS = ByteCache(_MEMORY // 3, keep_newest=True)
+RESULTS = ByteCache(_MEMORY // 6, keep_newest=True)
+_in_progress: weakref.WeakValueDictionary[Hashable, Turns] = weakref.WeakValueDictionary()
+_lock = threading.Lock()
+_ended: list[str] = []
+
+
+class Held(NamedTuple):
+    request: Hashable
+    value: Any
+    nbytes: int
+
+
+class Session:
+    """Lives in one user's session state, so that their results go when it does."""
+
+    def __init__(self) -> None:
+        self.key = uuid.uuid4().hex
+        self.approved: set[str] = set()
+        """Models outside the catalogue that this user chose themselves."""
+        # A finaliser can run inside the cache's lock, so it only leaves word.
+        weakref.finalize(self, _ended.append, self.key)
+
+
+def session() -> Session:
+    if "session" not in st.session_state:
+        st.session_state.session = Session()
+    return st.session_state.session
+
+
+def open_to_any_model() -> bool:
+    return catalogue.is_loopback(st.get_option("server.address")) and not os.environ.get(catalogue.CLOSED_VARIABLE)
+
+
+def model(name: str) -> Model:
+    entry = catalogue.entries().get(name)
+    if entry is None and not open_to_any_model():
+        raise ModelError("This server runs only the models in its list; choose one of them.")
+
+    def load() -> Model:
+        report("Starting PyTorch")
+        from flowcore.models import loading
+
+        return loading.load_folder(Path(entry.source), name) if entry and entry.is_folder else loading.load_from_hub(name)
+
+    return _once(MODELS, name, load)
+
+
+def held(slot: str) -> Held | None:
+    return RESULTS.peek((session().key, slot))
+
+
+def latest(slot: str, request: Hashable, compute: Callable[[], Any], shared: bool = False) -> Any:
+    """The value for `request`. A session keeps one for each slot, so its memory does not grow with use."""
+    while _ended:
+        RESULTS.drop(lambda key, ended=_ended.pop(): key[0] == ended)  # type: ignore[misc]
+
+    def filed() -> Held:
+        value = compute()
+        return Held(request, value, getattr(value, "nbytes", 2**20))
+
+    found = held(slot)
+    if found is None or found.request != request:
+        found = _once(RESULTS, (None, request), filed)._replace(nbytes=2**10) if shared else filed()
+        RESULTS.put((session().key, slot), found)
+    return found.value
+
+
+def _once(cache: ByteCache, key: Hashable, compute: Callable[[], Any]) -> Any:
+    """Users who want the same thing at once wait for one of them to make it."""
+    if (found := cache.peek(key)) is not None:
+        return found
+    with _lock:
+        turns = _in_progress.setdefault(key, Turns())
+    with turns.turn():
+        return cache.get(key, compute)

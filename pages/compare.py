@@ -1,0 +1,3 @@
+from flowcore.ui import compare
+
+compare.show()

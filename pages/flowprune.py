@@ -1,0 +1,3 @@
+from flowcore.ui import flowprune
+
+flowprune.show()

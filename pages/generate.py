@@ -1,0 +1,3 @@
+from flowcore.ui.explorer import page
+
+page.show("generate")
