@@ -1,0 +1,150 @@
+"""Explain rows on Dask workers. Inputs travel with the tasks, and only the client writes to the folder."""
+
+from __future__ import annotations
+
+import os
+import threading
+import uuid
+import warnings
+from collections.abc import Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from functools import lru_cache, partial
+from itertools import islice
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from flowcore.api import load_model
+from flowcore.batch.explaining import Parcel, explain_row, reason
+from flowcore.batch.identity import Identity, differences, identify
+from flowcore.batch.job import Job, Outcome
+from flowcore.errors import FlowcoreError, InputError, ModelError
+
+if TYPE_CHECKING:
+    from flowcore.models.probe import Model
+
+CONNECT_SECONDS = 10
+WORKER_SECONDS = 60
+# Enough that no worker waits, and few enough that a folder of pictures is never all in memory.
+TASKS_PER_THREAD = 3
+
+_loading = threading.Lock()
+
+
+class Recipe(NamedTuple):
+    """How a worker gets the model."""
+
+    source: str
+    dtype: str | None
+    run: str
+    """Unique to a run, as a folder's weights may have changed since the last."""
+
+
+# Two, so that two batches sharing a cluster do not evict each other's model on every row.
+@lru_cache(maxsize=2)
+def _load(recipe: Recipe) -> tuple[Model, Identity]:
+    model = load_model(recipe.source, recipe.dtype)
+    return model, identify(model)
+
+
+def _identify(recipe: Recipe) -> Identity:
+    with _loading:
+        return _load(recipe)[1]
+
+
+def _explain(recipe: Recipe, expected: Identity, job: Job, parcel: Parcel) -> Outcome:
+    with _loading:
+        model, identity = _load(recipe)
+    if different := differences(identity.traits, expected.traits):
+        raise ModelError(f"A worker has {different}; give every worker the same model and flowcore.")
+    return explain_row(model, job, parcel)
+
+
+def _unload() -> None:
+    _load.cache_clear()
+
+
+class Cluster:
+    def __init__(self, client: Any, model: str | os.PathLike[str] | Model) -> None:
+        self._client, run = client, uuid.uuid4().hex
+        if isinstance(model, str | os.PathLike):
+            folder = os.path.expanduser(model)
+            self._recipe = Recipe(os.path.abspath(folder) if os.path.isdir(folder) else str(model), None, run)
+            with self._failures_explained():
+                self.identity = self._submit(_identify).result()
+        else:
+            self.identity = identify(model)
+            source = os.path.abspath(model.module.name_or_path) if model.revision == "local" else model.name
+            self._recipe = Recipe(source, self.identity.traits["dtype"], run)
+
+    def outcomes(self, job: Job, parcels: Iterable[Parcel]) -> Iterator[Outcome]:
+        """In the order in which they finish. Dask reruns the rows of a worker that is lost."""
+        from distributed import KilledWorker, as_completed
+
+        waiting = iter(parcels)
+        rows: dict[str, int] = {}
+        with self._failures_explained():
+            running = as_completed(loop=self._client.loop)
+            while True:
+                room = TASKS_PER_THREAD * max(1, sum(self._client.nthreads().values())) - len(rows)
+                for parcel in islice(waiting, max(0, room)):
+                    future = self._submit(_explain, self.identity, job, parcel)
+                    rows[future.key] = parcel.row.index
+                    running.add(future)
+                if not rows:
+                    return
+                future = next(running)
+                index = rows.pop(future.key)
+                try:
+                    outcome = future.result()
+                except KilledWorker:
+                    problem = "Every worker that tried this row died; give them more memory and run again."
+                    outcome = Outcome(index, problem=problem)
+                yield outcome
+
+    def _submit(self, work: Any, *arguments: Any) -> Any:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")  # A photo is meant to travel this way.
+            # Bound, so that Dask does not search the arguments for tasks.
+            task = partial(work, self._recipe, *arguments)
+            return self._client.submit(task, key=f"flowcore-{uuid.uuid4().hex}")
+
+    @contextmanager
+    def _failures_explained(self) -> Iterator[None]:
+        try:
+            yield
+        except FlowcoreError:
+            raise
+        except Exception as error:
+            if isinstance(error, CancelledError | OSError) or self._client.status != "running":
+                raise FlowcoreError(
+                    "The Dask scheduler was lost; start it and run again to resume."
+                ) from error
+            raise FlowcoreError(
+                f"The Dask cluster failed ({reason(error)}); check that it has this flowcore, and run again."
+            ) from error
+
+
+@contextmanager
+def connect(address: str, model: str | os.PathLike[str] | Model) -> Iterator[Cluster]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("A scheduler needs Dask; install it with pip install 'flowcore[dask]'.") from None
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except Exception as error:  # A malformed address and a closed port fail in different ways.
+        raise InputError(
+            f"No Dask scheduler answers at {address!r}; check the address, or run `dask scheduler`."
+        ) from error
+    try:
+        try:
+            client.wait_for_workers(1, timeout=WORKER_SECONDS)
+        except TimeoutError:
+            raise InputError(
+                f"The Dask scheduler has no workers; start one with `dask worker {address}`."
+            ) from None
+        yield Cluster(client, model)
+        with suppress(OSError):
+            client.run(_unload, on_error="ignore")
+    finally:
+        client.close()

@@ -1,0 +1,133 @@
+"""`flowcore batch`: its options, and the job that they describe."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from flowcore.analysis.methods import Settings
+from flowcore.batch.job import DEFAULT_PRUNINGS, Job
+from flowcore.batch.running import run_batch
+from flowcore.engine.prune import DEFAULT_THRESHOLD
+from flowcore.errors import InputError
+from flowcore.sharing.tables import printable
+
+if TYPE_CHECKING:
+    from flowcore.inputs.datasets import Row
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="a Hugging Face id, or a model's folder")
+    add("input", metavar="INPUT", help="a CSV, TSV, JSON Lines or text file; a folder of pictures or series")
+    add("--out", metavar="DIR", required=True, help="the folder for the results; run again to resume")
+    add("--scheduler", metavar="ADDRESS", help="run on the workers of this Dask scheduler")
+
+    add = parser.add_argument_group("input").add_argument
+    add("--column", metavar="NAME", help="the column of the text, or of each series' values")
+    add("--pair-column", metavar="NAME", help="the column of the second text")
+    add("--date-order", choices=("dmy", "mdy"), help="for series whose dates could be either")
+    add("--decimal", choices=(".", ","), help="for series whose decimal mark could be either")
+    add("--prompt", metavar="TEXT", help="the question about each picture, for a vision-language model")
+    add("--limit", metavar="N", type=int, help="only the first N rows")
+
+    add = parser.add_argument_group("explanation").add_argument
+    add("--label", help="the class, word or answer to explain (default: the model's own)")
+    add("--against", metavar="LABEL", help="explain why the label rather than this one")
+    add("--generate", metavar="N", type=int, help="write an answer of at most N tokens")
+    add("--step", metavar="N", type=int, default=0, help="the generated token or forecast step, from 0")
+    add("--target", metavar="N", type=int, help="the position that scores lead to (default: the output's)")
+    add("--heads", type=_heads, default="mean", help="mean (default), max, or a head's number from 0")
+    add("--layers", metavar=("FIRST", "STOP"), type=int, nargs=2, help="a half-open range, from 0")
+    add("--no-residual", action="store_true", help="leave the residual stream out of flow and rollout")
+    add("--relative", action="store_true", help="divide by what uniform causal attention would give")
+    add("--threshold", type=float, default=DEFAULT_THRESHOLD, help="drop weaker edges (default: %(default)s)")
+    add("--retain", type=float, default=1.0, help="the share of layers that flow keeps (default: 1, exact)")
+
+    add = parser.add_argument_group("evaluation").add_argument
+    add("--evaluate", action="store_true", help="measure faithfulness, and FlowPrune against exact flow")
+    add("--faithfulness", action="store_true", help="measure faithfulness alone")
+    add("--no-occlusion", action="store_true", help="skip leave-one-out, which is slow on pictures")
+    add("--hide", action="store_true", help="mask removed text from attention instead of deleting it")
+    add("--seed", type=int, default=0, help="for ties and the random baseline (default: 0)")
+    add(
+        "--pruning",
+        metavar=("THRESHOLD", "RETAIN"),
+        type=float,
+        nargs=2,
+        action="append",
+        help="measure this pruning in place of the usual ones; may be repeated",
+    )
+    add("--timings", action="store_true", help="also time each pruning on igraph, which is slow")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    """0 if any row was explained: a bad row is a finding, and not a failure of the run."""
+    job, rows = _job(arguments), _rows(arguments)
+    if rows[0].series:
+        job = replace(
+            job, column=arguments.column, date_order=arguments.date_order, decimal=arguments.decimal
+        )
+    summary = run_batch(arguments.model, rows, arguments.out, job, arguments.scheduler)
+    print(summary)
+    earlier = f", {summary.resumed:,} of them from an earlier run" if summary.resumed else ""
+    if summary.explained:
+        print(printable(f"The results are in {summary.out}{earlier}."), file=sys.stderr)
+        return 0
+    raise InputError(f"No row could be explained. {summary.problems[0].problem}")
+
+
+def _heads(text: str) -> str | int:
+    if text not in ("mean", "max") and not text.isdecimal():
+        raise argparse.ArgumentTypeError("choose mean, max or a head's number")
+    return int(text) if text.isdecimal() else text
+
+
+def _job(arguments: argparse.Namespace) -> Job:
+    settings = Settings(
+        target=arguments.target,
+        heads=arguments.heads,
+        residual=not arguments.no_residual,
+        layers=arguments.layers and tuple(arguments.layers),
+        threshold=arguments.threshold,
+        retain=arguments.retain,
+        relative=arguments.relative,
+    )
+    usual = list(DEFAULT_PRUNINGS) if arguments.evaluate or arguments.timings else []
+    if usual and (settings.threshold, settings.retain) != (DEFAULT_THRESHOLD, 1):
+        usual.insert(0, (settings.threshold, settings.retain))
+    return Job(
+        label=arguments.label,
+        against=arguments.against,
+        generate=arguments.generate,
+        step=arguments.step,
+        settings=settings,
+        faithfulness=arguments.evaluate or arguments.faithfulness,
+        occlusion=not arguments.no_occlusion,
+        hide=arguments.hide,
+        seed=arguments.seed,
+        prunings=tuple(arguments.pruning or usual),
+        timings=arguments.timings,
+    )
+
+
+def _rows(arguments: argparse.Namespace) -> list[Row]:
+    from flowcore.inputs.datasets import AmbiguousInput, read_dataset
+
+    if arguments.limit is not None and arguments.limit < 1:
+        raise InputError(f"The limit must be 1 or more, not {arguments.limit}.")
+    try:
+        rows = read_dataset(arguments.input, arguments.column, arguments.pair_column)[: arguments.limit]
+    except AmbiguousInput as error:
+        raise InputError(f"{str(error).rstrip('.')} (with --column).") from None
+    is_folder = os.path.isdir(os.path.expanduser(arguments.input))
+    if (is_folder and arguments.pair_column) or (rows[0].image and arguments.column):
+        raise InputError("This folder has no columns of text; leave out --column and --pair-column.")
+    if arguments.prompt is None:
+        return rows
+    if not rows[0].image:
+        raise InputError("--prompt asks about pictures; give a folder of them, or leave it out.")
+    return [replace(row, text=arguments.prompt) for row in rows]

@@ -1,0 +1,149 @@
+"""Explain one row. The same code runs here and on a Dask worker."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import json
+import unicodedata
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from flowcore.analysis.display import scored
+from flowcore.api import explain
+from flowcore.batch import measuring
+from flowcore.batch.job import Job, Outcome
+from flowcore.errors import FlowcoreError, InputError
+from flowcore.explanation import Explanation
+from flowcore.inputs.files import read_bytes
+from flowcore.query import Query
+
+if TYPE_CHECKING:
+    from flowcore.inputs.datasets import Row
+    from flowcore.models.probe import Model
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """A row with its file's contents, so that a worker needs no access to the file."""
+
+    row: Row
+    contents: bytes = b""
+
+    @classmethod
+    def of(cls, row: Row) -> Parcel:
+        path = row.image or row.series
+        try:
+            return cls(row, read_bytes(path) if path and not row.problem else b"")
+        except InputError as error:
+            return cls(replace(row, problem=str(error)))
+
+    @property
+    def fingerprint(self) -> str:
+        row = self.row
+        fields = json.dumps([row.name, row.text, row.text_pair, row.problem]).encode()
+        return hashlib.sha256(fields + self.contents).hexdigest()
+
+    def query(self, job: Job) -> Query:
+        row, file = self.row, io.BytesIO(self.contents)
+        file.name = str(row.image or row.series)  # for messages
+        series = None
+        if row.series:
+            from flowcore.inputs.series import read_series
+
+            series = read_series(file, job.column, job.date_order, job.decimal)
+        return Query(row.text, row.text_pair, file if row.image else None, series, job.generate)
+
+
+def explain_row(model: Model, job: Job, parcel: Parcel) -> Outcome:
+    """A failure of any kind becomes the row's problem, so that the other rows go on."""
+    row = parcel.row
+    if row.problem:
+        return Outcome(row.index, problem=row.problem)
+    try:
+        result = explain(
+            model,
+            **vars(parcel.query(job)),
+            label=job.label,
+            against=job.against,
+            step=job.step,
+            **vars(job.settings),
+        )
+        return _outcome(result, job, parcel)
+    except InputError as error:
+        return Outcome(row.index, problem=str(error), readable=_is_readable(model, job, parcel))
+    except FlowcoreError as error:
+        return Outcome(row.index, problem=str(error))
+    except MemoryError:
+        return Outcome(row.index, problem="The machine ran out of memory; free some and run the batch again.")
+    except Exception as error:
+        return Outcome(row.index, problem=f"This row failed unexpectedly ({reason(error)}); try it again.")
+
+
+def reason(error: BaseException) -> str:
+    return f"{type(error).__name__}: {str(error).strip()}".splitlines()[0][:200].rstrip(".: ")
+
+
+def _is_readable(model: Model, job: Job, parcel: Parcel) -> bool:
+    try:
+        model.family.of(model, parcel.query(job))
+    except FlowcoreError:
+        return False
+    return True
+
+
+def _outcome(result: Explanation, job: Job, parcel: Parcel) -> Outcome:
+    record, index = result.record, parcel.row.index
+    notes, groups = [], {}
+    if record.evidence is None:
+        notes.append(f"Evidence flow is skipped. {record.no_evidence}")
+    if result.approximate:
+        notes.append("Layers are bridged, so the flow scores are approximate.")
+    if job.faithfulness and record.answer is None:
+        notes.append("Faithfulness is skipped, as there is no prediction to test.")
+    elif job.faithfulness:
+        try:
+            groups["faithfulness"] = list(measuring.faithfulness(result, job, index))
+        except InputError as error:  # The input is too short to lose a token; its scores still stand.
+            notes.append(f"Faithfulness is skipped. {error}")
+    if job.prunings:
+        groups["pruning"] = list(measuring.flowprune(result, job))
+    return Outcome(
+        index,
+        parcel.fingerprint,
+        answer=_answer(result),
+        notes=[*notes, *record.notes],
+        tokens=[(token.label, token.kind, token.part) for token in record.tokens],
+        scores={method: result.scores(method).tolist() for method in result.methods},
+        words=_words(result),
+        measures=[
+            (group, method, measure, float(value))
+            for group, found in groups.items()
+            for method, measure, value in found
+        ],
+    )
+
+
+def _answer(result: Explanation) -> dict[str, Any]:
+    if (answer := result.answer) is None:
+        return {}
+    prediction, probability = answer.candidates[0] if answer.candidates else (None, None)
+    return {
+        "prediction": prediction,
+        "probability": probability,
+        "explained": answer.label,
+        "value": answer.value,
+        "generated": "".join(token.text for token in result.record.generated) or None,
+    }
+
+
+def _words(result: Explanation) -> dict[str, float]:
+    if result.record.evidence is None or not any(token.kind == "text" for token in result.record.tokens):
+        return {}
+    found = scored(result, "evidence")
+    words: dict[str, float] = {}
+    for unit, value in zip(found.units, found.values.tolist(), strict=True):
+        word = unit.token.text.strip().lower()
+        if unit.token.kind == "text" and any(unicodedata.category(letter)[0] != "P" for letter in word):
+            words[word] = words.get(word, 0.0) + value
+    return words

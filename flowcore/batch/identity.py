@@ -1,0 +1,78 @@
+"""What tells models apart. It is read from the loaded model, as a name says nothing of its weights."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from flowcore.models.probe import Model
+
+DIGEST_LENGTH = 12
+# These say where and how a model was loaded or last called, and change no result.
+INCIDENTAL = ("_name_or_path", "transformers_version", "truncation", "padding")
+# The modules that decide a result. A version number would miss an edit in a checkout.
+DECIDING = (
+    *("engine/*", "models/*", "explanation", "ranking", "record", "reduction", "tokens"),
+    *("analysis/methods", "analysis/pruning", "analysis/trust", "batch/explaining", "batch/measuring"),
+)
+
+
+class Identity(NamedTuple):
+    traits: dict[str, str]
+    """Those that a result depends on."""
+    description: str
+    needs: tuple[str, ...]
+    accepts: tuple[str, ...]
+
+
+def identify(model: Model) -> Identity:
+    import torch
+
+    weights = hashlib.sha256()
+    for tensor in model.module.state_dict().values():
+        weights.update(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
+    traits = {
+        "model": model.name,
+        "revision": model.revision,
+        "dtype": str(model.module.dtype).removeprefix("torch."),
+        "weights": weights.hexdigest()[:DIGEST_LENGTH],
+        "configuration": _digest(model.module.config.to_dict()),
+        "evidence rule": repr(model.family.rule),
+        "flowcore code": _code(),
+    }
+    if model.tokenizer is not None:
+        described = json.loads(model.tokenizer.backend_tokenizer.to_str())
+        traits["tokenizer"] = _digest(described | {"template": model.tokenizer.chat_template})
+    if model.image_processor is not None:
+        traits["image processor"] = _digest(model.image_processor.to_dict())
+    return Identity(traits, model.family.description, model.family.needs, model.family.accepts)
+
+
+def differences(there: Mapping[str, Any], here: Mapping[str, Any]) -> str:
+    """Such as "retain 0.5, not 1.0"; empty if there are none."""
+    names = [name for name in {**there, **here} if there.get(name) != here.get(name)]
+    # Another model differs in everything, and its name is enough.
+    names = ["model"] if "model" in names else names
+    return "; ".join(f"{name} {there.get(name)!r}, not {here.get(name)!r}" for name in names)
+
+
+def _digest(values: Mapping[str, Any]) -> str:
+    def essential(value: Any) -> Any:
+        if not isinstance(value, Mapping):
+            return value
+        return {str(name): essential(item) for name, item in value.items() if name not in INCIDENTAL}
+
+    text = json.dumps(essential(values), sort_keys=True, default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:DIGEST_LENGTH]
+
+
+@cache
+def _code() -> str:
+    package = Path(__file__).parents[1]
+    files = (file for pattern in DECIDING for file in package.glob(f"{pattern}.py"))
+    return _digest({file.relative_to(package).as_posix(): file.read_text("utf-8") for file in files})

@@ -1,0 +1,130 @@
+"""Run a batch: check it against what its folder holds, explain the rest, and write the outputs."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from flowcore.api import load_model
+from flowcore.batch.cluster import connect
+from flowcore.batch.explaining import Parcel, explain_row
+from flowcore.batch.identity import Identity, identify
+from flowcore.batch.job import Job, Outcome
+from flowcore.batch.journal import Journal, open_journal
+from flowcore.batch.summary import Summary, summarise
+from flowcore.errors import InputError
+from flowcore.progress import listening
+
+if TYPE_CHECKING:
+    from flowcore.inputs.datasets import Row
+    from flowcore.models.probe import Model
+
+# When this many sound inputs fail alike before any succeeds, the job is at fault: a misspelt label, say.
+SAME_FAILURES = 5
+LOG_SECONDS = 10
+KINDS = {"text": "text", "text_pair": "a second text", "image": "a picture", "series": "a time series"}
+
+
+def run_batch(
+    model: str | os.PathLike[str] | Model,
+    rows: Sequence[Row],
+    out: str | os.PathLike[str],
+    job: Job | None = None,
+    scheduler: str | None = None,
+) -> Summary:
+    """Explain each of `rows` that the folder `out` does not hold yet. A row is known by its `index`."""
+    job, by_index = job or Job(), {int(row.index): row for row in rows}
+    if not rows or len(by_index) < len(rows):
+        raise InputError("A batch needs at least one row, and a different index for each.")
+    outcomes: Callable[[Job, Iterable[Parcel]], Iterator[Outcome]]
+    with ExitStack() as stack:
+        if scheduler is None:
+            loaded = load_model(model) if isinstance(model, str | os.PathLike) else model
+            identity, outcomes = identify(loaded), partial(_explain_here, loaded)
+        else:
+            cluster = stack.enter_context(connect(scheduler, model))
+            identity, outcomes = cluster.identity, cluster.outcomes
+        _require_fit(identity, rows, job)
+        journal = stack.enter_context(open_journal(Path(out).expanduser()))
+        terms = journal.agree(identity.traits | job.described())
+        finished = journal.finished()
+        _require_same_input(journal.folder, finished, by_index)
+        parcels = (Parcel.of(row) for index, row in by_index.items() if index not in finished)
+        with listening(lambda _message, _fraction: None):  # Each row's own steps would write over the bar.
+            _record(journal, outcomes(job, parcels), len(finished), len(rows))
+        return _publish(journal, by_index, terms, len(finished))
+
+
+def _explain_here(model: Model, job: Job, parcels: Iterable[Parcel]) -> Iterator[Outcome]:
+    return (explain_row(model, job, parcel) for parcel in parcels)
+
+
+def _require_fit(identity: Identity, rows: Sequence[Row], job: Job) -> None:
+    """Refuse once what would fail on every row."""
+    given = {kind for row in rows for kind in KINDS if getattr(row, kind) is not None}
+    subject = f"{identity.traits['model']} is {identity.description}"
+    needs, usable = set(identity.needs), {*identity.needs, *identity.accepts}
+    if job.generate is not None and "generate" not in usable:
+        raise InputError(f"{subject} and writes no text; leave out --generate.")
+    if given - usable == {"text_pair"}:
+        raise InputError(
+            f"{subject} and takes one text, but the input has pairs; name one column, with --column alone."
+        )
+    if given and (given - usable or needs - given):
+        wanted, found = (" and ".join(KINDS[k] for k in KINDS if k in kinds) for kinds in (needs, given))
+        way_out = "choose another model or input"
+        if given <= usable and needs - given <= {"text", "text_pair"}:
+            way_out = "add --prompt" if "image" in given else "name both with --column and --pair-column"
+        raise InputError(f"{subject} and needs {wanted}, but each row has {found}; {way_out}.")
+
+
+def _require_same_input(folder: Path, finished: Mapping[int, str], rows: Mapping[int, Row]) -> None:
+    if missing := finished.keys() - rows.keys():
+        raise InputError(
+            f"{folder} holds rows that this input lacks ({len(missing):,}, from row {min(missing)}); "
+            "give all of the earlier input, with no lower --limit, or choose another folder."
+        )
+    for index, fingerprint in finished.items():
+        if Parcel.of(rows[index]).fingerprint != fingerprint:
+            raise InputError(
+                f"The input has changed at {rows[index].name!r} since the results in {folder} were made; "
+                "restore it and its columns, or choose another folder."
+            )
+
+
+def _record(journal: Journal, outcomes: Iterable[Outcome], explained: int, total: int) -> None:
+    from tqdm import tqdm
+
+    failed, faults = 0, Counter[str]()
+    interval = 0.1 if sys.stderr.isatty() else LOG_SECONDS
+    with tqdm(desc="Explaining", total=total, initial=explained, unit="row", mininterval=interval) as bar:
+        for outcome in outcomes:
+            journal.add(outcome)
+            if outcome.problem is None:
+                explained += 1
+            else:
+                failed += 1
+                faults[outcome.problem] += outcome.readable
+                bar.set_postfix(problems=failed, refresh=False)
+                if not explained and faults[outcome.problem] >= min(SAME_FAILURES, total):
+                    bar.leave = False
+                    raise InputError(outcome.problem)
+            bar.update()
+
+
+def _publish(journal: Journal, rows: Mapping[int, Row], terms: dict[str, Any], resumed: int) -> Summary:
+    from flowcore.batch import tables
+
+    for name in tables.TABLES:
+        journal.publish(f"{name}.parquet", tables.parquet(name, journal.outcomes(), rows))
+    notes = Counter(note for outcome in journal.outcomes() for note in outcome.notes)
+    summary = summarise(journal.folder, terms, resumed, notes)
+    journal.publish("summary.json", f"{summary.to_json()}\n".encode())
+    journal.publish("summary.txt", f"{summary}\n".encode())
+    return summary
