@@ -1,0 +1,46 @@
+"""The lessons, in order."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+from flowcore.explanation import Explanation
+from flowcore.learn import head, mixing, pipes, real, shortcut
+from flowcore.learn.lesson import Lesson
+from flowcore.paths import ASSETS
+from flowcore.sharing.storage import load
+
+
+class Chapter(NamedTuple):
+    name: str
+    headline: str
+    term: str
+    """Its glossary anchor."""
+    build: Callable[[], Lesson]
+
+
+@cache
+def review() -> Explanation:
+    return load(ASSETS / "review.flowcore")
+
+
+COURSE = (
+    Chapter("Attention", "One layer's attention can mislead", "attention", mixing.attention),
+    Chapter(
+        "The residual connection", "Every token also keeps itself", "residual-connection", mixing.residual
+    ),
+    Chapter("Rollout", "Rollout follows the mixing through the layers", "rollout", mixing.products),
+    Chapter("Maximum flow", "How much can get through?", "flow", pipes.maximum_flow),
+    Chapter("The minimum cut", "The bottleneck decides the flow", "minimum-cut", pipes.minimum_cut),
+    Chapter("FlowPrune", "A shortcut, and when it fails", "flowprune", shortcut.flowprune),
+    Chapter(
+        "Evidence flow", "What flow measures in a real model", "evidence", lambda: real.saturation(review())
+    ),
+    Chapter(
+        "Faithful or plausible",
+        "Looking right is not being right",
+        "faithfulness",
+        lambda: real.faithfulness(review()),
+    ),
+    Chapter("Circuits", "Why does a head look there?", "circuit", head.circuit),
+)

@@ -1,0 +1,132 @@
+"""Lessons on a saved result from a real model: why flow saturates, and faithful against plausible."""
+
+import shlex
+
+import numpy as np
+import plotly.graph_objects as go
+
+from flowcore.analysis import captions
+from flowcore.analysis.display import scored
+from flowcore.analysis.methods import TITLES
+from flowcore.errors import InputError
+from flowcore.explanation import Explanation
+from flowcore.figures import checks, style, text
+from flowcore.learn import drawing
+from flowcore.learn.lesson import Lesson, Option, Puzzle, Scene
+
+RIVALS = ("attention", "evidence", "flow")
+# Methods within a point of probability of each other are not told apart.
+CLOSE = 0.01
+
+
+def command(result: Explanation) -> str:
+    words = "".join(result.record.tokens[position].text for position in result.record.content).strip()
+    quoted = shlex.quote(words) if set(words) & set('"$`\\!') else f'"{words}"'
+    return f"flowcore explain {result.record.model} --text {quoted} --trust --save assets/review.flowcore"
+
+
+def _coloured(result: Explanation, *methods: str) -> tuple[tuple[str, str], ...]:
+    return tuple((TITLES[method], text.coloured_text(result, scored(result, method))) for method in methods)
+
+
+def saturation(result: Explanation) -> Lesson:
+    content, flows = result.record.content, result.flows()
+    words, values = [result.tokens[position] for position in content], flows.values[content]
+    ends = np.minimum(flows.leaving, flows.entering)[content]
+    decided, inner = int(np.isclose(values, ends).sum()), result.record.layers - 2
+    found = f"For {decided} of {len(words)} tokens, flow equals what the two ends allow."
+    third = min(2, 3 * decided // len(words))
+    guesses = (
+        ("Few or none", "You might expect the middle to matter, but it has many pipes side by side."),
+        ("About half", "That would need the middle to be about as narrow as one token's way in or out."),
+        ("Most or all", "That is usual, but on this input the middle layers do hold flow back."),
+    )
+    limits = drawing.columns(words, values, "Attention flow")
+    marker = {"symbol": "diamond", "size": 12, "color": style.rgba(style.ORANGE)}
+    limits.add_trace(go.Scatter(y=ends, mode="markers", marker=marker, name="What the two ends allow"))
+    limits.update_layout(showlegend=True, legend=style.TOP_LEGEND)
+    puzzle = Puzzle(
+        Scene(
+            f"A sentiment model with {result.record.layers} layers read this review. "
+            f"{captions.headline(result)}. Flow from a token cannot exceed the pipes that leave it in the "
+            "first layer, nor those that enter the output in the last.",
+            texts=(("The review", text.plain_text(result)),),
+        ),
+        f"For how many tokens do those two ends alone give the flow, as if the {inner} layers between "
+        "were not there?",
+        tuple(
+            Option(label, index == third, found if index == third else f"{why} {found}")
+            for index, (label, why) in enumerate(guesses)
+        ),
+        (
+            Scene(
+                "Where a bar reaches its diamond, the flow is saturated: an end is the bottleneck.", limits
+            ),
+            Scene(
+                "Evidence flow sizes each pipe by how much it pushes the answer, for (blue) or against "
+                "(orange). A token's pipe to itself has no limit, so it can send its evidence in any layer.",
+                drawing.columns(words, result.scores("evidence")[content], "Evidence flow"),
+            ),
+            Scene(captions.drivers(result, "evidence"), texts=_coloured(result, "flow", "evidence")),
+        ),
+    )
+    return Lesson(
+        "In a real model every token has a pipe to every other, in every layer. Where is the bottleneck?",
+        (puzzle,),
+        "Attention flow tends to measure the two ends, and does not know which answer you ask about. "
+        "Evidence flow does, but it is still an estimate to be tested.",
+        command(result),
+    )
+
+
+def faithfulness(result: Explanation) -> Lesson:
+    trust = result.checked
+    if trust is None:
+        raise InputError(f"The saved example has no trust check; make it again with: {command(result)}")
+    losses = {method: check.comprehensiveness for method, check in trust.checks.items()}
+    best = max(RIVALS, key=losses.__getitem__)
+    blind_spots = {
+        "attention": "One layer's weights point at positions, which hold mixtures by then.",
+        "flow": "It measures bottlenecks, whatever the answer is.",
+        "evidence": "Its gradients describe small changes, and removing a word is a large one.",
+    }
+
+    def points(method: str) -> str:
+        return str(round(100 * losses[method]))
+
+    def option(method: str) -> Option:
+        cost = f"Removing its top words costs the answer {points(method)} points of probability on average"
+        if losses[method] >= losses[best] - CLOSE:
+            return Option(TITLES[method], True, f"{cost}, against {points('random')} for random words.")
+        rival = f"against {points(best)} for {TITLES[best].lower()}"
+        return Option(TITLES[method], False, f"{cost}, {rival}. {blind_spots[method]}")
+
+    ranking = sorted(losses, key=losses.__getitem__, reverse=True)
+    puzzle = Puzzle(
+        Scene(
+            f"{captions.headline(result)}. Stronger blue ranks higher; orange counts against the answer.",
+            texts=_coloured(result, *RIVALS),
+        ),
+        "Delete each method's top words and ask the model again. Whose words will it miss most?",
+        tuple(map(option, RIVALS)),
+        (
+            Scene(
+                "The model was rerun on each shortened review. On the left, a faithful method's line falls "
+                "sooner than the random one. With every word gone, the lines meet again.",
+                checks.trust_curves(trust, best, (*RIVALS, "random"), drawing.HEIGHT),
+            ),
+            Scene(
+                "Every method that was tested. This is one sentence, and another may rank them differently.",
+                table=(
+                    ("Method", "Points lost without its top words"),
+                    *((TITLES[method], points(method)) for method in ranking),
+                ),
+            ),
+        ),
+    )
+    return Lesson(
+        "A plausible explanation looks right to you. A faithful one matches what the model really relies on.",
+        (puzzle,),
+        "Looks cannot show that an explanation is faithful. Change the input, measure the answer, "
+        "and compare with chance.",
+    )
