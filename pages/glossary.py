@@ -1,0 +1,3 @@
+from flowcore.ui.learn import glossary
+
+glossary.show()
