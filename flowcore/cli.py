@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from flowcore import api, catalogue
+from flowcore.arguments import QUESTION, SETTINGS, add_explanation_options, add_series_options, given
 from flowcore.batch import command as batch
 from flowcore.errors import FlowcoreError, InputError
 from flowcore.explanation import Explanation
@@ -17,8 +18,7 @@ from flowcore.paths import APP_FOLDER
 from flowcore.progress import listening
 from flowcore.sharing import storage, tables
 
-SETTINGS = ("target", "heads", "residual", "layers", "threshold", "retain", "relative")
-MODEL_INPUTS = ("text", "text_pair", "image", "series", "label", "against", "generate", "step")
+MODEL_INPUTS = ("text", "text_pair", "image", "series", *QUESTION)
 
 
 class Parser(argparse.ArgumentParser):
@@ -56,27 +56,14 @@ def parser() -> Parser:
     one = commands.add_parser("explain", help="explain one input")
     one.set_defaults(run=explain)
     one.add_argument("model", help="a Hugging Face id or a folder; or a .npy, .npz or .flowcore file")
-    given = one.add_argument_group("input")
-    given.add_argument("--text")
-    given.add_argument("--text-pair", help="a second text, or a question's context")
-    given.add_argument("--image", metavar="FILE")
-    given.add_argument("--series", metavar="CSV")
-    given.add_argument("--column", help="the series' column, where there are several")
-    given.add_argument("--date-order", choices=("dmy", "mdy"))
-    given.add_argument("--decimal", choices=(".", ","))
-    asked = one.add_argument_group("what to explain")
-    asked.add_argument("--label", help="a class, word or answer; default: the model's own")
-    asked.add_argument("--against", metavar="LABEL", help="explain the label rather than this one")
-    asked.add_argument("--generate", type=int, metavar="TOKENS", help="write an answer first, in the chat template")
-    asked.add_argument("--step", type=int, help="the generated token or forecast step, from 0")
-    settings = one.add_argument_group("settings")
-    settings.add_argument("--target", type=int, metavar="POSITION", help="a token; default: what the output reads")
-    settings.add_argument("--heads", type=lambda text: int(text) if text.isdecimal() else text, help="mean, max or a head from 0")
-    settings.add_argument("--no-residual", dest="residual", action="store_false", default=None)
-    settings.add_argument("--layers", type=int, nargs=2, metavar=("FIRST", "STOP"), help="half-open, from 0")
-    settings.add_argument("--threshold", type=float, help="drop weaker edges; default: 1e-6")
-    settings.add_argument("--retain", type=float, help="the share of layers that FlowPrune keeps; approximate under 1")
-    settings.add_argument("--relative", action="store_true", default=None, help="divide by uniform causal attention")
+    reading = one.add_argument_group("input")
+    reading.add_argument("--text")
+    reading.add_argument("--text-pair", help="a second text, or a question's context")
+    reading.add_argument("--image", metavar="FILE")
+    reading.add_argument("--series", metavar="CSV")
+    reading.add_argument("--column", help="the series' column, where there are several")
+    add_series_options(reading)
+    add_explanation_options(one)
     output = _output_options(one)
     output.add_argument("--trust", action="store_true", help="test the explanation by removing tokens")
     output.add_argument("--csv", type=Path, metavar="FILE")
@@ -104,7 +91,7 @@ def _output_options(command: argparse.ArgumentParser) -> Any:
 
 
 def explain(options: argparse.Namespace) -> None:
-    result = _explanation(options).view(**_given(options, SETTINGS))
+    result = _explanation(options).view(**given(options, SETTINGS))
     if options.trust:
         result.trust()
     if options.save:
@@ -117,7 +104,7 @@ def explain(options: argparse.Namespace) -> None:
 
 
 def _explanation(options: argparse.Namespace) -> Explanation:
-    inputs, suffix = _given(options, MODEL_INPUTS), Path(options.model).suffix.lower()
+    inputs, suffix = given(options, MODEL_INPUTS), Path(options.model).suffix.lower()
     if suffix in (".npy", ".npz", storage.SUFFIX) or os.path.isfile(options.model):
         if inputs:
             raise InputError(f"A file comes with no model to run, so leave out --{min(inputs).replace('_', '-')}.")
@@ -180,10 +167,6 @@ def _added_models(names: Sequence[str]) -> list[catalogue.Entry]:
             title = f"{title} (local{f' {taken + 1}' if taken else ''})"
         added.append(catalogue.Entry(title, family.page, str(folder or name), bool(folder)))
     return added
-
-
-def _given(options: argparse.Namespace, names: Sequence[str]) -> dict[str, Any]:
-    return {name: value for name in names if (value := getattr(options, name)) is not None}
 
 
 def _print(text: str) -> None:

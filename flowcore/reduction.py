@@ -22,14 +22,17 @@ class EvidenceRule(NamedTuple):
     """The c above."""
     exit_width: float
     """Widens the edges into the readout, which must also carry what other tokens relay."""
+    faint: float = 1.0
+    faint_weight: float = 0.0
+    """A sure model's gradient is nearly flat, so this much evidence is added from a copy faded to `faint`."""
 
 
-TEXT_RULE = EvidenceRule(1.0, 0.75, 1.5)
+TEXT_RULE = EvidenceRule(against_weight=1.0, uptake=0.75, exit_width=1.5, faint=0.6, faint_weight=0.3)
 # Losing any word that matters tends to cost the likeliest of many next tokens, whichever way it pushed.
-GENERATION_RULE = EvidenceRule(0.85, 0.9, 1.5)
-IMAGE_RULE = EvidenceRule(0.0, 0.0, 1.0)
+GENERATION_RULE = EvidenceRule(against_weight=0.85, uptake=0.9, exit_width=1.5)
+IMAGE_RULE = EvidenceRule(against_weight=0.0, uptake=0.0, exit_width=1.0, faint=0.3, faint_weight=1.0)
 # A forecast is driven by what pushes it either way.
-SERIES_RULE = EvidenceRule(-1.0, 0.75, 1.5)
+SERIES_RULE = EvidenceRule(against_weight=-1.0, uptake=0.75, exit_width=1.5)
 
 
 class Place(NamedTuple):
@@ -88,7 +91,7 @@ class EvidenceReducer:
         self.column_sums = np.zeros(len(is_content))
 
     def add(self, layer: int, weights: np.ndarray, gradient: np.ndarray) -> None:
-        """Both are [point, head, query, key]: the input itself, and then any fainter copies of it."""
+        """Both are [point, head, query, key]: the input itself, and then any faint copy of it."""
         _, queries, keys = self.places[layer]
         evidence = weights * gradient
         self.column_sums[keys] += evidence[0].sum(axis=(0, 1))
@@ -96,7 +99,7 @@ class EvidenceReducer:
         if self.rule.uptake:
             taken_up = self.rule.uptake * weights
             evidence = (evidence - taken_up * evidence.sum(axis=3, keepdims=True)) / (1 - taken_up)
-        evidence = evidence.mean(axis=0)
+        evidence = evidence.sum(axis=0)
         supporting, opposing = np.maximum(evidence, 0), np.maximum(-evidence, 0)
         self.sides[:, layer, queries, keys] = supporting.sum(axis=0), opposing.sum(axis=0)
         carried = supporting.sum(axis=1) - self.rule.against_weight * opposing.sum(axis=1)

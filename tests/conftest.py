@@ -1,0 +1,23 @@
+import functools
+
+import pytest
+
+import flowcore
+from tests import tiny_models
+
+
+@pytest.fixture(scope="session")
+def real():
+    """Load a real model by id, once."""
+    return functools.cache(flowcore.load_model)
+
+
+@pytest.fixture(scope="session")
+def tiny_folder(tmp_path_factory):
+    """Save a tiny random model of a named architecture, once."""
+    return functools.cache(lambda name: tiny_models.save(name, tmp_path_factory.mktemp(name)))
+
+
+@pytest.fixture(scope="session")
+def tiny(tiny_folder):
+    return functools.cache(lambda name: flowcore.load_model(tiny_folder(name)))

@@ -144,21 +144,23 @@ def bottleneck(result: Explanation) -> str:
         for count, place in sorted(places, reverse=True)
         if count
     ]
-    sentence = f"Of {len(reaching)} tokens, attention flow is decided {listed(counted)}."
-    if ties := tied(flows.values[reaching]):
-        sentence += f" {ties} of them tie."
+    ties = tied(flows.values[reaching])
+    sentence = f"Of {len(reaching)} tokens, attention flow is decided {listed(counted)}{f'; {ties} tie' * bool(ties)}."
     if first + last > len(reaching) / 2:
         sentence += " Fewer layers, or a threshold of 0.02 to 0.05, brings structure back."
     return sentence
 
 
 def scale(found: Scored) -> str:
+    low, high = found.limits(patches=bool(found.is_patch.any()))
     if found.signed:
-        sentence = f"Blue is for and orange against, up to {found.high:.3g}."
-    elif found.tied_at_top == len(found.values):
-        sentence = f"All score {found.high:.3g}."
+        sentence = f"Blue is for and orange against, up to {high:.3g}."
+    elif f"{low:.6g}" == f"{high:.6g}":
+        sentence = f"All that reach it score {high:.3g}."
     else:
-        sentence = f"Colour runs from {found.low:.3g} to {found.high:.3g}."
+        sentence = f"Colour runs from {low:.3g} to {high:.3g}."
+    if found.is_patch.any() and not found.is_patch.all():
+        sentence += f" Words have their own scale, up to {found.limits(patches=False)[1]:.3g}."
     if found.sink is not None:
         sentence += (
             f" The first token, where spare attention goes, is off the scale at {found.values[0]:.3g}."
@@ -188,7 +190,8 @@ def verdict(trust: Trust, method: str) -> Verdict:
     best = max(check.comprehensiveness for check in trust.checks.values())
 
     def loss(amount: float) -> str:
-        return f"{100 * amount:.0f} points" if trust.is_probability else number(amount)
+        points = round(100 * amount)
+        return f"{points} point{'s' * (points != 1)}" if trust.is_probability else number(amount)
 
     agreement = (
         ""
@@ -226,11 +229,15 @@ def part_shares(result: Explanation, method: str) -> str:
 
 
 def provenance(result: Explanation) -> str:
+    record = result.record
+    return f"{record.model}{f', revision {record.revision}' * bool(record.revision)} · {settings(result)}"
+
+
+def settings(result: Explanation) -> str:
     record, settings = result.record, result.settings
     first, stop = settings.layers or (0, record.layers)
     facts = [
-        record.model + (f", revision {record.revision}" if record.revision else ""),
-        f"target {target_name(result)}",
+        f"Flow into {target_name(result)}",
         f"layers {first + 1} to {stop}",
         f"head {settings.heads + 1}" if isinstance(settings.heads, int) else f"head {settings.heads}",
         f"residual {'on' if settings.residual else 'off'}",

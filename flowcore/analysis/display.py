@@ -7,7 +7,7 @@ import numpy as np
 
 from flowcore.analysis.methods import Settings
 from flowcore.explanation import Explanation
-from flowcore.ranking import ranked, tie_groups
+from flowcore.ranking import TIE_TOLERANCE, ranked, tie_groups
 from flowcore.tokens import Unit, unit_scores, units
 
 
@@ -28,19 +28,29 @@ class Scored:
     units: list[Unit]
     values: np.ndarray
     signed: bool
-    low: float
-    high: float
     sink: int | None
     """A unit whose score lies off the colour scale: a decoder's first token, where spare attention goes."""
 
     @property
+    def is_patch(self) -> np.ndarray:
+        return np.array([unit.token.kind == "patch" for unit in self.units])
+
+    def limits(self, patches: bool) -> tuple[float, float]:
+        """The ends of a colour scale. Patches have their own, since one patch is a far smaller part than a word."""
+        values = self.values[(self.is_patch == patches) & (np.arange(len(self.units)) != self.sink)]
+        high = float(abs(values).max(initial=0))
+        # Scores that differ little would be one flat colour on a scale from 0.
+        return -high if self.signed else float(values[values > 0].min(initial=high)), high
+
+    @property
     def strengths(self) -> np.ndarray:
         """From 0 to 1, or −1 to 1 where signed. Scores that all tie get one middling strength."""
+        low, high = np.where(self.is_patch[:, None], self.limits(True), self.limits(False)).T
         if self.signed:
-            return np.clip(self.values / (self.high or 1), -1, 1)
-        if np.isclose(self.low, self.high, rtol=1e-7, atol=0):
-            return np.where(self.values > 0, 0.5, 0.0)
-        return np.clip((self.values - self.low) / (self.high - self.low), 0, 1)
+            return np.clip(self.values / np.where(high > 0, high, 1), -1, 1)
+        flat = np.isclose(low, high, rtol=TIE_TOLERANCE, atol=0)
+        spread = np.clip((self.values - low) / np.where(flat, 1, high - low), 0, 1)
+        return np.where(flat, 0.5 * (self.values > 0), spread)
 
     @property
     def order(self) -> np.ndarray:
@@ -82,11 +92,7 @@ def scaled(result: Explanation, method: str, scores: np.ndarray, look: Look) -> 
     values = unit_scores(shown, scores, is_additive(result, method))
     signed = is_signed(result, method) or bool((values < 0).any())
     sink = 0 if has_sink(result, method, shown) and values[0] > values[1:].max() else None
-    scale = values if sink is None else values[1:]
-    high = float(abs(scale).max())
-    # Flow and rollout differ little between tokens, and a scale from 0 would show one flat colour.
-    low = -high if signed else 0.0 if method == "evidence" else float(scale[scale > 0].min(initial=high))
-    return Scored(shown, values, signed, low, high, sink)
+    return Scored(shown, values, signed, sink)
 
 
 def is_instant(result: Explanation, method: str) -> bool:

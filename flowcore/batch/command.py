@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from flowcore.analysis.methods import Settings
+from flowcore.arguments import QUESTION, SETTINGS, add_explanation_options, add_series_options, given
 from flowcore.batch.job import DEFAULT_PRUNINGS, Job
 from flowcore.batch.running import run_batch
 from flowcore.engine.prune import DEFAULT_THRESHOLD
@@ -26,26 +27,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", metavar="DIR", required=True, help="the folder for the results; run again to resume")
     add("--scheduler", metavar="ADDRESS", help="run on the workers of this Dask scheduler")
 
-    add = parser.add_argument_group("input").add_argument
+    reading = parser.add_argument_group("input")
+    add = reading.add_argument
     add("--column", metavar="NAME", help="the column of the text, or of each series' values")
     add("--pair-column", metavar="NAME", help="the column of the second text")
-    add("--date-order", choices=("dmy", "mdy"), help="for series whose dates could be either")
-    add("--decimal", choices=(".", ","), help="for series whose decimal mark could be either")
+    add_series_options(reading)
     add("--prompt", metavar="TEXT", help="the question about each picture, for a vision-language model")
     add("--limit", metavar="N", type=int, help="only the first N rows")
 
-    add = parser.add_argument_group("explanation").add_argument
-    add("--label", help="the class, word or answer to explain (default: the model's own)")
-    add("--against", metavar="LABEL", help="explain why the label rather than this one")
-    add("--generate", metavar="N", type=int, help="write an answer of at most N tokens")
-    add("--step", metavar="N", type=int, default=0, help="the generated token or forecast step, from 0")
-    add("--target", metavar="N", type=int, help="the position that scores lead to (default: the output's)")
-    add("--heads", type=_heads, default="mean", help="mean (default), max, or a head's number from 0")
-    add("--layers", metavar=("FIRST", "STOP"), type=int, nargs=2, help="a half-open range, from 0")
-    add("--no-residual", action="store_true", help="leave the residual stream out of flow and rollout")
-    add("--relative", action="store_true", help="divide by what uniform causal attention would give")
-    add("--threshold", type=float, default=DEFAULT_THRESHOLD, help="drop weaker edges (default: %(default)s)")
-    add("--retain", type=float, default=1.0, help="the share of layers that flow keeps (default: 1, exact)")
+    add_explanation_options(parser)
 
     add = parser.add_argument_group("evaluation").add_argument
     add("--evaluate", action="store_true", help="measure faithfulness, and FlowPrune against exact flow")
@@ -80,30 +70,13 @@ def run(arguments: argparse.Namespace) -> int:
     raise InputError(f"No row could be explained. {summary.problems[0].problem}")
 
 
-def _heads(text: str) -> str | int:
-    if text not in ("mean", "max") and not text.isdecimal():
-        raise argparse.ArgumentTypeError("choose mean, max or a head's number")
-    return int(text) if text.isdecimal() else text
-
-
 def _job(arguments: argparse.Namespace) -> Job:
-    settings = Settings(
-        target=arguments.target,
-        heads=arguments.heads,
-        residual=not arguments.no_residual,
-        layers=arguments.layers and tuple(arguments.layers),
-        threshold=arguments.threshold,
-        retain=arguments.retain,
-        relative=arguments.relative,
-    )
+    settings = Settings(**given(arguments, SETTINGS))
     usual = list(DEFAULT_PRUNINGS) if arguments.evaluate or arguments.timings else []
     if usual and (settings.threshold, settings.retain) != (DEFAULT_THRESHOLD, 1):
         usual.insert(0, (settings.threshold, settings.retain))
     return Job(
-        label=arguments.label,
-        against=arguments.against,
-        generate=arguments.generate,
-        step=arguments.step,
+        **given(arguments, QUESTION),
         settings=settings,
         faithfulness=arguments.evaluate or arguments.faithfulness,
         occlusion=not arguments.no_occlusion,

@@ -16,7 +16,7 @@ from flowcore.figures.style import plain, shortened
 from flowcore.tokens import Token, Unit, unit_scores, units
 
 MOST_TICKS = 32
-BEHAVIOUR_MARKS = ("○", "←", "•", "↔", "∿")
+BEHAVIOUR_MARKS = ("○", "←", "●", "↔", "∿")
 
 
 def heatmap(
@@ -110,6 +110,7 @@ def head_grid(
         zmin=-high if signed else 0,
         zmax=high,
         colorscale=style.TWO_SIDED if signed else style.ONE_SIDED,
+        opacity=0.6,  # so that the marks read on every cell
         colorbar={"thickness": 10, "outlinewidth": 0},
         xgap=2,
         ygap=2,

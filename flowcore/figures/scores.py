@@ -15,7 +15,7 @@ from flowcore.figures.style import BLUE, GREY, ORANGE, plain, rgba, shortened
 from flowcore.record import Record
 
 MOST_BARS = 8
-SHADE, GLOW = (8, 10, 24), (70, 190, 255)
+SHADE, GLOW = (8, 10, 24), (110, 235, 255)
 
 
 def bars(found: Scored, most: int = MOST_BARS) -> go.Figure:
@@ -82,14 +82,13 @@ def overlay(
     grid = (len(ys) - 1, len(xs) - 1)
     values = strengths = np.zeros(len(patches))
     if found:
-        is_patch = [unit.token.kind == "patch" for unit in found.units]
-        values, strengths = found.values[is_patch], found.strengths[is_patch]
-    lit = [(0.0, rgba(SHADE, 0.85)), (0.3, rgba(BLUE, 0.4)), (1.0, rgba(GLOW, 0.75))]
+        values, strengths = found.values[found.is_patch], found.strengths[found.is_patch]
+    lit = [(0.0, rgba(SHADE, 0.85)), (0.2, rgba(SHADE, 0.6)), (0.55, rgba(BLUE, 0.7)), (1.0, rgba(GLOW))]
     signed = bool(found and found.signed)
     if signed:
         lit = [
-            (0.0, rgba(ORANGE, 0.8)),
-            (0.35, rgba(ORANGE, 0.35)),
+            (0.0, rgba(ORANGE)),
+            (0.225, rgba(ORANGE, 0.6)),(0.4, rgba(SHADE, 0.6)),
             *((0.5 + at / 2, colour) for at, colour in lit),
         ]
     trace = go.Heatmap(

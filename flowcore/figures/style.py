@@ -25,7 +25,7 @@ def rgba(colour: tuple[int, int, int], alpha: float = 1.0) -> str:
 
 ONE_SIDED = [[0.0, rgba(BLUE, 0.03)], [1.0, rgba(BLUE)]]
 TWO_SIDED = [[0.0, rgba(ORANGE)], [0.5, rgba(ORANGE, 0.0)], [0.5, rgba(BLUE, 0.0)], [1.0, rgba(BLUE)]]
-TOP_LEGEND = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}
+TOP_LEGEND = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "font": {"size": 15}}
 
 
 def plain(text: str) -> str:
@@ -45,8 +45,8 @@ def figure(traces: list[Any], height: int, **layout: Any) -> go.Figure:
         # Copying a full template into each figure costs more than drawing most of them.
         "template": {},
     }
-    for axis in ("xaxis", "yaxis"):
-        layout[axis] = {"automargin": True, "gridcolor": rgba(GREY, 0.2), **layout.get(axis, {})}
+    for axis in ("xaxis", "yaxis", *(layout.keys() & {"xaxis2", "yaxis2"})):
+        layout[axis] = {"automargin": True, "gridcolor": rgba(GREY, 0.2), "tickfont": {"size": 15}, **layout.get(axis, {})}
     return go.Figure(traces, house | layout)
 
 

@@ -47,7 +47,7 @@ class Forecaster(Probe):
         self.context = torch.tensor(
             (values - self.offset) / self.scale, dtype=torch.float32, device=self.module.device
         )
-        names = step_names(times, len(values) + self.steps)
+        names = step_names(times, range(len(series.values) - len(values), len(series.values) + self.steps))
         self.step_names = names[len(values) :]
         spans = [(max(0, stop - width), stop) for stop in range(len(values), 0, -width)][::-1]
         self.tokens = [
@@ -95,9 +95,9 @@ class Forecaster(Probe):
         return Pass(median, [*encoder.attentions, *(block for pair in pairs for block in pair)])
 
 
-def step_names(times: np.ndarray | None, count: int) -> list[str]:
+def step_names(times: np.ndarray | None, steps: range) -> list[str]:
     if times is None:
-        return [f"step {step + 1}" for step in range(count)]
+        return [f"step {step + 1}" for step in steps]
     unit = next(
         unit
         for unit in ("M", "D", "m", "s", "ms", "us", "ns")

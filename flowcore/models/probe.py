@@ -48,7 +48,7 @@ class Pass(NamedTuple):
     outputs: torch.Tensor
     """[case, ...], for the head to read."""
     attention: Sequence[torch.Tensor] = ()
-    """[case, head, query, key] for each of `places`. Any cases after the first only add to the evidence."""
+    """[case, head, query, key] for each of `places`."""
 
 
 class Probe(ABC):
@@ -98,6 +98,10 @@ class Probe(ABC):
     def gradient_starts(self) -> list[torch.nn.Module]:
         """Modules whose outputs, together, lie before all attention."""
         return [self.module.get_input_embeddings()]
+
+    def faded(self, embedded: torch.Tensor) -> torch.Tensor:
+        """One case's output of a gradient start, with the input weakened. Rules with a faint copy need it."""
+        raise NotImplementedError
 
     @property
     def no_head(self) -> str:
@@ -159,18 +163,20 @@ class Probe(ABC):
     def _capture(self, question: Question) -> Record:
         self._require_room()
         starts: list[torch.Tensor] = []
+        weights = [1.0, self.rule.faint_weight] if self.head and self.rule.faint_weight else [1.0]
 
         def start_gradient(_module: Any, _inputs: Any, output: torch.Tensor) -> torch.Tensor:
-            starts.append(output.detach().requires_grad_())
+            starts.append(torch.stack([output[0], *map(self.faded, output[1:])]).detach().requires_grad_())
             return starts[-1].clone()  # some models add to their embeddings in place
 
-        keep = torch.ones((1, len(self.tokens)), dtype=torch.bool, device=self.module.device)
+        keep = torch.ones((len(weights), len(self.tokens)), dtype=torch.bool, device=self.module.device)
         with torch.set_grad_enabled(self.head is not None), ExitStack() as hooks:
             for module in set(self.gradient_starts()):
                 hooks.enter_context(module.register_forward_hook(start_gradient))
             outputs, blocks = self.run(keep, attention=True)
             self.settle(outputs[0].detach(), question)
-            explained = self.head.explained(outputs).sum() if self.head else None
+            values = self.head.explained(outputs) if self.head else None
+            explained = None if values is None else values @ values.new_tensor(weights)
         places = self.places(len(blocks or ()))
         attention = self._reduce(blocks, places)
         evidence, no_evidence = None, self.no_head
@@ -197,7 +203,8 @@ class Probe(ABC):
         config = self.module.config.get_text_config()
         edges = getattr(config, "num_hidden_layers", 1) * len(self.tokens) ** 2
         subject, way_out = f"Attention over {len(self.tokens):,} tokens", "shorten the input"
-        heads = getattr(config, "num_attention_heads", 1) * (self.module.dtype.itemsize + 4)
+        copies = 2 if self.rule.faint_weight else 1
+        heads = copies * getattr(config, "num_attention_heads", 1) * (self.module.dtype.itemsize + 4)
         memory.require(edges * heads, self.module.device, subject, way_out)
         # Five single-precision arrays here, and four double-precision ones while solving.
         memory.require(edges * (5 * 4 + 4 * 8), torch.device("cpu"), subject, way_out)

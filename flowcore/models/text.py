@@ -36,6 +36,13 @@ class TextProbe(Probe):
         self.encoded, self.tokens = encoded, encoded.tokens
         self.readout = one_token(0, len(self.tokens))
 
+    def faded(self, embedded: torch.Tensor) -> torch.Tensor:
+        """Each word moves towards the mask token, which the model knows as "some word"."""
+        mask = self.model.tokenizer.mask_token_id
+        blank = 0 if mask is None else self.module.get_input_embeddings().weight[mask]
+        scale = [1.0 if token.kind == "special" else self.rule.faint for token in self.tokens]
+        return blank + embedded.new_tensor(scale)[:, None] * (embedded - blank)
+
     def batch_key(self, keep: np.ndarray) -> tuple[int, ...]:
         return (int(keep.sum()),)
 

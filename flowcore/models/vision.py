@@ -1,5 +1,7 @@
 """Vision transformers. Removing a patch paints it with the mean colour that the model was trained on."""
 
+from typing import Any
+
 import numpy as np
 import torch
 
@@ -11,8 +13,6 @@ from flowcore.reduction import IMAGE_RULE
 from flowcore.tokens import special
 
 PART = "Image"
-# Evidence is averaged with a faint copy of the photo, where a sure model's gradient has not yet flattened.
-FAINT = 0.3
 LEADING_TOKENS = {"deit": ("[CLS]", "[DIST]"), "ijepa": (), "siglip_vision_model": ()}
 
 
@@ -61,6 +61,12 @@ class VisionModel(Probe):
     def gradient_starts(self) -> list[torch.nn.Module]:
         return [next(module for module in self.module.modules() if isinstance(module, torch.nn.Conv2d))]
 
+    def faded(self, embedded: torch.Tensor) -> torch.Tensor:
+        """The same as fading the photo towards the mean colour."""
+        bias: Any = self.gradient_starts()[0].bias
+        blank = 0 if bias is None else bias[:, None, None]
+        return blank + self.rule.faint * (embedded - blank)
+
     def run(self, keep: torch.Tensor, attention: bool = False, hide: bool = False) -> Pass:
         rows, columns = self.grid
         shown = keep[:, -rows * columns :].reshape(-1, 1, rows, columns)
@@ -68,7 +74,5 @@ class VisionModel(Probe):
         pixels[..., : rows * self.patch, : columns * self.patch] *= shown.repeat_interleave(
             self.patch, dim=2
         ).repeat_interleave(self.patch, dim=3)
-        if attention and self.head:
-            pixels = torch.cat([pixels, FAINT * pixels])
         output = self.module(pixel_values=pixels, output_attentions=attention)
         return Pass(output[0], output.attentions)

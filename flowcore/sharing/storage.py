@@ -58,7 +58,10 @@ def write_whole(path: Path, data: bytes) -> None:
     """Write all of the file or none of it, so that a full disk never costs an earlier one."""
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
-        partial.write_bytes(data)
+        with partial.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
         raise InputError(f"{path} could not be written ({error.strerror}); choose another place.") from error

@@ -9,6 +9,7 @@ from typing import Any
 from flowcore.analysis import captions
 from flowcore.explanation import Explanation
 
+DIRECTION_OVERRIDES = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -70,7 +71,7 @@ def to_text(result: Explanation) -> str:
 
 def printable(text: str) -> str:
     """One line that cannot send commands to a terminal."""
-    return "".join(repr(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cs") else c for c in text)
+    return "".join(repr(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp") or c in DIRECTION_OVERRIDES else c for c in text)
 
 
 def _column(result: Explanation, method: str) -> str:

@@ -13,6 +13,7 @@ from flowcore.ui import parts, work
 from flowcore.ui.examples import EXAMPLES
 from flowcore.ui.state import PageState
 
+TYPE_ONE = "…"
 NONE, ALL_LAYERS = -1, (0, 0)
 THRESHOLDS = (0.0, 1e-6, 1e-4, 0.001, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1)
 INPUT = {"model": "", "text": "", "pair": "", "sample": "", "generate": 0, "column": "", "date_order": "", "decimal": ""}
@@ -81,19 +82,28 @@ def model_picker(state: PageState, pages: tuple[str, ...], name: str = "model", 
     tie = state.widget(name)
 
     def chosen() -> None:
-        tie["on_change"]()
-        work.session().approved.add(state[name])
+        if st.session_state[tie["key"]] != TYPE_ONE:
+            tie["on_change"]()
+            work.session().approved.add(state[name])
 
     is_open = work.open_to_any_model()
+    offered |= {TYPE_ONE: "Other: type its Hugging Face id here"} if is_open else {}
     st.selectbox(
         label,
         list(dict.fromkeys([*offered, state[name]])),
         format_func=lambda key: offered.get(key, key),
         accept_new_options=is_open,
-        help="Choose one, or type any Hugging Face id." if is_open else None,
+        icon=":material/neurology:",
+        label_visibility="collapsed",
+        width=300,
         key=tie["key"],
         on_change=chosen,
     )
+
+
+def text_box(state: PageState, name: str, label: str) -> None:
+    height = 68 if len(state[name]) < 240 else 120
+    st.text_area(label, placeholder=label, height=height, label_visibility="collapsed", **state.widget(name))
 
 
 def may_load(name: str) -> bool:

@@ -31,12 +31,11 @@ def show() -> None:
     if name := parts.click("circuit").get("name"):
         state.set(picked=name)
     state.write_link()
-    choices.example_picker(state, PRESETS, {})
-    left, right = st.columns([1, 4])
-    with left:
+    with st.container(horizontal=True, vertical_alignment="center"):
         choices.model_picker(state, ("generate",))
-    with right, st.container(horizontal=True, vertical_alignment="bottom"):
-        st.text_area("Prompt", height="content", **state.widget("text"))
+        choices.example_picker(state, PRESETS, {})
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        choices.text_box(state, "text", "Prompt")
         st.text_input("Right answer", width=130, help=ANSWER_HELP, **state.widget("good"))
         st.text_input("Wrong answer", width=130, **state.widget("bad"))
         st.button("Trace", type="primary")

@@ -9,11 +9,11 @@ from flowcore.analysis.display import scored
 from flowcore.analysis.methods import TITLES
 from flowcore.explanation import Explanation
 from flowcore.figures import checks, text
-from flowcore.ui import choices, parts, work
+from flowcore.ui import choices, examples, parts, work
 from flowcore.ui.state import PageState
 
 MODELS, TEXTS = "Two models", "Two texts"
-REVIEW = "The plot is thin, but the acting is wonderful and the ending moved me."
+REVIEW = examples.EXAMPLES["text"]["Mixed review"]["text"]
 EXAMPLES = {
     "Before and after fine-tuning": {"vary": MODELS, "model": catalogue.DISTILBERT, "other_model": catalogue.SST2, "text": REVIEW, "method": "rollout"},
     "One word changed": {
@@ -31,17 +31,18 @@ def show() -> None:
     state = PageState.of("compare", second_example | first_example)
     state.follow_link()
     state.write_link()
-    choices.example_picker(state, EXAMPLES, {})
     by_model = state["vary"] != TEXTS
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        st.segmented_control("Compare", [MODELS, TEXTS], required=True, **state.widget("vary", MODELS if by_model else TEXTS))
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.segmented_control("Compare", [MODELS, TEXTS], required=True, label_visibility="collapsed", **state.widget("vary", MODELS if by_model else TEXTS))
         choices.model_picker(state, ("text", "generate"), label="Model A" if by_model else "Model")
         if by_model:
             choices.model_picker(state, ("text", "generate"), "other_model", "Model B")
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        st.text_area("Text" if by_model else "Text A", height="content", **state.widget("text"))
+        with st.popover("Examples"):
+            choices.example_picker(state, EXAMPLES, {})
+    with st.container(horizontal=True, vertical_alignment="center"):
+        choices.text_box(state, "text", "Text" if by_model else "Text A")
         if not by_model:
-            st.text_area("Text B", height="content", **state.widget("other_text"))
+            choices.text_box(state, "other_text", "Text B")
         st.button("Compare", type="primary")
     sides = [(state["model"], state["text"]), (state["other_model"], state["text"]) if by_model else (state["model"], state["other_text"])]
     if not all(choices.may_load(model) for model in dict.fromkeys(model for model, _ in sides)):

@@ -12,8 +12,8 @@ SERIES = ("demand", "sales", "sensor")
 
 EXAMPLES: dict[str, dict[str, dict[str, Any]]] = {
     "text": {
-        "Mixed review": {"model": catalogue.SST2, "text": "The plot is thin, but the acting is wonderful and the ending moved me."},
-        "Negation": {"model": catalogue.SST2, "text": "I wanted to love this film, but it is not funny and far too long."},
+        "Mixed review": {"model": catalogue.SST2, "text": "A thin plot, saved by wonderful acting and a moving ending."},
+        "Negation": {"model": catalogue.SST2, "text": "The jokes are not funny, although the music is nice."},
         "Fill the mask": {"model": catalogue.BERT, "text": "The capital of France is [MASK]."},
         "Two texts": {"model": catalogue.BERT, "text": "The storm closed the harbour.", "pair": "No ships could leave the port."},
         "Question": {
@@ -36,9 +36,9 @@ EXAMPLES: dict[str, dict[str, dict[str, Any]]] = {
         "Translate": {"model": catalogue.FLAN, "text": "Translate to German: The house is small.", "generate": 16, "step": 1},
     },
     "vision": {
-        "Which animal?": {"model": catalogue.SMOLVLM, "sample": "cat-and-coffee", "text": "Which animal is in the picture?"},
-        "Which drink?": {"sample": "cat-and-coffee", "text": "Which drink is in the picture?"},
-        "Astronaut": {"sample": "astronaut", "text": "What colour is her suit?"},
+        "Which animal?": {"model": catalogue.SMOLVLM, "sample": "cat-and-coffee", "text": "Which animal is in the picture? Answer in one word."},
+        "Which drink?": {"sample": "cat-and-coffee", "text": "Which drink is in the picture? Answer in one word."},
+        "Astronaut": {"sample": "astronaut", "text": "What colour is her suit? Answer in one word."},
     },
     "series": {
         "Hourly demand": {"model": catalogue.CHRONOS, "sample": "demand"},

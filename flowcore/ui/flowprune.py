@@ -70,7 +70,6 @@ def _side_by_side(state: PageState, exact: Explanation, pruned: Explanation) -> 
             found = scored(result, method, look)
             parts.title(title)
             overview.draw(result, found, look, title, large=False)
-            parts.note(captions.scale(found))
 
 
 def _measures(exact: Explanation, pruned: Explanation, reaching: np.ndarray, request: object) -> None:

@@ -21,6 +21,10 @@ def headline(text: str, lead: str = "") -> None:
     st.html(f'<h2 class="flow-headline">{escape(text)}</h2>' + f'<p class="flow-lead">{escape(lead)}</p>' * bool(lead))
 
 
+def lead(text: str) -> None:
+    st.html(f'<p class="flow-lead">{escape(text)}</p>')
+
+
 def title(text: str, term: str = "") -> None:
     """A small heading, linked to the glossary's entry for `term`."""
     link = f'<a href="glossary#{term}" target="_blank" title="What this means">what is it?</a>' if term else ""

@@ -30,17 +30,21 @@ def controls(state: PageState) -> None:
         _uploader(state, "A saved explanation, or your own attention shaped [layer, head, query, key]", (storage.SUFFIX, ".npy", ".npz"))
         return
     cleared = {name: value for name, value in (choices.INPUT | choices.QUESTION).items() if name != "model"}
-    choices.example_picker(state, EXAMPLES[page], cleared)
-    left, right = st.columns([1, 3])
-    with left:
+    with st.container(horizontal=True, vertical_alignment="center"):
         choices.model_picker(state, (page,))
-    with right:
+        choices.example_picker(state, EXAMPLES[page], cleared)
+        if page in _UPLOADS:
+            with st.popover(_UPLOADS[page][0], icon=":material/upload:"):
+                _uploader(state, *_UPLOADS[page][1:])
+    if page in _INPUTS:
         _INPUTS[page](state)
+    if state.upload:
+        parts.note(f"Showing {state.upload.name}.")
 
 
 def _typed(state: PageState, label: str, more: Callable[[], object]) -> None:
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        st.text_area(label, height="content" if len(state["text"]) < 400 else 120, **state.widget("text"))
+    with st.container(horizontal=True, vertical_alignment="center"):
+        choices.text_box(state, "text", label)
         more()
         # Leaving the box is what sends the text; the button gives somewhere to go.
         st.button("Explain", type="primary")
@@ -52,7 +56,7 @@ def _text(state: PageState) -> None:
 
     def second() -> None:
         if paired:
-            st.text_area("Context" if is_question else "Second text", height="content" if len(state["pair"]) < 400 else 120, **state.widget("pair"))
+            choices.text_box(state, "pair", "Context" if is_question else "Second text")
         else:
             st.button("Add a second text", type="tertiary", on_click=st.session_state.update, kwargs={"second-text": True})
 
@@ -63,28 +67,26 @@ def _generate(state: PageState) -> None:
     state.values["generate"] = min(MOST_GENERATED, max(0, state["generate"]))
     options = sorted({0, 8, 16, 32, MOST_GENERATED, state["generate"]})
     names = {0: "Answer" if state["model"] == catalogue.FLAN else "Next token"}
-    _typed(state, "Prompt", lambda: st.selectbox("Write", options, format_func=lambda count: names.get(count, f"{count} tokens"), width=140, **state.widget("generate")))
-
-
-def _image(state: PageState) -> None:
-    _uploader(state, "Your own photo", IMAGE_SUFFIXES)
+    _typed(state, "Prompt", lambda: st.selectbox("Write", options, format_func=lambda count: names.get(count, f"Write {count} tokens"), width=170, label_visibility="collapsed", **state.widget("generate")))
 
 
 def _vision(state: PageState) -> None:
-    question, photo = st.columns([3, 2])
-    with question:
-        _typed(state, "Question", lambda: None)
-    with photo:
-        _image(state)
+    _typed(state, "Question", lambda: None)
 
 
 def _series(state: PageState) -> None:
-    _uploader(state, "Your own series: a CSV file with a column of values, and dates if you have them", (".csv", ".tsv", ".txt"))
+    """Questions that the uploaded file left open."""
     for option, answers in st.session_state.get("series-asked", {}).get(state.upload and state.upload.digest, {}).items():
         st.selectbox(READING[option], ["", *answers], format_func=lambda answer: READING_NAMES.get(answer, answer or "Choose…"), **state.widget(option))
 
 
-_INPUTS: dict[str, Callable[[PageState], None]] = {"text": _text, "generate": _generate, "image": _image, "vision": _vision, "series": _series}
+_INPUTS: dict[str, Callable[[PageState], None]] = {"text": _text, "generate": _generate, "vision": _vision, "series": _series}
+_PHOTO = ("Your own photo", "A photo", IMAGE_SUFFIXES)
+_UPLOADS = {
+    "image": _PHOTO,
+    "vision": _PHOTO,
+    "series": ("Your own CSV", "A column of values, and dates if you have them", (".csv", ".tsv", ".txt")),
+}
 
 
 def _uploader(state: PageState, label: str, suffixes: tuple[str, ...]) -> None:
@@ -97,9 +99,7 @@ def _uploader(state: PageState, label: str, suffixes: tuple[str, ...]) -> None:
         state.values |= dict.fromkeys(READING, "")
 
     # Files are told apart by content, so any may be chosen and a wrong one gets a sentence.
-    held = st.file_uploader(label, key=key, on_change=changed, help=" ".join(suffixes))
-    if state.upload and not held:
-        parts.note(f"Showing {state.upload.name}.")
+    st.file_uploader(label, key=key, on_change=changed, help=" ".join(suffixes))
 
 
 def result_of(state: PageState) -> Explanation | None:
@@ -178,6 +178,5 @@ def _opened(state: PageState) -> Explanation:
             choices.adopt(state, result)
         return result
 
-    if not upload:
-        parts.note("Until you open a file, this is a saved example. Saved files need no model and no network.")
+    parts.note(f"Showing {upload.name}." if upload else "Until you open a file, this is a saved example.")
     return work.latest("files", upload and (upload.digest, id(upload)), read)

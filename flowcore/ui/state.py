@@ -1,7 +1,7 @@
 """A page's choices: kept while the user is on other pages, and mirrored in the address so that a link restores them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
@@ -71,8 +71,10 @@ class PageState:
             self.values = {name: _parsed(given.get(name), default) for name, default in self.defaults.items()}
             self.upload, self.scratch, self._written = None, {}, given
 
-    def parameters(self) -> dict[str, str]:
-        return {name: _spelled(value) for name, value in self.values.items() if value != self.defaults[name]}
+    def parameters(self, spelled_out: Collection[str] = ()) -> dict[str, str]:
+        """The choices that differ from the defaults, and any `spelled_out` ones, whose defaults may change."""
+        told = {name: value for name, value in self.values.items() if value != self.defaults[name] or (value and name in spelled_out)}
+        return {name: _spelled(value) for name, value in told.items()}
 
     @property
     def fits_a_link(self) -> bool:

@@ -33,7 +33,6 @@ def show(state: PageState, result: Explanation) -> None:
     parts.title(f"Flow to {captions.target_name(result)} through this head alone")
     found = scaled(result, "flow", heads.flow_through(result, layer, head), look)
     overview.draw(result, found, look, "through-head", large=True)
-    parts.note(captions.scale(found))
     if state.page == "generate" and record.attention.idle is None and len(record.tokens) > 1:
         _way_to_circuits(state, result, layer, head)
 

@@ -36,13 +36,13 @@ def show(state: PageState, result: Explanation) -> None:
 def _panel(result: Explanation, method: str, look: Look, large: bool) -> None:
     found = scored(result, method, look)
     parts.title(captions.title(result, method), method)
-    draw(result, found, look, method, large)
-    # A series' bars are shares, on their own axis.
-    parts.note("" if result.record.forecast else captions.scale(found), captions.part_shares(result, method))
+    draw(result, found, look, method, large, captions.part_shares(result, method))
 
 
-def draw(result: Explanation, found: Scored, look: Look, key: str, large: bool) -> None:
+def draw(result: Explanation, found: Scored, look: Look, key: str, large: bool, more: str = "") -> None:
     record = result.record
+    # A series' bars are shares, on their own axis.
+    notes = ("" if record.forecast else captions.scale(found), more)
     words = text.coloured_text(result, found) if any(token.kind == "text" for token in record.tokens) else ""
     if record.picture is not None:
         rows, columns = record.picture.shape[:2]
@@ -54,9 +54,13 @@ def draw(result: Explanation, found: Scored, look: Look, key: str, large: bool) 
         parts.chart(scores.series(record, found, height=380 if large else 240, compact=not large), key)
     elif large:
         left, right = st.columns([2, 1], gap="medium")
-        left.html(f'<div class="{"flow-large" * (len(found.units) <= LONGEST_LARGE_TEXT)}">{words}</div>')
+        with left:
+            st.html(f'<div class="{"flow-large" * (len(found.units) <= LONGEST_LARGE_TEXT)}">{words}</div>')
+            parts.note(*notes)
         with right:
             parts.chart(scores.bars(found, 5), key)
+        return
     else:
         st.html(words)
         parts.chart(scores.bars(found, 5), key)
+    parts.note(*notes)

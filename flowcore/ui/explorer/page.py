@@ -30,10 +30,10 @@ def show(page: str) -> None:
     if state["slide"]:
         presenting.show(state)
         return
-    with st.container():
+    with st.container(gap="xsmall"):
         sources.controls(state)
     # One slot for the status, so that what follows keeps its place while work runs.
-    with st.container(), parts.guarded():
+    with st.container(key="status"), parts.guarded():
         found = None
         try:
             found = sources.result_of(state)
@@ -47,11 +47,14 @@ def show(page: str) -> None:
 
 
 def _result(state: PageState, result: Explanation) -> None:
-    with parts.progress():
+    with st.container(gap="xsmall"), parts.progress():
         if result.record.generated:
             toolbar.generated_answer(result)
-        parts.headline(captions.headline(result), captions.drivers(result, result.methods[0], choices.look(state)))
-        toolbar.show(state, result)
+        with st.container(horizontal=True, vertical_alignment="center"):
+            parts.headline(captions.headline(result))
+            toolbar.show(state, result)
+        parts.lead(captions.drivers(result, result.methods[0], choices.look(state)))
+        toolbar.changed_settings(state, result)
         parts.note(*tables.notes(result))
         if result.approximate:
             parts.callout("Attention flow is approximate here: FlowPrune bridges some layers, so it is an upper bound.", "mixed")

@@ -16,7 +16,7 @@ from flowcore.ui.state import PageState
 def _method(state: PageState, offered: list[str], usual: str) -> str:
     method = state["method"] if state["method"] in offered else usual
     if len(offered) > 1:
-        st.segmented_control("Method", offered, format_func=TITLES.get, required=True, **state.widget("method", method))
+        st.segmented_control("Method", offered, label_visibility="collapsed", format_func=TITLES.get, required=True, **state.widget("method", method))
     return method
 
 
@@ -26,16 +26,16 @@ def _flow_methods(result: Explanation) -> list[str]:
 
 def routes(state: PageState, result: Explanation) -> None:
     labels, side = result.tokens, FOR
-    with st.container(horizontal=True, vertical_alignment="bottom"):
+    with st.container(horizontal=True, vertical_alignment="center"):
         method = _method(state, _flow_methods(result), result.methods[0])
         strongest = catalogue.strongest_sources(result, method)
         source = strongest[0] if state["source"] == choices.NONE else state["source"]
         options = list(dict.fromkeys([*strongest, *range(len(labels))]))
-        st.selectbox("From", options, format_func=lambda at: f"{labels[at]} ({at})", width=280, **state.widget("source", source))
+        st.selectbox("From", options, format_func=lambda at: f"From {labels[at]} ({at})", width=300, label_visibility="collapsed", **state.widget("source", source))
         if method == "evidence":
             side = AGAINST if state["side"] == "Against" else FOR
-            st.segmented_control("Evidence", ["For", "Against"], required=True, **state.widget("side", ("For", "Against")[side]))
-    figure, sentence = catalogue.route_figure(result, method, source, side)
+            st.segmented_control("Evidence", ["For", "Against"], required=True, label_visibility="collapsed", **state.widget("side", ("For", "Against")[side]))
+    figure, sentence = catalogue.route_figure(result, method, source, side, height=360)
     parts.title(sentence + " (approximate)" * (method == "flow" and result.approximate), "minimum-cut")
     parts.chart(figure, "sankey")
     parts.note(

@@ -45,7 +45,7 @@ def _presentation(state: PageState, result: Explanation) -> None:
             typed = st.session_state[key].strip()
             written[name] = "" if typed == computed else typed
 
-        st.text_area(title, height="content", key=key, on_change=keep)
+        st.text_area(title, height=68, key=key, on_change=keep)
     parts.note("Edit any caption; the report and the saved file keep your words. Empty one to get the computed caption back.")
 
 
@@ -68,7 +68,7 @@ def _files(state: PageState, result: Explanation) -> None:
 def _link(state: PageState) -> None:
     parts.title("Link")
     if state.fits_a_link:
-        query = urlencode({name: text for name, text in state.parameters().items() if name != "tab"})
+        query = urlencode({name: text for name, text in state.parameters(spelled_out=choices.INPUT).items() if name != "tab"})
         st.code(f"{st.context.url}{'?' * bool(query)}{query}", language=None, wrap_lines=True)
     else:
         what = "an uploaded file" if state.upload else "a text this long"

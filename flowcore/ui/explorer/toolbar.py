@@ -1,7 +1,8 @@
-"""The row under the headline: which output to explain, and the settings, folded away."""
+"""Beside the headline: which output to explain, and the settings, folded away."""
 
 import streamlit as st
 
+from flowcore.analysis import captions
 from flowcore.explanation import Explanation
 from flowcore.figures import text
 from flowcore.figures.style import BLUE, rgba
@@ -9,26 +10,38 @@ from flowcore.tokens import units, visible
 from flowcore.ui import choices, parts
 from flowcore.ui.state import PageState
 
-FIELD_WIDTH = 210
 
 
 def show(state: PageState, result: Explanation) -> None:
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        if result.live and result.answer:
-            _question(state, result)
-        labels = result.tokens
-        st.selectbox(
-            "Flow into",
-            range(choices.NONE, len(labels)),
-            format_func=lambda at: "the output" if at == choices.NONE else f"{labels[at]} ({at})",
-            help=parts.explained("The token that flow is traced to. You can also click a word or a patch.", "target"),
-            width=FIELD_WIDTH,
-            **state.widget("target"),
-        )
-        with st.popover("Layers and threshold", icon=":material/tune:"):
+    with st.container(horizontal=True, horizontal_alignment="right", width="content", gap="xsmall"):
+        with st.popover("Ask why…"):
+            if result.live and result.answer:
+                _question(state, result)
+            _target(state, result)
+        with st.popover("Layers and threshold"):
             _settings(state, result)
-        with st.popover("Display", icon=":material/visibility:"):
+        with st.popover("Display"):
             _display(state, result)
+
+
+def changed_settings(state: PageState, result: Explanation) -> None:
+    """Folded-away settings must not change the picture unseen."""
+    changed = {name: default for name, default in (choices.SETTINGS | choices.POINTING).items() if name != "source"}
+    if any(state[name] != default for name, default in changed.items()):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.button("Reset", icon=":material/undo:", on_click=state.set, kwargs=changed | choices.POINTING)
+            parts.note(captions.settings(result))
+
+
+def _target(state: PageState, result: Explanation) -> None:
+    labels = result.tokens
+    st.selectbox(
+        "Trace flow into",
+        range(choices.NONE, len(labels)),
+        format_func=lambda at: "the output" if at == choices.NONE else f"{labels[at]} ({at})",
+        help=parts.explained("You can also click a word or a patch.", "target"),
+        **state.widget("target"),
+    )
 
 
 def generated_answer(result: Explanation) -> None:
@@ -46,7 +59,7 @@ def _question(state: PageState, result: Explanation) -> None:
     assert answer is not None
     if record.forecast:
         steps = range(record.forecast.bands.shape[1])
-        st.selectbox("Explain", steps, format_func=lambda step: f"{step + 1} step{'s' * bool(step)} ahead", width=FIELD_WIDTH, **state.widget("step"))
+        st.selectbox("Explain", steps, format_func=lambda step: f"{step + 1} step{'s' * bool(step)} ahead", **state.widget("step"))
     if not answer.is_probability:
         return
     candidates = [label for label, _ in answer.candidates]
@@ -56,8 +69,7 @@ def _question(state: PageState, result: Explanation) -> None:
             list(dict.fromkeys(["", *candidates, state[name]])),
             format_func=lambda option, empty=empty: visible(option) if option else empty,  # type: ignore[misc]
             accept_new_options=True,
-            help=parts.explained("Choose one, or type any other class or word.", "contrast") if name == "against" else None,
-            width=FIELD_WIDTH,
+            help=parts.explained("Choose one, or type any other class or word.", "contrast"),
             **state.widget(name),
         )
 
@@ -66,7 +78,7 @@ def _settings(state: PageState, result: Explanation) -> None:
     record = result.record
     if record.layers > 1:
         whole = (1, record.layers)
-        st.slider("Layers", *whole, **state.widget("layers", whole if state["layers"] == choices.ALL_LAYERS else None), value=whole)
+        st.slider("Layers", *whole, **state.widget("layers", whole if state["layers"] == choices.ALL_LAYERS else None))
     choices.threshold_slider(state, "threshold")
     parts.note("These apply to attention flow and rollout:")
     count = 0 if record.attention.heads is None else record.attention.heads.shape[1]

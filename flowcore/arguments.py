@@ -1,0 +1,44 @@
+"""The options that `flowcore explain` and `flowcore batch` share. One that is not given stays None."""
+
+import argparse
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any
+
+from flowcore.analysis.methods import Settings
+
+QUESTION = ("label", "against", "generate", "step")
+SETTINGS = tuple(field.name for field in fields(Settings))
+
+
+def add_series_options(group: Any) -> None:
+    group.add_argument("--date-order", choices=("dmy", "mdy"), help="for a series whose dates could be either")
+    group.add_argument("--decimal", choices=(".", ","), metavar="MARK", help=". or , for a series whose mark could be either")
+
+
+def add_explanation_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("what to explain").add_argument
+    add("--label", help="a class, word or answer (default: the model's own)")
+    add("--against", metavar="LABEL", help="explain why the label rather than this one")
+    add("--generate", metavar="N", type=int, help="first write an answer of at most N tokens")
+    add("--step", metavar="N", type=int, help="the generated token or forecast step, from 0")
+
+    add = parser.add_argument_group("settings").add_argument
+    add("--target", metavar="N", type=int, help="the position that scores lead to (default: the output's)")
+    add("--heads", type=_heads, help="mean (default), max, or a head's number from 0")
+    add("--layers", metavar=("FIRST", "STOP"), type=int, nargs=2, help="a half-open range, from 0")
+    add("--no-residual", dest="residual", action="store_false", default=None, help="leave out the residual stream")
+    add("--relative", action="store_true", default=None, help="divide by what uniform causal attention would give")
+    add("--threshold", type=float, help="drop weaker edges (default: 1e-6)")
+    add("--retain", type=float, help="the share of layers that flow keeps (default: 1, exact)")
+
+
+def given(options: argparse.Namespace, names: Sequence[str]) -> dict[str, Any]:
+    found = {name: value for name in names if (value := getattr(options, name)) is not None}
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in found.items()}
+
+
+def _heads(text: str) -> str | int:
+    if text not in ("mean", "max") and not text.isdecimal():
+        raise argparse.ArgumentTypeError("choose mean, max or a head's number")
+    return int(text) if text.isdecimal() else text

@@ -1,0 +1,157 @@
+"""Scores, sentences and figures, on attention small enough to work out by hand."""
+
+import io
+
+import numpy as np
+import pytest
+
+import flowcore
+from flowcore import InputError
+from flowcore.analysis import captions, heads, pruning, trust
+from flowcore.analysis.comparison import compare
+from flowcore.analysis.display import scored
+from flowcore.record import Answer
+
+
+def random_attention(layers=6, tokens=8, seed=0):
+    return np.random.default_rng(seed).dirichlet(np.ones(tokens), (layers, 2, tokens))
+
+
+def test_evidence_is_limited_by_the_relay_and_nets_out_against():
+    gradients = np.zeros((2, 1, 4, 4))
+    gradients[0, 0, 1, 2] = 8  # token 2 → token 1
+    gradients[1, 0, 0, 1] = 1  # token 1 → the target
+    result = flowcore.explain_attention(np.full((2, 1, 4, 4), 0.25), gradients=gradients)
+    # A key with gradient g gets (A·g − ¾·A·A·g) / (1 − ¾·A) = g / 4, and its three rivals −3g / 52 each.
+    # Edges into the target are half as wide again.
+    relay = 1.5 / 4
+    assert result.evidence()[1:].tolist() == pytest.approx([relay, relay, 0])
+    assert result.scores("evidence")[3] == pytest.approx(-1.5 * 3 / 52)
+
+
+def test_uniform_causal_attention_is_one_relative_to_itself():
+    uniform = np.tri(6) / np.arange(1, 7)[:, None]
+    result = flowcore.explain_attention(np.tile(uniform, (4, 1, 1, 1)), target=3, relative=True)
+    for method in result.methods:
+        np.testing.assert_allclose(result.scores(method), [1, 1, 1, 1, 0, 0], rtol=1e-6)
+
+
+def test_the_sink_stays_off_the_colour_scale():
+    weights = np.tril(random_attention(tokens=6))
+    weights[..., 0] += 20
+    found = scored(flowcore.explain_attention(weights / weights.sum(axis=3, keepdims=True)), "rollout")
+    assert found.sink == 0 and found.strengths[1:].max() == 1 and "off the scale" in captions.scale(found)
+
+
+def test_ties_are_called_ties_and_the_bottleneck_is_named():
+    result = flowcore.explain_attention(np.full((4, 1, 12, 12), 1 / 12))
+    assert captions.drivers(result, "flow").startswith("12 of 12 tie for the most")
+    assert "12 tie" in captions.bottleneck(result) and "layer alone" in captions.bottleneck(result)
+    assert set(scored(result, "flow").strengths) == {0.5}
+    assert result.figure("scores", "flow").layout.xaxis.title.text == "4 more tie with the last"
+
+
+def test_a_narrow_middle_is_found_and_bridging_it_is_labelled_approximate():
+    weights = np.full((5, 1, 4, 4), 0.25)
+    weights[2] = [[1, 0, 0, 0]] * 4
+    weights[1, 0, 0] = 0.01, 0.01, 0.01, 0.97
+    result = flowcore.explain_attention(weights, residual=False, target=1)
+    assert not result.approximate and "the layers between" in captions.bottleneck(result)
+    assert pruning.layers(result).cut_share.argmax() in (0, 1)
+    bridged = result.view(retain=0.5)
+    assert bridged.approximate and captions.title(bridged, "flow").endswith("(approximate)")
+    assert (bridged.scores("flow") > result.scores("flow"))[:3].all()
+    assert pruning.layers(bridged).kept.tolist() == [True, False, False, False, True]
+
+
+def test_shared_ties_inflate_overlap():
+    found = pruning.agreement(np.ones(40), np.ones(40), [3])
+    assert (found.overlap[3], found.tied_share) == (1, 1) and found.overlap_shuffled[3] < 0.5
+    saving = pruning.Saving(exact_per_pair=5, pruned_per_pair=1, pruning=10)
+    assert (saving.break_even, saving.speed_up(10)) == (3, 2.5)
+
+
+def test_a_sankey_of_200_tokens_groups_its_small_routes():
+    result = flowcore.explain_attention(random_attention(tokens=200))
+    trace = result.figure("sankey", "flow", source=5).data[0]
+    assert len(set(trace.node.customdata)) == 8 and "193 other" in trace.node.customdata
+    cut = [value for value, label in zip(trace.link.value, trace.link.customdata, strict=True) if "minimum cut" in label]
+    assert sum(cut) == pytest.approx(result.scores("flow")[5])
+
+
+def test_head_behaviours():
+    count = 20
+    previous, far, sink = np.eye(count, k=-1), np.roll(np.eye(count), 10, axis=1), np.eye(count)[[0] * count]
+    near = (np.eye(count, k=2) + np.eye(count)) / 2
+    labels = ["[CLS]", *"abcdefghijklmnopqrs"]
+    result = flowcore.explain_attention(np.array([[previous, near, far, sink]]), labels)
+    summary = heads.summarise(result)
+    assert [heads.BEHAVIOURS[kind] for kind in summary.behaviour[0]] == ["previous token", "local", "long-range", "sink"]
+    assert summary.carried[0].argmax() == 2 and summary.carried[0, 3] == 0
+    assert heads.flow_through(result, 0, 2).tolist() == far[0].tolist()
+
+
+def test_comparison_aligns_words_across_tokenizers():
+    first = flowcore.explain_attention(random_attention(tokens=5), ["[CLS]", "un", "##fair", "old", "rule"])
+    second = flowcore.explain_attention(random_attention(tokens=3, seed=1), ["Unfair", "Ġnew", "Ġrule"])
+    rows = compare(first, second, "rollout")
+    assert [(row.word, row.first is None, row.second is None) for row in rows] == [
+        ("unfair", False, False),
+        ("old", False, True),
+        ("new", True, False),
+        ("rule", False, False),
+    ]
+    assert rows[0].first == pytest.approx(first.shares("rollout")[1:3].sum())
+    assert sum(row.difference for row in rows) == pytest.approx(0)
+
+
+class Adding:
+    """A model whose output is the sum of its tokens' weights."""
+
+    weights = np.arange(10.0)
+
+    def outputs(self, removed, hide=False):
+        return ~removed @ self.weights
+
+
+def test_the_trust_measures_on_a_model_that_adds():
+    from dataclasses import replace
+
+    record = flowcore.explain_attention(random_attention(tokens=10)).record
+    record = replace(record, answer=Answer("Forecast", "sum", 45, is_probability=False))
+    scores = {"occlusion": trust.occlusion(record, Adding()), "flow": np.ones(10), "rollout": -Adding.weights}
+    found = trust.check(record, Adding(), scores, trust.SCORED, seed=0, hide=False)
+    best, worst = found.checks["occlusion"], found.checks["rollout"]
+    assert best.deletion == (36, 28, 10) and best.insertion == (9, 17, 35)
+    assert (best.comprehensiveness, best.sufficiency) == pytest.approx(((9 + 17 + 35) / 3, (36 + 28 + 10) / 3))
+    assert worst.correlation == pytest.approx(-1) and found.checks["flow"].correlation == 0
+    assert [captions.verdict(found, method).grade for method in ("occlusion", "rollout")] == ["good", "poor"]
+    seeded = [trust.check(record, Adding(), scores, trust.SCORED, seed, False).checks["flow"] for seed in (0, 1)]
+    assert found.checks["flow"] == seeded[0] != seeded[1]
+
+
+def test_own_attention_from_files():
+    attention, file = random_attention(tokens=3), io.BytesIO()
+    np.savez(file, Attention=attention[:, None], words=np.array(["a", "b", "c"]), other=np.ones(2))
+    result = flowcore.explain_attention(file)
+    assert result.tokens == ["a", "b", "c"] and not result.record.notes
+    np.testing.assert_allclose(result.scores("flow"), flowcore.flow_to(flowcore.Network.from_attention(attention), 0), atol=1e-5)
+    assert "do not sum to 1" in flowcore.explain_attention(attention.swapaxes(2, 3)).record.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "reason"),
+    [
+        ((np.ones((3, 3)),), r"shaped \[layer, head, query, key\], not \[3, 3\]"),
+        ((np.ones((1, 1, 2, 3)),), "as many keys"),
+        ((np.full((1, 1, 2, 2), np.nan),), "NaN"),
+        ((-random_attention(),), "negative"),
+        ((9 * random_attention(),), "after the softmax"),
+        ((random_attention(), ["a"]), "1 labels for 8 tokens"),
+        ((random_attention(), None, np.ones((6, 2, 3, 3))), "shaped like the attention"),
+        ((None,), "eager"),
+    ],
+)
+def test_bad_own_attention_is_refused_with_the_reason(arguments, reason):
+    with pytest.raises(InputError, match=reason):
+        flowcore.explain_attention(*arguments)

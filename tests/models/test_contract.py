@@ -1,0 +1,150 @@
+"""What every model family must give, on a tiny model of each architecture."""
+
+import functools
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import flowcore
+from flowcore.analysis import heads, methods
+from flowcore.engine.pair import FlowGraph
+from flowcore.sharing import storage, tables
+from tests.tiny_models import MODELS
+
+HEADLESS = ("bert-encoder", "dinov2-registers")
+SEEING = [name for name, (*_, example) in MODELS.items() if "image" in example]
+
+
+@pytest.fixture(scope="module")
+def explained(tiny):
+    return functools.cache(lambda name: flowcore.explain(tiny(name), **MODELS[name][-1]))
+
+
+@pytest.fixture(params=MODELS)
+def result(request, explained):
+    return explained(request.param)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_every_method_scores_every_token(name, explained):
+    result = explained(name)
+    assert ("evidence" in result.methods) == (name not in HEADLESS) == (not result.record.no_evidence)
+    for method in result.methods:
+        scores = result.scores(method)
+        assert scores.shape == (len(result.tokens),) and np.isfinite(scores).all() and scores.any()
+        assert result.shares(method).sum() == pytest.approx(1)
+    assert result.scores("rollout").sum() == pytest.approx(1)
+    assert not any(mark in label for label in result.tokens[: len(result.tokens) - result.record.step] for mark in "Ġ▁\ufffd")
+
+
+def test_flows_match_igraph(result):
+    record, settings = result.record, result.settings
+    graph_and_target = methods.pooled(methods.flow_network(record, settings), record.readout)
+    graph, target = FlowGraph(graph_and_target[0]), graph_and_target[1]
+    sources = record.content[:: max(1, len(record.content) // 6)].tolist()
+    np.testing.assert_allclose(result.scores("flow")[sources], [graph.value(s, target) for s in sources], rtol=1e-9)
+    if record.evidence:
+        net, target = methods.pooled(methods.evidence_network(record, settings, 0), np.where(record.readout > 0, np.inf, 0))
+        graph, others = FlowGraph(net), [source for source in sources if not record.readout[source]]
+        np.testing.assert_allclose(result.evidence()[others], [graph.value(s, target) for s in others], rtol=1e-9)
+
+
+def test_a_clicked_token_gets_its_row_of_the_matrix(result):
+    target = int(result.record.content[-1])
+    for method in result.methods if len(result.tokens) < 40 else ("rollout",):
+        np.testing.assert_allclose(result.view(target=target).scores(method), result.matrix(method)[target], rtol=1e-9, atol=1e-12)
+
+
+def test_the_sankey_conserves_flow(result):
+    for method in {result.methods[0], "flow"}:
+        link = result.figure("sankey", method).data[0].link
+        nodes = max(link.target) + 1
+        net = np.bincount(link.target, link.value, nodes) - np.bincount(link.source, link.value, nodes)
+        assert net[0] == pytest.approx(-net[-1]) and net[-1] > 0
+        np.testing.assert_allclose(net[1:-1], 0, atol=1e-9 * net[-1])
+
+
+@pytest.mark.parametrize("name", [name for name in MODELS if name not in HEADLESS])
+def test_the_trust_check_starts_from_the_model_s_answer(name, explained):
+    result = explained(name)
+    checks = result.trust().checks
+    assert set(checks) == set(methods.TITLES)
+    for check in checks.values():
+        assert check.deletion[0] == check.insertion[-1] == pytest.approx(result.answer.value, abs=1e-4)
+    assert checks["occlusion"].correlation == pytest.approx(1)
+    removed = int(result.record.content[1])
+    alone = result.without([removed]).value
+    assert alone != result.answer.value
+    if result.answer.is_probability:
+        log_odds = [np.log(chance / (1 - chance)) for chance in (result.answer.value, alone)]
+        assert result.scores("occlusion")[removed] == pytest.approx(log_odds[0] - log_odds[1], abs=2e-3)
+
+
+def test_it_saves_exports_and_draws(result):
+    reopened = flowcore.load(storage.to_bytes(result))
+    assert json.dumps(tables.to_json(reopened)) == json.dumps(tables.to_json(result))
+    assert result.record.model in reopened.to_html() and result.record.model in reopened._repr_html_()
+    summary = heads.summarise(reopened)
+    assert summary.carried.shape == result.record.attention.heads.shape[:2]
+    assert np.isfinite(heads.flow_through(reopened, 0, 1)).all()
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_shared_model_is_left_as_it_was(name, tiny, explained):
+    hooks = [len(module._forward_hooks) + len(module._forward_pre_hooks) for module in tiny(name).module.modules()]
+    again = explained(name).ask()
+    assert hooks == [len(module._forward_hooks) + len(module._forward_pre_hooks) for module in tiny(name).module.modules()]
+    assert all(parameter.grad is None for parameter in tiny(name).module.parameters())
+    np.testing.assert_array_equal(again.scores(again.methods[0]), explained(name).scores(again.methods[0]))
+
+
+@pytest.mark.parametrize("name", ["gpt2", "llama", "qwen2", "qwen3", "llava", "gpt2-classifier"])
+def test_a_later_token_sends_exactly_nothing_to_an_earlier_one(name, explained):
+    result = explained(name)
+    for method in result.methods:
+        assert not np.triu(result.matrix(method), 1).any()
+    assert not np.triu(result.view(relative=True, retain=0.1).matrix("flow"), 1).any()
+
+
+@pytest.mark.parametrize("name", ["t5", "bart", "chronos"])
+def test_the_idle_side_of_an_encoder_decoder_passes_through_unbounded(name, explained):
+    result = explained(name)
+    capacity = methods.attention_network(result.record, result.settings).capacity
+    assert capacity[0, -1, -1] == capacity[-1, 0, 0] == np.inf
+    assert result.matrix("flow")[0, -1] == 0 < result.matrix("flow")[-1, 0]
+
+
+@pytest.mark.parametrize(
+    ("name", "weights"),
+    [("vit", [1, 0, 0]), ("deit", [0.5, 0.5, 0]), ("dinov2-classifier", [0.5, 1 / 32, 1 / 32]), ("mean-pooled", [1 / 16] * 3)],
+)
+def test_flow_leads_to_the_tokens_that_the_head_reads(name, weights, explained):
+    np.testing.assert_allclose(explained(name).record.readout[:3], weights)
+
+
+def patch_embeddings(result):
+    probe = result.live
+    if hasattr(probe, "features"):
+        return probe.features.pooler_output[0].numpy()
+    return probe.gradient_starts()[0](probe.pixels)[0].flatten(1).T.numpy()
+
+
+@pytest.mark.parametrize("name", SEEING)
+@pytest.mark.parametrize("size", [(96, 64), (56, 88)])
+def test_a_planted_marker_changes_the_patch_drawn_over_it(name, size, tiny):
+    def explain(picture):
+        return flowcore.explain(tiny(name), **MODELS[name][-1] | {"image": Image.fromarray(picture)})
+
+    blank = np.full((size[1], size[0], 3), 90, np.uint8)
+    plain = explain(blank)
+    extents = [token.extent for token in plain.record.tokens if token.kind == "patch"]
+    on_the_photo = [index for index, extent in enumerate(extents) if min(extent) >= 0 and max(extent) <= 1]
+    for index in (on_the_photo[0], on_the_photo[len(on_the_photo) // 3 + 1], on_the_photo[-1]):
+        left, top, right, bottom = np.round(np.multiply(extents[index], size * 2)).astype(int)
+        marked = blank.copy()
+        marked[top + 1 : bottom - 1, left + 1 : right - 1] = (255, 0, 255)
+        change = np.linalg.norm(patch_embeddings(explain(marked)) - patch_embeddings(plain), axis=1)
+        assert change.argmax() == index
+        assert np.sort(change)[-2] < 0.5 * change[index]

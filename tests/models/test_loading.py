@@ -1,0 +1,150 @@
+import errno
+import json
+import shutil
+import threading
+
+import pytest
+import torch
+import transformers
+
+import flowcore
+from flowcore import ModelError
+from flowcore.models import hub, loading, memory
+from flowcore.models.turns import Turns
+from flowcore.progress import listening
+
+
+@pytest.mark.parametrize(
+    ("config", "reason"),
+    [("ResNetConfig", "no attention layers"), ("SwinConfig", "within windows"), ("WhisperConfig", "no adapter"), ("CLIPConfig", "no adapter")],
+)
+def test_an_unsupported_architecture_says_why(tmp_path, config, reason):
+    getattr(transformers, config)().save_pretrained(tmp_path)
+    with pytest.raises(ModelError, match=reason):
+        flowcore.load_model(tmp_path)
+
+
+def test_a_model_s_own_code_never_runs(tmp_path):
+    (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    (tmp_path / "config.json").write_text(json.dumps({"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}))
+    with pytest.raises(ModelError, match="never runs a model's own code"):
+        flowcore.load_model(tmp_path)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_hub_name_is_never_read_as_a_path(tiny_folder, monkeypatch):
+    folder = tiny_folder("gpt2")
+    monkeypatch.chdir(folder.parent)
+    monkeypatch.setattr(hub, "snapshot_download", fails(ConnectionError()))
+    for name in (str(folder), f"./{folder.name}", f"x/../{folder.name}", folder.name):
+        with pytest.raises(ModelError, match=r"not a model id|out of reach"):
+            loading.load_from_hub(name)
+
+
+def fails(error):
+    def download(*arguments, **options):
+        raise error
+
+    return download
+
+
+class NotFound(OSError):
+    response = type("Response", (), {"status_code": 404})
+
+
+@pytest.mark.parametrize(
+    ("error", "reason"),
+    [
+        (ConnectionError(), "out of reach; check the network"),
+        (NotFound(), "no public model called some/model; check the spelling"),
+        (OSError(errno.ENOSPC, "No space left on device"), "disk filled up"),
+    ],
+)
+def test_a_failed_download_names_its_cause(monkeypatch, error, reason):
+    monkeypatch.setattr(hub, "snapshot_download", fails(error))
+    with pytest.raises(ModelError, match=reason):
+        flowcore.load_model("some/model")
+
+
+def test_a_download_cut_off_midway_is_finished_by_the_next_try_and_then_works_offline(tiny_folder, tmp_path, monkeypatch):
+    cut = [ConnectionResetError()]
+
+    def download(name, allow_patterns, **options):
+        if "*.json" not in allow_patterns and cut:
+            raise cut.pop()
+        for file in (file for pattern in allow_patterns for file in tiny_folder("gpt2").glob(pattern)):
+            shutil.copy(file, tmp_path)
+        return tmp_path
+
+    monkeypatch.setattr(hub, "snapshot_download", download)
+    monkeypatch.setattr(hub, "try_to_load_from_cache", lambda *_: str(tmp_path / "config.json"))
+    with pytest.raises(ModelError, match="try again"):
+        flowcore.load_model("some/model")
+    assert flowcore.load_model("some/model").revision == tmp_path.name
+    monkeypatch.setattr(hub, "snapshot_download", fails(ConnectionError()))
+    assert flowcore.explain(flowcore.load_model("some/model"), "ab").tokens == ["a", "b"]
+
+
+def test_damaged_or_incomplete_folders_are_refused(tiny_folder, tmp_path):
+    folder = shutil.copytree(tiny_folder("bert-encoder"), tmp_path / "model")
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"architectures": ["BertForSequenceClassification"]}))
+    with pytest.raises(ModelError, match="lacks trained weights for classifier"):
+        flowcore.load_model(folder)
+    (folder / "model.safetensors").write_bytes(b"cut off")
+    with pytest.raises(ModelError, match="could not be loaded") as raised:
+        flowcore.load_model(folder)
+    assert str(tmp_path) not in str(raised.value)
+
+
+def test_size_is_checked_before_loading(tiny, tiny_folder, monkeypatch):
+    parameters = tiny("llama").module.num_parameters()
+    monkeypatch.setattr(memory, "free_bytes", lambda device: 3 * parameters)
+    assert flowcore.load_model(tiny_folder("llama")).module.dtype == torch.bfloat16
+    with pytest.raises(ModelError, match="Attention over 100 tokens needs"):
+        flowcore.explain(tiny("llama"), "a" * 100)
+    monkeypatch.setattr(memory, "free_bytes", lambda device: parameters)
+    with pytest.raises(ModelError, match="choose a smaller model"):
+        flowcore.load_model(tiny_folder("llama"))
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
+def test_half_precision_is_close_to_full(tiny, tiny_folder, dtype):
+    half, full = (flowcore.explain(model, "a fine cat", label="a") for model in (flowcore.load_model(tiny_folder("llama"), dtype), tiny("llama")))
+    assert half.scores("rollout").sum() == pytest.approx(1)
+    assert half.scores("flow") == pytest.approx(full.scores("flow"), abs=0.05)
+    assert half.scores("evidence") == pytest.approx(full.scores("evidence"), abs=0.15 * abs(full.scores("evidence")).max())
+
+
+def test_running_out_of_memory_leaves_the_model_working(tiny):
+    model = tiny("gpt2")
+    expected = flowcore.explain(model, "abc").scores("evidence")
+    with model.module.lm_head.register_forward_hook(lambda *_: torch.empty(2**60, dtype=torch.uint8)), pytest.raises(ModelError, match="ran out of memory"):
+        flowcore.explain(model, "abc")
+    assert (flowcore.explain(model, "abc").scores("evidence") == expected).all()
+
+
+def test_without_a_gradient_the_other_methods_carry_on(tiny):
+    model = tiny("gpt2")
+    with model.module.lm_head.register_forward_hook(lambda _module, _inputs, output: output.detach()):
+        result = flowcore.explain(model, "abc")
+    assert result.methods == ("flow", "rollout", "attention") and "no usable gradient" in result.record.no_evidence
+
+
+def test_waiting_reports_its_place_and_can_be_abandoned():
+    turns, heard = Turns(), []
+
+    def leave(message, fraction):
+        heard.append(message)
+        raise KeyboardInterrupt
+
+    def wait():
+        with listening(leave), pytest.raises(KeyboardInterrupt), turns.turn():
+            heard.append("ran")
+
+    with turns.turn():
+        waiter = threading.Thread(target=wait)
+        waiter.start()
+        waiter.join()
+    with turns.turn():
+        assert heard == ["Waiting for the model: 1 ahead of you"]
