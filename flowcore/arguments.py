@@ -12,8 +12,12 @@ SETTINGS = tuple(field.name for field in fields(Settings))
 
 
 def add_series_options(group: Any) -> None:
-    group.add_argument("--date-order", choices=("dmy", "mdy"), help="for a series whose dates could be either")
-    group.add_argument("--decimal", choices=(".", ","), metavar="MARK", help=". or , for a series whose mark could be either")
+    group.add_argument(
+        "--date-order", choices=("dmy", "mdy"), help="for a series whose dates could be either"
+    )
+    group.add_argument(
+        "--decimal", choices=(".", ","), metavar="MARK", help=". or , for a series whose mark could be either"
+    )
 
 
 def add_explanation_options(parser: argparse.ArgumentParser) -> None:
@@ -27,8 +31,19 @@ def add_explanation_options(parser: argparse.ArgumentParser) -> None:
     add("--target", metavar="N", type=int, help="the position that scores lead to (default: the output's)")
     add("--heads", type=_heads, help="mean (default), max, or a head's number from 0")
     add("--layers", metavar=("FIRST", "STOP"), type=int, nargs=2, help="a half-open range, from 0")
-    add("--no-residual", dest="residual", action="store_false", default=None, help="leave out the residual stream")
-    add("--relative", action="store_true", default=None, help="divide by what uniform causal attention would give")
+    add(
+        "--no-residual",
+        dest="residual",
+        action="store_false",
+        default=None,
+        help="leave out the residual stream",
+    )
+    add(
+        "--relative",
+        action="store_true",
+        default=None,
+        help="divide by what uniform causal attention would give",
+    )
     add("--threshold", type=float, help="drop weaker edges (default: 1e-6)")
     add("--retain", type=float, help="the share of layers that flow keeps (default: 1, exact)")
 

@@ -32,7 +32,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with listening(_show_progress):
             return options.run(options) or 0
     except (FlowcoreError, MemoryError) as error:
-        reason = str(error) if isinstance(error, FlowcoreError) else "The machine ran out of memory; try a shorter input."
+        reason = (
+            str(error)
+            if isinstance(error, FlowcoreError)
+            else "The machine ran out of memory; try a shorter input."
+        )
         _show_progress("", None)
         print(f"flowcore: {tables.printable(reason)}", file=sys.stderr)
         return 1
@@ -44,11 +48,34 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def parser() -> Parser:
-    top = Parser(prog="flowcore", description="See how information moves through a transformer. With no command, open the app.")
-    top.add_argument("--host", nargs="?", const="0.0.0.0", default="127.0.0.1", metavar="ADDRESS", help="serve other machines, on one address or all")
+    top = Parser(
+        prog="flowcore",
+        description="See how information moves through a transformer. With no command, open the app.",
+    )
+    top.add_argument(
+        "--host",
+        nargs="?",
+        const="0.0.0.0",
+        default="127.0.0.1",
+        metavar="ADDRESS",
+        help="serve other machines, on one address or all",
+    )
     top.add_argument("--port", type=int, help="default: the first free one from 8501")
-    top.add_argument("--model", dest="models", action="append", default=[], metavar="ID_OR_FOLDER", help="add a model to the app; repeatable")
-    top.add_argument("--public-name", action="append", default=[], metavar="NAME", help="the host name of a proxy in front of the app")
+    top.add_argument(
+        "--model",
+        dest="models",
+        action="append",
+        default=[],
+        metavar="ID_OR_FOLDER",
+        help="add a model to the app; repeatable",
+    )
+    top.add_argument(
+        "--public-name",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="the host name of a proxy in front of the app",
+    )
     top.add_argument("--no-browser", action="store_true", help="do not open a browser")
     top.set_defaults(run=serve)
     commands = top.add_subparsers(title="commands")
@@ -73,7 +100,12 @@ def parser() -> Parser:
     circuit.set_defaults(run=trace)
     circuit.add_argument("model")
     circuit.add_argument("--text", required=True)
-    circuit.add_argument("--good", required=True, action="append", help="the preferred answer, with its leading space; repeatable")
+    circuit.add_argument(
+        "--good",
+        required=True,
+        action="append",
+        help="the preferred answer, with its leading space; repeatable",
+    )
     circuit.add_argument("--bad", required=True, action="append", help="its rival; repeatable")
     _output_options(circuit).add_argument("--graphml", type=Path, metavar="FILE")
 
@@ -107,8 +139,14 @@ def _explanation(options: argparse.Namespace) -> Explanation:
     inputs, suffix = given(options, MODEL_INPUTS), Path(options.model).suffix.lower()
     if suffix in (".npy", ".npz", storage.SUFFIX) or os.path.isfile(options.model):
         if inputs:
-            raise InputError(f"A file comes with no model to run, so leave out --{min(inputs).replace('_', '-')}.")
-        return api.explain_attention(options.model) if suffix in (".npy", ".npz") else storage.load(options.model)
+            raise InputError(
+                f"A file comes with no model to run, so leave out --{min(inputs).replace('_', '-')}."
+            )
+        return (
+            api.explain_attention(options.model)
+            if suffix in (".npy", ".npz")
+            else storage.load(options.model)
+        )
     if not inputs.keys() & {"text", "image", "series"}:
         raise InputError("There is nothing to explain; give --text, --image or --series.")
     # Reading files first refuses a bad one before the model is loaded.
@@ -120,7 +158,9 @@ def _explanation(options: argparse.Namespace) -> Explanation:
         from flowcore.inputs.series import AmbiguousInput, read_series
 
         try:
-            inputs["series"] = read_series(options.series, options.column, options.date_order, options.decimal)
+            inputs["series"] = read_series(
+                options.series, options.column, options.date_order, options.decimal
+            )
         except AmbiguousInput as error:
             raise InputError(f"{error} Pass it as --{error.option.replace('_', '-')}.") from None
     return api.explain(options.model, **inputs)
@@ -129,7 +169,9 @@ def _explanation(options: argparse.Namespace) -> Explanation:
 def trace(options: argparse.Namespace) -> None:
     from flowcore.circuits import outputs
 
-    circuit, result = outputs.trace_with_flow(api.load_model(options.model, "float32"), options.text, options.good, options.bad)
+    circuit, result = outputs.trace_with_flow(
+        api.load_model(options.model, "float32"), options.text, options.good, options.bad
+    )
     if options.html:
         storage.write_whole(options.html, outputs.circuit_report(circuit, result).encode())
     if options.graphml:
@@ -148,11 +190,16 @@ def serve(options: argparse.Namespace) -> int:
     if options.public_name or options.host != "127.0.0.1":
         # On a network the machine goes by names that only its users know.
         names = [*options.public_name, "localhost", "127.0.0.1", options.host]
-        flags += [f"--server.allowedHosts={name}" for name in (names if options.public_name or catalogue.is_loopback(options.host) else ["*"])]
+        flags += [
+            f"--server.allowedHosts={name}"
+            for name in (names if options.public_name or catalogue.is_loopback(options.host) else ["*"])
+        ]
         # Given a name to print, Streamlit does not ask an outside service for the machine's address.
         shown = socket.gethostname() if options.host in ("0.0.0.0", "::") else options.host
         flags += [f"--browser.serverAddress={(options.public_name or [shown])[0]}", "--server.headless=true"]
-    flags += ["--server.headless=true"] * options.no_browser + [f"--server.port={options.port}"] * bool(options.port)
+    flags += ["--server.headless=true"] * options.no_browser + [f"--server.port={options.port}"] * bool(
+        options.port
+    )
     return cli.main(["run", str(APP_FOLDER / "app.py"), *flags], prog_name="flowcore")
 
 

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from flowcore.analysis import methods, trust
+from flowcore.analysis import methods
 from flowcore.analysis.methods import AGAINST, FOR, Settings
+from flowcore.analysis.trust import CURVE, SCORED, Trust, check, leave_one_out
 from flowcore.cache import ByteCache
 from flowcore.engine.network import layer_range
 from flowcore.engine.pair import PairFlow
@@ -159,17 +160,17 @@ class Explanation:
 
     def trust(
         self, seed: int = 0, *, curves: bool = True, occlusion: bool = True, hide: bool = False
-    ) -> trust.Trust:
+    ) -> Trust:
         """Test every method by removing tokens. `hide` masks text from attention instead of deleting it."""
         of_output = self.view(target=None)
 
-        def run() -> trust.Trust:
+        def run() -> Trust:
             live = self._model()
             baselines = ("gradient-rollout", "column-sum") if self.record.evidence else ()
             scores = {method: of_output.scores(method) for method in (*self.methods, *baselines)}
             if occlusion:
                 scores["occlusion"] = self._occlusion(hide)
-            return trust.check(self.record, live, scores, trust.CURVE if curves else trust.SCORED, seed, hide)
+            return check(self.record, live, scores, CURVE if curves else SCORED, seed, hide)
 
         found = self.checked
         if not (curves and occlusion) or hide:
@@ -177,11 +178,11 @@ class Explanation:
         return found if found and found.seed == seed else self.remember(run())
 
     @property
-    def checked(self) -> trust.Trust | None:
+    def checked(self) -> Trust | None:
         """The full trust check under these settings, if it has been run."""
         return self._memo.peek(("trust", replace(self.settings, target=None)))
 
-    def remember(self, checked: trust.Trust) -> trust.Trust:
+    def remember(self, checked: Trust) -> Trust:
         return self._memo.put(("trust", replace(self.settings, target=None)), checked)
 
     def figure(self, kind: str = "scores", method: str | None = None, **options: Any) -> go.Figure:
@@ -219,7 +220,7 @@ class Explanation:
         return self.live
 
     def _occlusion(self, hide: bool) -> np.ndarray:
-        return self._memo.get(("occlusion", hide), lambda: trust.occlusion(self.record, self._model(), hide))
+        return self._memo.get(("occlusion", hide), lambda: leave_one_out(self.record, self._model(), hide))
 
     def _relative(self, name: Any, compute: Any) -> np.ndarray:
         """`compute(None)`; or, under `relative`, its ratio to `compute(uniform causal attention)`."""

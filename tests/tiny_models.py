@@ -3,8 +3,23 @@
 import numpy as np
 from PIL import Image
 
-SIZES = {"hidden_size": 16, "num_hidden_layers": 3, "num_attention_heads": 2, "intermediate_size": 24, "initializer_range": 0.3}
-SPECIALS = ["<s>", "<pad>", "</s>", "<mask>", "<image>", "<fake_token_around_image>", "<global-img>", "<|turn|>"]
+SIZES = {
+    "hidden_size": 16,
+    "num_hidden_layers": 3,
+    "num_attention_heads": 2,
+    "intermediate_size": 24,
+    "initializer_range": 0.3,
+}
+SPECIALS = [
+    "<s>",
+    "<pad>",
+    "</s>",
+    "<mask>",
+    "<image>",
+    "<fake_token_around_image>",
+    "<global-img>",
+    "<|turn|>",
+]
 WORDS = SIZES | {"vocab_size": 256 + len(SPECIALS), "bos_token_id": 0, "pad_token_id": 1, "eos_token_id": 2}
 GROUPED = WORDS | {"num_key_value_heads": 1, "head_dim": 8}
 PIXELS = SIZES | {"image_size": 32, "patch_size": 8}
@@ -19,11 +34,47 @@ CROP = {"size": {"shortest_edge": 40}, "crop_size": {"height": 32, "width": 32},
 PHOTO = Image.fromarray(np.random.default_rng(0).integers(0, 256, (60, 90, 3), np.uint8))
 TEXT, PAIR = {"text": "a fine cat"}, {"text": "who?", "text_pair": "a fine cat"}
 IMAGE, CHAT = {"image": PHOTO}, {"text": "a cat?", "generate": 3, "step": 2}
-QWEN_TOWER = {"depth": 1, "embed_dim": 16, "hidden_size": 16, "num_heads": 2, "patch_size": 4, "spatial_merge_size": 2}
-QWEN_TEXT = GROUPED | {"rope_parameters": {"rope_type": "default", "rope_theta": 1e4, "mrope_section": [2, 1, 1]}}
-T5 = {"vocab_size": WORDS["vocab_size"], "d_model": 16, "d_kv": 8, "d_ff": 24, "num_layers": 2, "num_heads": 2, "decoder_start_token_id": 1, "pad_token_id": 1, "eos_token_id": 2}
-BART = {"vocab_size": WORDS["vocab_size"], "d_model": 16, "encoder_layers": 1, "decoder_layers": 2, "encoder_attention_heads": 4, "decoder_attention_heads": 2, "encoder_ffn_dim": 24, "decoder_ffn_dim": 24, "init_std": 0.3}
-CHRONOS = {"context_length": 96, "prediction_length": 4, "input_patch_size": 8, "input_patch_stride": 8, "quantiles": [0.1, 0.5, 0.9], "use_reg_token": True}
+QWEN_TOWER = {
+    "depth": 1,
+    "embed_dim": 16,
+    "hidden_size": 16,
+    "num_heads": 2,
+    "patch_size": 4,
+    "spatial_merge_size": 2,
+}
+QWEN_TEXT = GROUPED | {
+    "rope_parameters": {"rope_type": "default", "rope_theta": 1e4, "mrope_section": [2, 1, 1]}
+}
+T5 = {
+    "vocab_size": WORDS["vocab_size"],
+    "d_model": 16,
+    "d_kv": 8,
+    "d_ff": 24,
+    "num_layers": 2,
+    "num_heads": 2,
+    "decoder_start_token_id": 1,
+    "pad_token_id": 1,
+    "eos_token_id": 2,
+}
+BART = {
+    "vocab_size": WORDS["vocab_size"],
+    "d_model": 16,
+    "encoder_layers": 1,
+    "decoder_layers": 2,
+    "encoder_attention_heads": 4,
+    "decoder_attention_heads": 2,
+    "encoder_ffn_dim": 24,
+    "decoder_ffn_dim": 24,
+    "init_std": 0.3,
+}
+CHRONOS = {
+    "context_length": 96,
+    "prediction_length": 4,
+    "input_patch_size": 8,
+    "input_patch_stride": 8,
+    "quantiles": [0.1, 0.5, 0.9],
+    "use_reg_token": True,
+}
 
 # name: (model class, its config, image processor class and options, input)
 MODELS = {
@@ -31,7 +82,12 @@ MODELS = {
     "bert-regression": ("BertForSequenceClassification", WORDS | {"num_labels": 1}, None, TEXT),
     "bert-encoder": ("BertModel", WORDS, None, TEXT),
     "bert-questions": ("BertForQuestionAnswering", WORDS, None, PAIR),
-    "roberta-mask": ("RobertaForMaskedLM", WORDS | {"max_position_embeddings": 42}, None, {"text": "a [MASK] cat"}),
+    "roberta-mask": (
+        "RobertaForMaskedLM",
+        WORDS | {"max_position_embeddings": 42},
+        None,
+        {"text": "a [MASK] cat"},
+    ),
     "gpt2-classifier": ("GPT2ForSequenceClassification", WORDS, None, TEXT),
     "gpt2": ("GPT2LMHeadModel", WORDS, None, TEXT),
     "llama": ("LlamaForCausalLM", GROUPED, None, CHAT),
@@ -40,26 +96,59 @@ MODELS = {
     "t5": ("T5ForConditionalGeneration", T5, None, CHAT),
     "bart": ("BartForConditionalGeneration", BART, None, CHAT),
     "vit": ("ViTForImageClassification", PIXELS | {"num_labels": 4}, ("ViT", SQUEEZE), IMAGE),
-    "vit-oblong": ("ViTForImageClassification", PIXELS | {"image_size": [24, 44]}, ("ViT", {"size": {"height": 24, "width": 44}}), IMAGE),
-    "deit": ("DeiTForImageClassificationWithTeacher", PIXELS, ("DeiT", CROP | {"size": {"height": 40, "width": 40}}), IMAGE),
-    "dinov2-registers": ("Dinov2WithRegistersModel", PIXELS | {"num_register_tokens": 2}, ("Bit", CROP), IMAGE),
+    "vit-oblong": (
+        "ViTForImageClassification",
+        PIXELS | {"image_size": [24, 44]},
+        ("ViT", {"size": {"height": 24, "width": 44}}),
+        IMAGE,
+    ),
+    "deit": (
+        "DeiTForImageClassificationWithTeacher",
+        PIXELS,
+        ("DeiT", CROP | {"size": {"height": 40, "width": 40}}),
+        IMAGE,
+    ),
+    "dinov2-registers": (
+        "Dinov2WithRegistersModel",
+        PIXELS | {"num_register_tokens": 2},
+        ("Bit", CROP),
+        IMAGE,
+    ),
     "dinov2-classifier": ("Dinov2ForImageClassification", PIXELS, ("Bit", CROP), IMAGE),
     "mean-pooled": ("IJepaForImageClassification", PIXELS, ("ViT", SQUEEZE), IMAGE),
     "llava": (
         "LlavaForConditionalGeneration",
-        {"text_config": GROUPED | {"model_type": "llama"}, "vision_config": TOWER | {"model_type": "clip_vision_model"}, "image_token_id": 4, "vision_feature_layer": -1},
+        {
+            "text_config": GROUPED | {"model_type": "llama"},
+            "vision_config": TOWER | {"model_type": "clip_vision_model"},
+            "image_token_id": 4,
+            "vision_feature_layer": -1,
+        },
         ("Llava", {"size": {"shortest_edge": 32}, "crop_size": {"height": 32, "width": 32}, "do_pad": True}),
         CHAT | IMAGE,
     ),
     "qwen2-vl": (
         "Qwen2VLForConditionalGeneration",
-        {"text_config": QWEN_TEXT, "vision_config": QWEN_TOWER, "image_token_id": 4, "vision_start_token_id": 5, "vision_end_token_id": 6, "video_token_id": 3},
+        {
+            "text_config": QWEN_TEXT,
+            "vision_config": QWEN_TOWER,
+            "image_token_id": 4,
+            "vision_start_token_id": 5,
+            "vision_end_token_id": 6,
+            "video_token_id": 3,
+        },
         ("Qwen2VL", {"patch_size": 4, "merge_size": 2, "size": {"shortest_edge": 64, "longest_edge": 1600}}),
         CHAT | IMAGE,
     ),
     "idefics3": (
         "Idefics3ForConditionalGeneration",
-        {"text_config": GROUPED | {"model_type": "llama"}, "vision_config": TOWER | {"patch_size": 4}, "image_token_id": 4, "scale_factor": 2, "pad_token_id": 1},
+        {
+            "text_config": GROUPED | {"model_type": "llama"},
+            "vision_config": TOWER | {"patch_size": 4},
+            "image_token_id": 4,
+            "scale_factor": 2,
+            "pad_token_id": 1,
+        },
         ("Idefics3", {"size": {"longest_edge": 64}, "max_image_size": {"longest_edge": 32}}),
         CHAT | IMAGE,
     ),
@@ -73,13 +162,19 @@ def byte_tokenizer(framed):
     from transformers import PreTrainedTokenizerFast
 
     pieces = [*SPECIALS, *sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())]
-    core = tokenizers.Tokenizer(tokenizers.models.BPE({piece: index for index, piece in enumerate(pieces)}, []))
+    core = tokenizers.Tokenizer(
+        tokenizers.models.BPE({piece: index for index, piece in enumerate(pieces)}, [])
+    )
     core.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
     core.decoder = tokenizers.decoders.ByteLevel()
     if framed:
-        core.post_processor = tokenizers.processors.TemplateProcessing("<s> $A </s>", "<s> $A </s> $B </s>", [("<s>", 0), ("</s>", 2)])
+        core.post_processor = tokenizers.processors.TemplateProcessing(
+            "<s> $A </s>", "<s> $A </s> $B </s>", [("<s>", 0), ("</s>", 2)]
+        )
     named = dict(zip(("bos_token", "pad_token", "eos_token", "mask_token"), SPECIALS, strict=False))
-    return PreTrainedTokenizerFast(tokenizer_object=core, extra_special_tokens=SPECIALS[4:], chat_template=TEMPLATE, **named)
+    return PreTrainedTokenizerFast(
+        tokenizer_object=core, extra_special_tokens=SPECIALS[4:], chat_template=TEMPLATE, **named
+    )
 
 
 def save(name, folder):

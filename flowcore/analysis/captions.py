@@ -1,7 +1,7 @@
 """Plain sentences about a result, computed from it. They are text: escape them before showing them."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from flowcore.ranking import tied
 from flowcore.record import Answer
 from flowcore.tokens import Token, visible
 
+Grade = Literal["good", "mixed", "poor"]
+
 # A token worth naming has at least this share of the leading score.
 NOTABLE = 0.25
 REGIONS = (
@@ -24,9 +26,13 @@ REGIONS = (
 
 
 class Verdict(NamedTuple):
-    grade: str
-    """"good", "mixed" or "poor"."""
-    sentence: str
+    grade: Grade
+    brief: str
+    detail: str
+
+    @property
+    def sentence(self) -> str:
+        return self.brief + self.detail
 
 
 def quoted(label: str) -> str:
@@ -55,8 +61,9 @@ def token_name(token: Token) -> str:
 
 
 def target_name(result: Explanation) -> str:
-    targets = result.targets
-    return token_name(result.record.tokens[targets[0]]) if len(targets) == 1 else "the output"
+    if len(result.targets) > 1 or (result.answer and result.settings.target is None):
+        return "the output"
+    return token_name(result.record.tokens[result.targets[0]])
 
 
 def answer_name(answer: Answer) -> str:
@@ -69,13 +76,15 @@ def answer_name(answer: Answer) -> str:
 
 def outcome(answer: Answer) -> str:
     if not answer.is_probability:
-        return f"{answer.heading}{'' if answer.label == 'score' else ' for ' + answer.label}: {number(answer.value)}"
+        subject = answer.heading if answer.label == "score" else f"{answer.heading} for {answer.label}"
+        return f"{subject}: {number(answer.value)}"
     if answer.against is not None:
         return f"{answer_name(answer)}: {percent(answer.value)} between the two"
-    own, chance = answer.candidates[0]
+    own, chance = answer.candidates[0] if answer.candidates else (answer.label, answer.value)
+    favourite = f"{quoted(own)} ({percent(chance)})"
     if own == answer.label:
-        return f"{answer.heading}: {quoted(own)} ({percent(chance)})"
-    return f"{quoted(answer.label)} gets {percent(answer.value)}; the model prefers {quoted(own)} ({percent(chance)})"
+        return f"{answer.heading}: {favourite}"
+    return f"{quoted(answer.label)} gets {percent(answer.value)}; the model prefers {favourite}"
 
 
 def headline(result: Explanation) -> str:
@@ -90,9 +99,10 @@ def drivers(result: Explanation, method: str, look: Look = PLAIN) -> str:
     if not values.any():
         return f"Nothing {goal} under these settings."
     if method != "evidence" or answer is None:
+        name = TITLES[method].lower()
         if found.tied_at_top > 3:
-            return f"{found.tied_at_top} of {len(values)} tie for the most, so {TITLES[method].lower()} cannot tell them apart."
-        return f"By {TITLES[method].lower()}, most of what {goal} comes from {_leaders(found, values)}."
+            return f"{found.tied_at_top} of {len(values)} tie for the most, so {name} cannot tell them apart."
+        return f"By {name}, the most that {goal} comes from {_leaders(found, values)}."
     subject = answer_name(answer) + ("" if result.settings.target is None else f" that {goal}")
     if not answer.is_probability:
         return f"What drove {subject} most is {_leaders(found, abs(values))}."
@@ -101,7 +111,9 @@ def drivers(result: Explanation, method: str, look: Look = PLAIN) -> str:
             f"Nothing here speaks for {subject}; the most against it comes from {_leaders(found, -values)}."
         )
     opposed = (
-        f"; against it, from {_leaders(found, -values, 2)}" if -values.min() > NOTABLE * values.max() else ""
+        f"; against it, from {_leaders(found, -values, 2)}"
+        if found.signed and -values.min() > NOTABLE * values.max()
+        else ""
     )
     return f"The strongest evidence for {subject} comes from {_leaders(found, values)}{opposed}."
 
@@ -111,19 +123,18 @@ def _leaders(found: Scored, values: np.ndarray, most: int = 3) -> str:
     top = [found.units[index].token for index in order[:most] if values[index] >= NOTABLE * values.max()]
     if top[0].kind == "span":
         return f"the history from {top[0].label} ({percent(values.max() / values.sum())} of the total)"
-    names = [
-        f"the {_region(token)} of the picture" if token.kind == "patch" else token_name(token)
-        for token in top
-    ]
-    if top[0].kind == "patch":
-        names = [names[0], *(name for name, token in zip(names, top, strict=True) if token.kind != "patch")]
+    names = [_region(found, values) if token.kind == "patch" else token_name(token) for token in top]
     return listed(list(dict.fromkeys(names)))
 
 
-def _region(patch: Token) -> str:
-    left, top, right, bottom = patch.extent
-    column, row = (min(2, max(0, int(1.5 * total))) for total in (left + right, top + bottom))
-    return REGIONS[row][column]
+def _region(found: Scored, values: np.ndarray) -> str:
+    """The ninth of the picture in which the top tenth of the patches weigh most."""
+    patches, weights = np.flatnonzero(found.is_patch), np.zeros((3, 3))
+    for index in patches[np.argsort(-values[patches])[: -(-len(patches) // 10)]]:
+        left, top, right, bottom = found.units[index].token.extent
+        column, row = (min(2, max(0, int(1.5 * total))) for total in (left + right, top + bottom))
+        weights[row, column] += values[index]
+    return f"the {np.ravel(REGIONS)[weights.argmax()]} of the picture"
 
 
 def bottleneck(result: Explanation) -> str:
@@ -139,13 +150,12 @@ def bottleneck(result: Explanation) -> str:
         (last, "the last layer alone"),
         (len(reaching) - first - last, "the layers between"),
     )
-    counted = [
-        f"by {place} for {'all ' if count == len(reaching) else ''}{count}"
-        for count, place in sorted(places, reverse=True)
-        if count
-    ]
-    ties = tied(flows.values[reaching])
-    sentence = f"Of {len(reaching)} tokens, attention flow is decided {listed(counted)}{f'; {ties} tie' * bool(ties)}."
+    (most, place), *others = sorted(places, reverse=True)
+    share = f"all {most}" if most == len(reaching) else f"{most} of {len(reaching)}"
+    rest = "".join(f", and {other} for {count}" for count, other in others if count)
+    sentence = f"The bottleneck of attention flow is {place} for {share} tokens{rest}."
+    if ties := tied(flows.values[reaching]):
+        sentence += f" That leaves {ties} tied."
     if first + last > len(reaching) / 2:
         sentence += " Fewer layers, or a threshold of 0.02 to 0.05, brings structure back."
     return sentence
@@ -160,7 +170,7 @@ def scale(found: Scored) -> str:
     else:
         sentence = f"Colour runs from {low:.3g} to {high:.3g}."
     if found.is_patch.any() and not found.is_patch.all():
-        sentence += f" Words have their own scale, up to {found.limits(patches=False)[1]:.3g}."
+        sentence += f" Words: up to {found.limits(patches=False)[1]:.3g}."
     if found.sink is not None:
         sentence += (
             f" The first token, where spare attention goes, is off the scale at {found.values[0]:.3g}."
@@ -181,42 +191,38 @@ def route(result: Explanation, found: PairFlow, layer_names: Sequence[str]) -> s
         if cut.max() > 0.995
         else f"is spread over several layers, {percent(cut.max())} of it in {place}"
     )
-    return f"{found.value:.3g} flows from {source} to {target_name(result)}. The bottleneck {where}."
+    return f"The flow from {source} to {target_name(result)} is {found.value:.3g}. Its bottleneck {where}."
 
 
 def verdict(trust: Trust, method: str) -> Verdict:
     """How far a method got from random removal towards the best method tried."""
     own, chance = trust.checks[method], trust.checks["random"].comprehensiveness
     best = max(check.comprehensiveness for check in trust.checks.values())
+    agreement = ""
+    if own.correlation is not None:
+        agreement = f" Its rank correlation with leave-one-out is {own.correlation:.2f}."
+    if best < (0.02 if trust.is_probability else 1e-12):
+        return Verdict(
+            "mixed", "Cannot tell: the answer barely moves, whichever parts are removed.", agreement
+        )
 
     def loss(amount: float) -> str:
         points = round(100 * amount)
         return f"{points} point{'s' * (points != 1)}" if trust.is_probability else number(amount)
 
-    agreement = (
-        ""
-        if own.correlation is None
-        else f" Its rank correlation with leave-one-out is {own.correlation:.2f}."
-    )
-    if best < (0.02 if trust.is_probability else 1e-12):
-        return Verdict(
-            "mixed", f"Cannot tell: the answer barely moves, whichever parts are removed.{agreement}"
-        )
-    effect = "lowers the answer's probability by" if trust.is_probability else "changes the output by"
-    facts = (
-        f"removing what {TITLES[method].lower()} ranks highest {effect} {loss(own.comprehensiveness)} on average, "
-        f"against {loss(chance)} at random and {loss(best)} for the best method.{agreement}"
-    )
-    if best - chance < 0.1 * best:
-        return Verdict("mixed", f"Cannot tell, as no method beats chance here: {facts}")
-    progress = (own.comprehensiveness - chance) / (best - chance)
-    if progress >= 0.7:
-        return Verdict("good", f"It holds up on this input: {facts}")
-    return (
-        Verdict("mixed", f"Only partly: {facts}")
-        if progress >= 0.3
-        else Verdict("poor", f"Do not rely on it here: {facts}")
-    )
+    grade: Grade
+    gained, possible = own.comprehensiveness - chance, best - chance
+    if possible < 0.1 * best:
+        grade, opening = "mixed", "Cannot tell, as no method beats chance here"
+    elif gained >= 0.7 * possible:
+        grade, opening = "good", "It holds up on this input"
+    elif gained >= 0.3 * possible:
+        grade, opening = "mixed", "Trust it only partly"
+    else:
+        grade, opening = "poor", "Do not rely on it here"
+    effect = "costs the answer" if trust.is_probability else "moves the output by"
+    brief = f"{opening}: removing what it highlights {effect} {loss(own.comprehensiveness)}, against {loss(chance)} at random."
+    return Verdict(grade, brief, f" The best method here reaches {loss(best)}.{agreement}")
 
 
 def part_shares(result: Explanation, method: str) -> str:

@@ -40,7 +40,7 @@ class Scored:
         values = self.values[(self.is_patch == patches) & (np.arange(len(self.units)) != self.sink)]
         high = float(abs(values).max(initial=0))
         # Scores that differ little would be one flat colour on a scale from 0.
-        return -high if self.signed else float(values[values > 0].min(initial=high)), high
+        return -high if self.signed else float(values[values != 0].min(initial=high)), high
 
     @property
     def strengths(self) -> np.ndarray:
@@ -50,12 +50,12 @@ class Scored:
             return np.clip(self.values / np.where(high > 0, high, 1), -1, 1)
         flat = np.isclose(low, high, rtol=TIE_TOLERANCE, atol=0)
         spread = np.clip((self.values - low) / np.where(flat, 1, high - low), 0, 1)
-        return np.where(flat, 0.5 * (self.values > 0), spread)
+        return np.where(flat, 0.5, spread) * (self.values != 0)
 
     @property
     def order(self) -> np.ndarray:
-        """Largest in size first."""
-        return ranked(abs(self.values))
+        """Strongest first."""
+        return ranked(abs(self.values) if self.signed else self.values)
 
     @property
     def tied_at_top(self) -> int:
@@ -68,8 +68,9 @@ def is_additive(result: Explanation, method: str) -> bool:
 
 
 def is_signed(result: Explanation, method: str) -> bool:
+    """Where evidence against counts for little, a score's sign means nothing of its own."""
     evidence = result.record.evidence
-    return method == "evidence" and evidence is not None and evidence.against_weight > 0
+    return method == "evidence" and evidence is not None and evidence.against_weight > 0.5
 
 
 def shown_units(result: Explanation, look: Look) -> list[Unit]:
@@ -90,7 +91,7 @@ def scaled(result: Explanation, method: str, scores: np.ndarray, look: Look) -> 
     """Any scores for the result's tokens, treated as that method's are."""
     shown = shown_units(result, look)
     values = unit_scores(shown, scores, is_additive(result, method))
-    signed = is_signed(result, method) or bool((values < 0).any())
+    signed = is_signed(result, method)
     sink = 0 if has_sink(result, method, shown) and values[0] > values[1:].max() else None
     return Scored(shown, values, signed, sink)
 

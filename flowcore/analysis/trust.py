@@ -56,7 +56,7 @@ def removable(record: Record) -> int:
     return most
 
 
-def occlusion(record: Record, live: Live, hide: bool = False) -> np.ndarray:
+def leave_one_out(record: Record, live: Live, hide: bool = False) -> np.ndarray:
     """[token]: the fall in log-odds, or the size of the change in a value, when that token alone goes."""
     removable(record)
     content, count = record.content, len(record.tokens)

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from flowcore.circuits.architectures import Architecture, Norm, Projection
 from flowcore.cache import ByteCache
+from flowcore.circuits.architectures import Architecture, Norm, Projection
 from flowcore.circuits.circuit import Side
 from flowcore.circuits.running import to_numpy
 

@@ -28,13 +28,17 @@ def tracer_of(model: Model) -> Tracer:
     from flowcore.circuits.tracer import Tracer
 
     if model.tokenizer is None:
-        raise ModelError(f"{model.name} is {model.family.description}, and circuits need a causal language model.")
+        raise ModelError(
+            f"{model.name} is {model.family.description}, and circuits need a causal language model."
+        )
     if model not in _tracers:
         _tracers[model] = Tracer(model.module, model.tokenizer)
     return _tracers[model]
 
 
-def trace_with_flow(model: Model, text: str, good: Sequence[str], bad: Sequence[str]) -> tuple[Circuit, Explanation]:
+def trace_with_flow(
+    model: Model, text: str, good: Sequence[str], bad: Sequence[str]
+) -> tuple[Circuit, Explanation]:
     with MODEL_TURNS.turn():
         circuit = tracer_of(model).trace(text, good, bad)
     question = circuit.question
@@ -48,9 +52,13 @@ def headline(circuit: Circuit) -> str:
 
 
 def summary(circuit: Circuit) -> str:
-    into_answer = sorted((edge for edge in circuit.edges if edge.downstream == ROOT), key=lambda edge: -edge.weight)
+    into_answer = sorted(
+        (edge for edge in circuit.edges if edge.downstream == ROOT), key=lambda edge: -edge.weight
+    )
     writers = [circuit.node(edge.upstream) for edge in into_answer]
-    names = list(dict.fromkeys(f"head {node.name}" if node.kind == "head" else node.name for node in writers))[:3]
+    names = list(
+        dict.fromkeys(f"head {node.name}" if node.kind == "head" else node.name for node in writers)
+    )[:3]
     return f"Most of that lead is written by {captions.listed(names)}. The whole trace has {len(circuit.nodes)} nodes and {len(circuit.edges)} edges."
 
 
@@ -63,10 +71,19 @@ def to_text(circuit: Circuit) -> str:
 
 
 def circuit_report(circuit: Circuit, result: Explanation, edges: int = STRONGEST) -> str:
-    sizes = sorted({min(size, len(circuit.edges)) for size in (10, edges, 60)}, key=lambda size: (size != edges, size))
+    sizes = sorted(
+        {min(size, len(circuit.edges)) for size in (10, edges, 60)}, key=lambda size: (size != edges, size)
+    )
     drawings = [(f"Strongest {size} edges", document.plot(circuit_figure(circuit, size))) for size in sizes]
     sections = [
-        document.section("The circuit", headline(circuit), *map(document.paragraph, (circuit.question.text, summary(circuit))), document.tabs(drawings)),
-        document.section("Flow on the same prompt", captions.drivers(result, result.methods[0]), report.method_tabs(result)),
+        document.section(
+            "The circuit",
+            headline(circuit),
+            *map(document.paragraph, (circuit.question.text, summary(circuit))),
+            document.tabs(drawings),
+        ),
+        document.section(
+            "Flow on the same prompt", captions.drivers(result, result.methods[0]), report.method_tabs(result)
+        ),
     ]
     return document.document(headline(circuit), sections, captions.provenance(result), report.CSS)

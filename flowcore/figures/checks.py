@@ -17,7 +17,7 @@ LINES = {
     "evidence": (BLUE, "solid"),
     "flow": (ORANGE, "solid"),
     "rollout": (YELLOW, "dash"),
-    "attention": (PINK, "dot"),
+    "attention": (PINK, "longdash"),
     "gradient-rollout": (GREEN, "dash"),
     "column-sum": (SKY, "dashdot"),
     "occlusion": (GREEN, "solid"),
@@ -55,9 +55,9 @@ def trust_curves(trust: Trust, leading: str, only: Sequence[str] = (), height: i
         height,
         showlegend=True,
         legend=style.TOP_LEGEND,
-        xaxis=share | {"domain": [0, 0.47], "title": {"text": "Top share removed: should change fast"}},
+        xaxis=share | {"domain": [0, 0.455], "title": {"text": "Top share removed: should change fast"}},
         xaxis2=share
-        | {"domain": [0.53, 1], "title": {"text": "Only the top share kept: should recover fast"}},
+        | {"domain": [0.545, 1], "title": {"text": "Only the top share kept: should recover fast"}},
         yaxis=output,
     )
 

@@ -15,7 +15,7 @@ from flowcore.record import Record
 MOST_LANES = 7
 OTHER = -1
 # As shares of the whole flow: the least room for a lane, so that its label fits, and the space between two.
-NARROWEST_LANE, LANE_GAP = 0.12, 0.06
+NARROWEST_LANE, LANE_GAP = 0.2, 0.06
 
 
 def layer_names(record: Record, net: Network, pooled: bool) -> list[str]:
@@ -123,7 +123,9 @@ def sankey(found: PairFlow, labels: Sequence[str], names: Sequence[str], height:
         }
         for left, right, name in zip(xs, xs[1:], short, strict=False)
     ]
-    legend = f'Layers run left to right.  <span style="color:{rgba(PINK)}">■</span> the minimum cut'
+    legend = (
+        f'Layers run left to right.  <span style="color:{rgba(PINK)}">■</span> the bottleneck (minimum cut)'
+    )
     notes.append(
         paper
         | {"x": 1, "y": 1, "xanchor": "right", "yanchor": "bottom", "text": legend, "font": {"size": 13}}

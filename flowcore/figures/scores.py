@@ -88,7 +88,8 @@ def overlay(
     if signed:
         lit = [
             (0.0, rgba(ORANGE)),
-            (0.225, rgba(ORANGE, 0.6)),(0.4, rgba(SHADE, 0.6)),
+            (0.225, rgba(ORANGE, 0.6)),
+            (0.4, rgba(SHADE, 0.6)),
             *((0.5 + at / 2, colour) for at, colour in lit),
         ]
     trace = go.Heatmap(
@@ -149,7 +150,11 @@ def jpeg_url(picture: np.ndarray) -> str:
 
 
 def series(
-    record: Record, found: Scored | None, removed: Collection[int] = (), height: int = 400, compact: bool = False
+    record: Record,
+    found: Scored | None,
+    removed: Collection[int] = (),
+    height: int = 400,
+    compact: bool = False,
 ) -> go.Figure:
     """History and forecast on the real time axis, above each span's share of the total score."""
     assert record.forecast is not None

@@ -46,7 +46,12 @@ def figure(traces: list[Any], height: int, **layout: Any) -> go.Figure:
         "template": {},
     }
     for axis in ("xaxis", "yaxis", *(layout.keys() & {"xaxis2", "yaxis2"})):
-        layout[axis] = {"automargin": True, "gridcolor": rgba(GREY, 0.2), "tickfont": {"size": 15}, **layout.get(axis, {})}
+        layout[axis] = {
+            "automargin": True,
+            "gridcolor": rgba(GREY, 0.2),
+            "tickfont": {"size": 15},
+            **layout.get(axis, {}),
+        }
     return go.Figure(traces, house | layout)
 
 

@@ -5,7 +5,7 @@ The vision tower runs once. Removing a patch swaps in the features of a blank pi
 
 import copy
 import math
-from functools import cached_property
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from flowcore.errors import ModelError
 from flowcore.models import pictures, tokenizing
 from flowcore.models.generation import DEFAULT_ANSWER_TOKENS, SLOT, LanguageModel
 from flowcore.query import Query
+from flowcore.reduction import IMAGE_RULE
 
 MODEL_TYPES = ("idefics3", "smolvlm", "llava", "qwen2_vl", "qwen2_5_vl")
 # Tiles and full-size photos would take thousands of tokens.
@@ -26,13 +27,15 @@ class VisionLanguageModel(LanguageModel):
     description = "a vision-language model"
     page = "vision"
     needs = ("image", "text")
-    size: tuple[int, int]
+    rule = IMAGE_RULE._replace(faint_weight=0.0)
     grid_inputs: dict[str, torch.Tensor]
     features: Any
 
     def read(self, query: Query) -> None:
         image, text = pictures.open_picture(query.image), tokenizing.clean(query.text, "question")
-        self.size, self.features = image.size, self._features(image)
+        self.features = self._features(image)
+        # Worked out at the first removal, and shared by every question about this input.
+        self.blank = cache(partial(self._blank_features, image.size))
         count = self.features.pooler_output[0].shape[-2]
         if "image_grid_thw" in self.grid_inputs:
             merge = self.module.config.vision_config.spatial_merge_size
@@ -75,10 +78,9 @@ class VisionLanguageModel(LanguageModel):
         pixels = inputs["pixel_values"].to(self.module.dtype)
         return self.module.model.get_image_features(pixels, **self.grid_inputs, return_dict=True)
 
-    @cached_property
-    def _blank(self) -> torch.Tensor:
+    def _blank_features(self, size: tuple[int, int]) -> torch.Tensor:
         mean_colour = tuple(round(255 * channel) for channel in self.model.image_processor.image_mean)
-        return self._features(Image.new("RGB", self.size, mean_colour)).pooler_output[0]
+        return self._features(Image.new("RGB", size, mean_colour)).pooler_output[0]
 
     def _frame(self, count: int) -> str:
         """The chat template, with the photo's place widened as the model's own processor does."""
@@ -103,7 +105,7 @@ class VisionLanguageModel(LanguageModel):
         inputs = super().inputs(keep | is_patch, hide)
         shown, whole = keep[:, is_patch, None], self.features.pooler_output
         mixed = (
-            whole[0].expand(len(keep), -1, -1) if shown.all() else torch.where(shown, whole[0], self._blank)
+            whole[0].expand(len(keep), -1, -1) if shown.all() else torch.where(shown, whole[0], self.blank())
         )
         features = copy.copy(self.features)
         features.pooler_output = mixed if isinstance(whole, torch.Tensor) else list(mixed)

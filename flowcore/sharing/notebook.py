@@ -13,14 +13,26 @@ from flowcore.sharing.document import table
 
 def summary_html(result: Explanation) -> str:
     parts = [f"<style>{text.CSS}</style><h3>{escape(captions.headline(result))}</h3>"]
-    parts += [f"<p>{escape(line)}</p>" for line in (captions.drivers(result, result.methods[0]), *tables.notes(result))]
+    parts += [
+        f"<p>{escape(line)}</p>"
+        for line in (captions.drivers(result, result.methods[0]), *tables.notes(result))
+    ]
     for method in result.methods[:3]:
         found = scored(result, method)
-        parts += [f"<h4>{captions.title(result, method)}</h4>", _picture(result, found), text.coloured_text(result, found)]
+        parts += [
+            f"<h4>{captions.title(result, method)}</h4>",
+            _picture(result, found),
+            text.coloured_text(result, found),
+        ]
         if result.record.forecast:
             shares = result.shares(method)
             top = [found.units[index] for index in found.order[:5]]
-            parts.append(table(("History", "Share"), ((unit.token.label, captions.percent(shares[unit.positions[0]])) for unit in top)))
+            parts.append(
+                table(
+                    ("History", "Share"),
+                    ((unit.token.label, captions.percent(shares[unit.positions[0]])) for unit in top),
+                )
+            )
     return f"<div>{''.join(parts)}<p><small>{escape(captions.provenance(result))}</small></p></div>"
 
 

@@ -14,8 +14,15 @@ from flowcore.record import Answer
 from flowcore.tokens import visible
 
 HEIGHT = 400
-TITLES = {"answer": "What the model said", "drivers": "What drove it", "route": "The route through the layers", "trust": "How far to trust it"}
-UNCHECKED = "This picture has not been tested against the model. Until it is, read it as a lead, not a finding."
+TITLES = {
+    "answer": "What the model said",
+    "drivers": "What drove it",
+    "route": "The route through the layers",
+    "trust": "How far to trust it",
+}
+UNCHECKED = (
+    "This picture has not been tested against the model. Until it is, read it as a lead, not a finding."
+)
 CSS = """
 .flow-chances { display: grid; grid-template-columns: auto minmax(6em, 22em) auto; gap: .25em .7em; justify-content: start; align-items: center; margin-top: .8em; }
 .flow-chances .bar { height: .8em; min-width: 2px; border-radius: .15em; background: rgb(30,125,215); }
@@ -83,7 +90,7 @@ def _trust(result: Explanation, look: Look, source: int | None) -> Slide:
     if not result.checked:
         return Slide(TITLES["trust"], UNCHECKED)
     figure = checks.trust_curves(result.checked, method, (method, "rollout", "occlusion", "random"), HEIGHT)
-    return Slide(TITLES["trust"], captions.verdict(result.checked, method).sentence, figure=figure)
+    return Slide(TITLES["trust"], captions.verdict(result.checked, method).brief, figure=figure)
 
 
 _MAKERS: dict[str, Callable[[Explanation, Look, int | None], Slide]] = {

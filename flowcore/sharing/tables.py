@@ -51,7 +51,9 @@ def to_csv(result: Explanation) -> bytes:
     writer.writerow(["position", "token", "kind", *(_column(result, method) for method in result.methods)])
     columns = [result.scores(method).tolist() for method in result.methods]
     for position, (token, *scores) in enumerate(zip(result.record.tokens, *columns, strict=True)):
-        writer.writerow([position, "'" * token.label.startswith(FORMULA_STARTS) + token.label, token.kind, *scores])
+        writer.writerow(
+            [position, "'" * token.label.startswith(FORMULA_STARTS) + token.label, token.kind, *scores]
+        )
     return file.getvalue().encode("utf-8-sig")
 
 
@@ -63,15 +65,25 @@ def to_text(result: Explanation) -> str:
     if generated := result.record.generated:
         lines.insert(0, "Generated: " + "".join(token.text for token in generated).strip())
     # The token comes last, where wide and right-to-left characters cannot upset the columns.
-    lines += ["", "    # " + "".join(f"{_column(result, method):>12} " for method in result.methods) + " token"]
+    lines += [
+        "",
+        "    # " + "".join(f"{_column(result, method):>12} " for method in result.methods) + " token",
+    ]
     for position, label in enumerate(result.tokens):
-        lines.append(f"{position:5} " + "".join(f"{column[position]:12.5f} " for column in columns) + f" {label}")
+        lines.append(
+            f"{position:5} " + "".join(f"{column[position]:12.5f} " for column in columns) + f" {label}"
+        )
     return "\n".join(map(printable, lines))
 
 
 def printable(text: str) -> str:
     """One line that cannot send commands to a terminal."""
-    return "".join(repr(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp") or c in DIRECTION_OVERRIDES else c for c in text)
+    return "".join(
+        repr(c)[1:-1]
+        if unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp") or c in DIRECTION_OVERRIDES
+        else c
+        for c in text
+    )
 
 
 def _column(result: Explanation, method: str) -> str:

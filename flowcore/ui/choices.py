@@ -16,11 +16,36 @@ from flowcore.ui.state import PageState
 TYPE_ONE = "…"
 NONE, ALL_LAYERS = -1, (0, 0)
 THRESHOLDS = (0.0, 1e-6, 1e-4, 0.001, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1)
-INPUT = {"model": "", "text": "", "pair": "", "sample": "", "generate": 0, "column": "", "date_order": "", "decimal": ""}
+INPUT = {
+    "model": "",
+    "text": "",
+    "pair": "",
+    "sample": "",
+    "generate": 0,
+    "column": "",
+    "date_order": "",
+    "decimal": "",
+}
 QUESTION = {"label": "", "against": "", "step": 0}
-SETTINGS = {"heads": "mean", "residual": True, "layers": ALL_LAYERS, "threshold": DEFAULT_THRESHOLD, "retain": 1.0, "relative": False}
+SETTINGS = {
+    "heads": "mean",
+    "residual": True,
+    "layers": ALL_LAYERS,
+    "threshold": DEFAULT_THRESHOLD,
+    "retain": 1.0,
+    "relative": False,
+}
 POINTING = {"target": NONE, "source": NONE}
-VIEW = {"tab": "Overview", "method": "", "side": "For", "layer": NONE, "head": NONE, "slide": 0, "prune_threshold": DEFAULT_THRESHOLD, "prune_retain": 0.5}
+VIEW = {
+    "tab": "Overview",
+    "method": "",
+    "side": "For",
+    "layer": NONE,
+    "head": NONE,
+    "slide": 0,
+    "prune_threshold": DEFAULT_THRESHOLD,
+    "prune_retain": 0.5,
+}
 LOOK = Look()._asdict()
 
 _AFTER_INPUT = (*QUESTION, *POINTING)
@@ -119,7 +144,11 @@ def may_load(name: str) -> bool:
 def example_picker(state: PageState, examples: dict[str, dict[str, Any]], cleared: dict[str, Any]) -> None:
     """One click sets an example's values. The `cleared` choices that it does not name go back to empty."""
     key = f"{state.page}-example"
-    current = (name for name, values in examples.items() if all(state[field] == value for field, value in values.items() if field != "step"))
+    current = (
+        name
+        for name, values in examples.items()
+        if all(state[field] == value for field, value in values.items() if field != "step")
+    )
     st.session_state[key] = None if state.upload else next(current, None)
 
     def chosen() -> None:
@@ -135,7 +164,9 @@ def threshold_slider(state: PageState, name: str) -> None:
         "Threshold",
         sorted({*THRESHOLDS, state[name]}),
         format_func="{:g}".format,
-        help=parts.explained("Edges weaker than this are dropped. Flow stays exact for what is left.", "threshold"),
+        help=parts.explained(
+            "Edges weaker than this are dropped. Flow stays exact for what is left.", "threshold"
+        ),
         **state.widget(name),
     )
 
@@ -145,6 +176,9 @@ def retain_slider(state: PageState, name: str) -> None:
         "Layers retained",
         sorted({*(tenth / 10 for tenth in range(1, 11)), 0.25, 0.75, state[name]}),
         format_func="{:.0%}".format,
-        help=parts.explained("Under 100%, FlowPrune bridges layers, and attention flow is an approximate upper bound.", "flowprune"),
+        help=parts.explained(
+            "Under 100%, FlowPrune bridges layers, and attention flow is an approximate upper bound.",
+            "flowprune",
+        ),
         **state.widget(name),
     )

@@ -17,10 +17,21 @@ from flowcore.ui.state import PageState
 
 SEPARATOR = "|"
 PRESETS = {
-    task.title: {"text": task.example.text, "good": SEPARATOR.join(task.example.good), "bad": SEPARATOR.join(task.example.bad)}
+    task.title: {
+        "text": task.example.text,
+        "good": SEPARATOR.join(task.example.good),
+        "bad": SEPARATOR.join(task.example.bad),
+    }
     for task in TASKS.values()
 }
-DEFAULTS = {"model": catalogue.GPT2, **next(iter(PRESETS.values())), "edges": outputs.STRONGEST, "picked": "", "action": "ablate", "scope": "local"}
+DEFAULTS = {
+    "model": catalogue.GPT2,
+    **next(iter(PRESETS.values())),
+    "edges": outputs.STRONGEST,
+    "picked": "",
+    "action": "ablate",
+    "scope": "local",
+}
 FEWEST_EDGES, MOST_EDGES = 5, 150
 ANSWER_HELP = "One token. A word usually starts with a space. Separate several with | to average them."
 
@@ -43,7 +54,13 @@ def show() -> None:
         return
     request = ("circuit", *(state[name] for name in ("model", "text", "good", "bad")))
     with parts.progress():
-        circuit, flow = work.latest("circuit", request, lambda: outputs.trace_with_flow(work.model(state["model"]), state["text"], _answers(state, "good"), _answers(state, "bad")))
+        circuit, flow = work.latest(
+            "circuit",
+            request,
+            lambda: outputs.trace_with_flow(
+                work.model(state["model"]), state["text"], _answers(state, "good"), _answers(state, "bad")
+            ),
+        )
         _circuit(state, circuit, flow, request)
 
 
@@ -59,7 +76,13 @@ def _circuit(state: PageState, circuit: Circuit, flow: Explanation, request: tup
     edges = min(MOST_EDGES, max(FEWEST_EDGES, state["edges"]))
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         st.slider("Strongest edges", FEWEST_EDGES, MOST_EDGES, width=320, **state.widget("edges", edges))
-        st.download_button("HTML report", lambda: outputs.circuit_report(circuit, flow, edges), "circuit.html", "text/html", on_click="ignore")
+        st.download_button(
+            "HTML report",
+            lambda: outputs.circuit_report(circuit, flow, edges),
+            "circuit.html",
+            "text/html",
+            on_click="ignore",
+        )
         st.download_button("GraphML", circuit.to_graphml, "circuit.graphml", on_click="ignore")
     left, right = st.columns([3, 2], gap="medium")
     with left, parts.clickable("circuit"):
@@ -67,7 +90,11 @@ def _circuit(state: PageState, circuit: Circuit, flow: Explanation, request: tup
         parts.chart(figures.circuit_figure(circuit, edges, state["picked"], width=700), "circuit")
     with right, parts.guarded():
         _picked(state, circuit, request)
-    parts.title(f"Flow on the same prompt, for {captions.answer_name(flow.answer)}" if flow.answer else "Flow on the same prompt")
+    parts.title(
+        f"Flow on the same prompt, for {captions.answer_name(flow.answer)}"
+        if flow.answer
+        else "Flow on the same prompt"
+    )
     for column, method in zip(st.columns(3, gap="medium"), flow.methods, strict=False):
         with column:
             parts.title(captions.title(flow, method), method)
@@ -87,29 +114,47 @@ def _picked(state: PageState, circuit: Circuit, request: tuple[str, ...]) -> Non
     layer, _, head = which.partition(".")
     if kind == "edge" and which.isdecimal():
         edge = circuit.edge(int(which))
-        parts.title(" → ".join(circuit.node(index).describe(circuit.tokens) for index in (edge.upstream, edge.downstream)))
+        parts.title(
+            " → ".join(
+                circuit.node(index).describe(circuit.tokens) for index in (edge.upstream, edge.downstream)
+            )
+        )
         with st.container(horizontal=True):
             action = _either(state, "action", "Edit", {"ablate": "Remove", "boost": "Double"})
-            scope = _either(state, "scope", "Its signal for", {"local": "This reader", "global": "Every reader"})
+            scope = _either(
+                state, "scope", "Its signal for", {"local": "This reader", "global": "Every reader"}
+            )
         _intervention(ask(lambda tracer: tracer.intervene(circuit, edge.index, action, scope), action, scope))
     elif kind == "head" and layer.isdecimal() and head.isdecimal():
         _head(ask(lambda tracer: tracer.inspect_head(state["text"], int(layer), int(head))))
     else:
         heads = [node for node in circuit.nodes if node.kind == "head" and node.destination > 0]
-        node = int(which) if kind == "node" and which.isdecimal() else max(heads, key=lambda node: node.influence).index if heads else None
+        node = (
+            int(which)
+            if kind == "node" and which.isdecimal()
+            else max(heads, key=lambda node: node.influence).index
+            if heads
+            else None
+        )
         if node is not None:
             _head(ask(lambda tracer: tracer.inspect(circuit, node)))
 
 
 def _either(state: PageState, name: str, label: str, names: dict[str, str]) -> Any:
     chosen = state[name] if state[name] in names else state.defaults[name]
-    st.segmented_control(label, list(names), format_func=names.get, required=True, **state.widget(name, chosen))
+    st.segmented_control(
+        label, list(names), format_func=names.get, required=True, **state.widget(name, chosen)
+    )
     return chosen
 
 
 def _head(report: HeadReport) -> None:
-    parts.title(f"Head {report.component.describe(report.tokens)}, with {captions.percent(report.attention)} of its attention")
-    parts.note("A few of its singular vectors, in colour, account for that. Here layers and heads count from 0, as the papers do.")
+    parts.title(
+        f"Head {report.component.describe(report.tokens)}, with {captions.percent(report.attention)} of its attention"
+    )
+    parts.note(
+        "A few of its singular vectors, in colour, account for that. Here layers and heads count from 0, as the papers do."
+    )
     parts.chart(figures.spectrum_figure(report), "spectrum")
     parts.title("Who wrote along those vectors")
     parts.chart(figures.writers_figure(report), "writers")

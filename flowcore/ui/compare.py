@@ -15,7 +15,13 @@ from flowcore.ui.state import PageState
 MODELS, TEXTS = "Two models", "Two texts"
 REVIEW = examples.EXAMPLES["text"]["Mixed review"]["text"]
 EXAMPLES = {
-    "Before and after fine-tuning": {"vary": MODELS, "model": catalogue.DISTILBERT, "other_model": catalogue.SST2, "text": REVIEW, "method": "rollout"},
+    "Before and after fine-tuning": {
+        "vary": MODELS,
+        "model": catalogue.DISTILBERT,
+        "other_model": catalogue.SST2,
+        "text": REVIEW,
+        "method": "rollout",
+    },
     "One word changed": {
         "vary": TEXTS,
         "model": catalogue.SST2,
@@ -33,7 +39,13 @@ def show() -> None:
     state.write_link()
     by_model = state["vary"] != TEXTS
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.segmented_control("Compare", [MODELS, TEXTS], required=True, label_visibility="collapsed", **state.widget("vary", MODELS if by_model else TEXTS))
+        st.segmented_control(
+            "Compare",
+            [MODELS, TEXTS],
+            required=True,
+            label_visibility="collapsed",
+            **state.widget("vary", MODELS if by_model else TEXTS),
+        )
         choices.model_picker(state, ("text", "generate"), label="Model A" if by_model else "Model")
         if by_model:
             choices.model_picker(state, ("text", "generate"), "other_model", "Model B")
@@ -44,16 +56,32 @@ def show() -> None:
         if not by_model:
             choices.text_box(state, "other_text", "Text B")
         st.button("Compare", type="primary")
-    sides = [(state["model"], state["text"]), (state["other_model"], state["text"]) if by_model else (state["model"], state["other_text"])]
+    sides = [
+        (state["model"], state["text"]),
+        (state["other_model"], state["text"]) if by_model else (state["model"], state["other_text"]),
+    ]
     if not all(choices.may_load(model) for model in dict.fromkeys(model for model, _ in sides)):
         return
     with parts.progress():
         first = work.latest("compare-a", sides[0], lambda: api.explain(work.model(sides[0][0]), sides[0][1]))
         # Evidence for two different answers could not be compared, so both sides explain A's.
-        label = first.answer.label if first.answer and first.answer.heading == "Prediction" and first.answer.is_probability and not by_model else None
-        second = work.latest("compare-b", (sides[1], label), lambda: api.explain(work.model(sides[1][0]), sides[1][1], label=label))
+        label = (
+            first.answer.label
+            if first.answer
+            and first.answer.heading == "Prediction"
+            and first.answer.is_probability
+            and not by_model
+            else None
+        )
+        second = work.latest(
+            "compare-b",
+            (sides[1], label),
+            lambda: api.explain(work.model(sides[1][0]), sides[1][1], label=label),
+        )
         titles = [entry.title if (entry := catalogue.entries().get(model)) else model for model, _ in sides]
-        _comparison(state, first, second, (f"A: {titles[0]}", f"B: {titles[1]}") if by_model else ("Text A", "Text B"))
+        _comparison(
+            state, first, second, (f"A: {titles[0]}", f"B: {titles[1]}") if by_model else ("Text A", "Text B")
+        )
 
 
 def _comparison(state: PageState, first: Explanation, second: Explanation, names: tuple[str, str]) -> None:
@@ -61,7 +89,14 @@ def _comparison(state: PageState, first: Explanation, second: Explanation, names
     method = state["method"] if state["method"] in shared else shared[0]
     rows = compare(first, second, method)
     parts.headline(_largest_change(rows), f"Each word's share of {TITLES[method].lower()}, in A and in B.")
-    st.segmented_control("Method", shared, format_func=TITLES.get, required=True, label_visibility="collapsed", **state.widget("method", method))
+    st.segmented_control(
+        "Method",
+        shared,
+        format_func=TITLES.get,
+        required=True,
+        label_visibility="collapsed",
+        **state.widget("method", method),
+    )
     for column, name, result in zip(st.columns(2, gap="medium"), names, (first, second), strict=True):
         with column:
             parts.title(name)

@@ -12,10 +12,17 @@ SERIES = ("demand", "sales", "sensor")
 
 EXAMPLES: dict[str, dict[str, dict[str, Any]]] = {
     "text": {
-        "Mixed review": {"model": catalogue.SST2, "text": "A thin plot, saved by wonderful acting and a moving ending."},
+        "Mixed review": {
+            "model": catalogue.SST2,
+            "text": "A thin plot, saved by wonderful acting and a moving ending.",
+        },
         "Negation": {"model": catalogue.SST2, "text": "The jokes are not funny, although the music is nice."},
         "Fill the mask": {"model": catalogue.BERT, "text": "The capital of France is [MASK]."},
-        "Two texts": {"model": catalogue.BERT, "text": "The storm closed the harbour.", "pair": "No ships could leave the port."},
+        "Two texts": {
+            "model": catalogue.BERT,
+            "text": "The storm closed the harbour.",
+            "pair": "No ships could leave the port.",
+        },
         "Question": {
             "model": catalogue.SQUAD,
             "text": "When does the ferry leave?",
@@ -23,21 +30,47 @@ EXAMPLES: dict[str, dict[str, dict[str, Any]]] = {
         },
     },
     "image": {
-        "Cat": {"model": catalogue.VIT, "sample": "cat"},
-        "Cat or coffee?": {"model": catalogue.VIT, "sample": "cat-and-coffee", "label": "espresso"},
+        "Two objects": {"model": catalogue.VIT, "sample": "cat-and-coffee", "label": ""},
+        "Ask about the cat": {"model": catalogue.VIT, "sample": "cat-and-coffee", "label": "Egyptian cat"},
+        "Cat": {"sample": "cat"},
         "Coffee": {"sample": "coffee"},
         "Astronaut": {"sample": "astronaut"},
         "Rocket": {"sample": "rocket"},
     },
     "generate": {
-        "Next word": {"model": catalogue.GPT2, "text": "When Mary and John went to the store, John gave a drink to"},
-        "Contrast": {"model": catalogue.GPT2, "text": "The keys to the old wooden cabinet", "label": " are", "against": " is"},
-        "Chat": {"model": catalogue.SMOLLM, "text": "What is the capital of France?", "generate": 16, "step": 5},
-        "Translate": {"model": catalogue.FLAN, "text": "Translate to German: The house is small.", "generate": 16, "step": 1},
+        "Next word": {
+            "model": catalogue.GPT2,
+            "text": "When Mary and John went to the store, John gave a drink to",
+        },
+        "Contrast": {
+            "model": catalogue.GPT2,
+            "text": "The keys to the old wooden cabinet",
+            "label": " are",
+            "against": " is",
+        },
+        "Chat": {
+            "model": catalogue.SMOLLM,
+            "text": "What is the capital of France?",
+            "generate": 16,
+            "step": 5,
+        },
+        "Translate": {
+            "model": catalogue.FLAN,
+            "text": "Translate to German: The house is small.",
+            "generate": 16,
+            "step": 1,
+        },
     },
     "vision": {
-        "Which animal?": {"model": catalogue.SMOLVLM, "sample": "cat-and-coffee", "text": "Which animal is in the picture? Answer in one word."},
-        "Which drink?": {"sample": "cat-and-coffee", "text": "Which drink is in the picture? Answer in one word."},
+        "Which animal?": {
+            "model": catalogue.SMOLVLM,
+            "sample": "cat-and-coffee",
+            "text": "Which animal is in the picture? Answer in one word.",
+        },
+        "Which drink?": {
+            "sample": "cat-and-coffee",
+            "text": "Which drink is in the picture? Answer in one word.",
+        },
         "Astronaut": {"sample": "astronaut", "text": "What colour is her suit? Answer in one word."},
     },
     "series": {
@@ -53,12 +86,16 @@ def sample_series(name: str) -> Series:
     rng, made_up = np.random.default_rng(0), ("This sample is synthetic.",)
     if name == "sales":
         month = np.arange(192)
-        values = (200 + 1.5 * month) * (1 + 0.25 * np.cos(2 * np.pi * (month + 1) / 12)) + rng.normal(0, 8, len(month))
+        values = (200 + 1.5 * month) * (1 + 0.25 * np.cos(2 * np.pi * (month + 1) / 12)) + rng.normal(
+            0, 8, len(month)
+        )
         return Series(values, (np.datetime64("2009-01") + month).astype("M8[ns]"), "Sales", made_up)
     if name == "sensor":
         day = np.arange(320)
         values = 20 + np.sin(2 * np.pi * day / 7) + 6 * (day >= 280) + rng.normal(0, 0.3, len(day))
         return Series(values, (np.datetime64("2024-01-01") + day).astype("M8[ns]"), "Temperature", made_up)
     hour = np.arange(28 * 24)
-    values = 60 - 18 * np.cos(2 * np.pi * hour / 24) - 9 * (hour // 24 % 7 >= 5) + rng.normal(0, 1.5, len(hour))
+    values = (
+        60 - 18 * np.cos(2 * np.pi * hour / 24) - 9 * (hour // 24 % 7 >= 5) + rng.normal(0, 1.5, len(hour))
+    )
     return Series(values, (np.datetime64("2024-03-04T00") + hour).astype("M8[ns]"), "Demand", made_up)

@@ -39,7 +39,9 @@ def show() -> None:
         _headline(exact, pruned, layers, reaching)
         about, threshold, retain = st.columns([2, 1, 1], gap="large", vertical_alignment="center")
         with about:
-            parts.note(f"{current.record.model}, on the input of the {sources.PAGE_TITLES[state.page]} page: {len(current.tokens)} tokens.")
+            parts.note(
+                f"{current.record.model}, on the input of the {sources.PAGE_TITLES[state.page]} page: {len(current.tokens)} tokens."
+            )
             st.page_link(f"pages/{state.page}.py", label="Change the model or input", icon=":material/edit:")
         with threshold:
             choices.threshold_slider(state, "prune_threshold")
@@ -47,14 +49,22 @@ def show() -> None:
             choices.retain_slider(state, "prune_retain")
         parts.title("Which layers stay, and where the flow is really held back", "flowprune")
         parts.chart(checks.layer_votes(layers), "votes")
-        parts.note(f"Each sampled path votes for the layer of its weakest edge. Shaded layers are bridged. The cuts are those of {layers.cut_sources} sources.")
+        parts.note(
+            f"Each sampled path votes for the layer of its weakest edge. Shaded layers are bridged. The cuts are those of {layers.cut_sources} sources."
+        )
         _side_by_side(state, exact, pruned)
         _measures(exact, pruned, reaching, request)
 
 
 def _headline(exact: Explanation, pruned: Explanation, layers: pruning.Layers, reaching: np.ndarray) -> None:
-    error = pruning.agreement(exact.scores("flow")[reaching], pruned.scores("flow")[reaching], ()).relative_error
-    effect = "leaves every flow as it was" if error < 1e-9 else f"changes flow by {captions.percent(error)} on average"
+    error = pruning.agreement(
+        exact.scores("flow")[reaching], pruned.scores("flow")[reaching], ()
+    ).relative_error
+    effect = (
+        "leaves every flow as it was"
+        if error < 1e-9
+        else f"changes flow by {captions.percent(error)} on average"
+    )
     parts.headline(
         f"Keeping {layers.kept.sum()} of {len(layers.kept)} layers {effect}",
         f"The threshold drops {captions.percent(layers.edges_dropped) if layers.edges_dropped else 'none'} of the edges. "
@@ -64,7 +74,11 @@ def _headline(exact: Explanation, pruned: Explanation, layers: pruning.Layers, r
 
 def _side_by_side(state: PageState, exact: Explanation, pruned: Explanation) -> None:
     look = choices.look(state)
-    panels = (("Exact flow", exact, "flow"), ("Pruned flow" + " (approximate)" * pruned.approximate, pruned, "flow"), ("Rollout", exact, "rollout"))
+    panels = (
+        ("Exact flow", exact, "flow"),
+        ("Pruned flow" + " (approximate)" * pruned.approximate, pruned, "flow"),
+        ("Rollout", exact, "rollout"),
+    )
     for column, (title, result, method) in zip(st.columns(3, gap="medium"), panels, strict=True):
         with column:
             found = scored(result, method, look)
@@ -83,10 +97,15 @@ def _measures(exact: Explanation, pruned: Explanation, reaching: np.ndarray, req
     rows = []
     for name, other in (values | {"Rollout": exact.scores("rollout")[reaching]}).items():
         found = pruning.agreement(truth, other, top)
-        errors = ["", ""] if name == "Rollout" else [f"{found.absolute_error:.2g}", f"{found.relative_error:.2%}"]
+        errors = (
+            ["", ""] if name == "Rollout" else [f"{found.absolute_error:.2g}", f"{found.relative_error:.2%}"]
+        )
         overlaps = [f"{found.overlap[k]:.0%} ({found.overlap_shuffled[k]:.0%})" for k in top]
         rows.append([name, *errors, *overlaps, f"{found.first_divergence:.2f}"])
-    parts.table(["", "Absolute error", "Relative error", *(f"Top-{k} IoU" for k in top), "First rank divergence"], rows)
+    parts.table(
+        ["", "Absolute error", "Relative error", *(f"Top-{k} IoU" for k in top), "First rank divergence"],
+        rows,
+    )
     parts.note(
         f"{round(found.tied_share * len(truth))} of {len(truth)} exact values tie with another. Shared ties inflate overlap, so the brackets give it with ties broken at random.",
         "A first rank divergence of 1 means that the two orders never differ.",
@@ -98,12 +117,28 @@ def _timings(pruned: Explanation, rates: list[float], request: object) -> None:
     parts.title("What pruning saves a general solver")
     count, done = len(pruned.tokens), work.held("flowprune-timing")
     if pruned.record.layers * count**2 > MOST_TIMED_EDGES:
-        parts.note(f"Timing igraph on more than {MOST_TIMED_EDGES:,} edges would hold up the server; use a shorter input.")
+        parts.note(
+            f"Timing igraph on more than {MOST_TIMED_EDGES:,} edges would hold up the server; use a shorter input."
+        )
     elif (done and done.request == request) or st.button("Time it on igraph"):
-        found = work.latest("flowprune-timing", request, lambda: pruning.savings(pruned, [(pruned.settings.threshold, rate) for rate in rates]))
+        found = work.latest(
+            "flowprune-timing",
+            request,
+            lambda: pruning.savings(pruned, [(pruned.settings.threshold, rate) for rate in rates]),
+        )
         rows = (
-            [f"{rate:.0%} retained", f"{1000 * saving.pruned_per_pair:.3g} ms", f"{saving.speed_up(count):.1f}×", "never" if np.isinf(saving.break_even) else f"{saving.break_even:,.0f}"]
+            [
+                f"{rate:.0%} retained",
+                f"{1000 * saving.pruned_per_pair:.3g} ms",
+                f"{saving.speed_up(count):.1f}×",
+                "never" if np.isinf(saving.break_even) else f"{saving.break_even:,.0f}",
+            ]
             for rate, saving in zip(rates, found, strict=True)
         )
-        parts.table(["", "Time per pair", f"Speed-up over {count} pairs, pruning included", "Pairs until it pays"], rows)
-        parts.note(f"Unpruned, igraph takes {1000 * found[0].exact_per_pair:.3g} ms per pair. Measured just now, on {pruning.TIMED_PAIRS} pairs.")
+        parts.table(
+            ["", "Time per pair", f"Speed-up over {count} pairs, pruning included", "Pairs until it pays"],
+            rows,
+        )
+        parts.note(
+            f"Unpruned, igraph takes {1000 * found[0].exact_per_pair:.3g} ms per pair. Measured just now, on {pruning.TIMED_PAIRS} pairs."
+        )

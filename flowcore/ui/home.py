@@ -20,12 +20,18 @@ DOORS = (
 @st.cache_resource(show_spinner=False)
 def _example() -> tuple[str, str, str]:
     result = storage.load(SAVED_EXAMPLE)
-    return captions.headline(result), text.coloured_text(result, scored(result, "evidence")), captions.drivers(result, "evidence")
+    return (
+        captions.headline(result),
+        text.coloured_text(result, scored(result, "evidence")),
+        captions.drivers(result, "evidence"),
+    )
 
 
 def show() -> None:
     st.title("Attention Flow Explorer", anchor=False)
-    parts.lead("See which words, pixels or moments led a transformer to its answer, and how far to trust that picture.")
+    parts.lead(
+        "See which words, pixels or moments led a transformer to its answer, and how far to trust that picture."
+    )
     outcome, words, sentence = _example()
     with st.container(border=True):
         parts.title(outcome)

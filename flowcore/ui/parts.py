@@ -18,7 +18,10 @@ QUIET_SECONDS, UPDATE_SECONDS = 0.25, 0.15
 
 
 def headline(text: str, lead: str = "") -> None:
-    st.html(f'<h2 class="flow-headline">{escape(text)}</h2>' + f'<p class="flow-lead">{escape(lead)}</p>' * bool(lead))
+    st.html(
+        f'<h2 class="flow-headline">{escape(text)}</h2>'
+        + f'<p class="flow-lead">{escape(lead)}</p>' * bool(lead)
+    )
 
 
 def lead(text: str) -> None:
@@ -27,7 +30,9 @@ def lead(text: str) -> None:
 
 def title(text: str, term: str = "") -> None:
     """A small heading, linked to the glossary's entry for `term`."""
-    link = f'<a href="glossary#{term}" target="_blank" title="What this means">what is it?</a>' if term else ""
+    link = (
+        f'<a href="glossary#{term}" target="_blank" title="What this means">what is it?</a>' if term else ""
+    )
     st.html(f'<p class="flow-title">{escape(text)}{link}</p>')
 
 

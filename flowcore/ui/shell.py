@@ -17,11 +17,17 @@ def _styles() -> str:
 
 @st.cache_resource(show_spinner=False)
 def _click_listener() -> Any:
-    return st.components.v2.component("flowcore_clicks", js=asset_text("figure_tools.js") + asset_text("clicks.js"))
+    return st.components.v2.component(
+        "flowcore_clicks", js=asset_text("figure_tools.js") + asset_text("clicks.js")
+    )
 
 
 def run(page: Any) -> None:
-    st.set_page_config(page_title=f"{page.title} · Attention Flow Explorer", page_icon=":material/conversion_path:", layout="wide")
+    st.set_page_config(
+        page_title=f"{page.title} · Attention Flow Explorer",
+        page_icon=":material/conversion_path:",
+        layout="wide",
+    )
     st.html(_styles())
     with st.container(key="listener"):
         st.session_state.click = _click_listener()(key="clicks", on_click_change=lambda: None).get("click")
@@ -30,5 +36,8 @@ def run(page: Any) -> None:
 
 
 def on_error(_error: Exception) -> bool:
-    parts.callout("Something went wrong here, and the server's log says what. Your input is kept: change a setting or try again.", "problem")
+    parts.callout(
+        "Something went wrong here, and the server's log says what. Your input is kept: change a setting or try again.",
+        "problem",
+    )
     return True

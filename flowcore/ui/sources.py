@@ -17,17 +17,37 @@ from flowcore.ui import choices, parts, work
 from flowcore.ui.examples import EXAMPLES, PHOTOS, SERIES, sample_series
 from flowcore.ui.state import PageState, Upload
 
-PAGE_TITLES = {"text": "Text", "image": "Image", "generate": "Generate", "vision": "Ask a photo", "series": "Time series", "files": "Files"}
+PAGE_TITLES = {
+    "text": "Text",
+    "image": "Image",
+    "generate": "Generate",
+    "vision": "Ask a photo",
+    "series": "Time series",
+    "files": "Files",
+}
 SAVED_EXAMPLE = ASSETS / "review.flowcore"
 MOST_GENERATED = 64
-READING = {"column": "Which column?", "date_order": "Which order are the dates in?", "decimal": "Which is the decimal mark?"}
-READING_NAMES = {"dmy": "day, month, year", "mdy": "month, day, year", ".": "the point (1,234.5)", ",": "the comma (1.234,5)"}
+READING = {
+    "column": "Which column?",
+    "date_order": "Which order are the dates in?",
+    "decimal": "Which is the decimal mark?",
+}
+READING_NAMES = {
+    "dmy": "day, month, year",
+    "mdy": "month, day, year",
+    ".": "the point (1,234.5)",
+    ",": "the comma (1.234,5)",
+}
 
 
 def controls(state: PageState) -> None:
     page = state.page
     if page == "files":
-        _uploader(state, "A saved explanation, or your own attention shaped [layer, head, query, key]", (storage.SUFFIX, ".npy", ".npz"))
+        _uploader(
+            state,
+            "A saved explanation, or your own attention shaped [layer, head, query, key]",
+            (storage.SUFFIX, ".npy", ".npz"),
+        )
         return
     cleared = {name: value for name, value in (choices.INPUT | choices.QUESTION).items() if name != "model"}
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -58,7 +78,12 @@ def _text(state: PageState) -> None:
         if paired:
             choices.text_box(state, "pair", "Context" if is_question else "Second text")
         else:
-            st.button("Add a second text", type="tertiary", on_click=st.session_state.update, kwargs={"second-text": True})
+            st.button(
+                "Add a second text",
+                type="tertiary",
+                on_click=st.session_state.update,
+                kwargs={"second-text": True},
+            )
 
     _typed(state, "Question" if is_question else "Text", second)
 
@@ -67,7 +92,18 @@ def _generate(state: PageState) -> None:
     state.values["generate"] = min(MOST_GENERATED, max(0, state["generate"]))
     options = sorted({0, 8, 16, 32, MOST_GENERATED, state["generate"]})
     names = {0: "Answer" if state["model"] == catalogue.FLAN else "Next token"}
-    _typed(state, "Prompt", lambda: st.selectbox("Write", options, format_func=lambda count: names.get(count, f"Write {count} tokens"), width=170, label_visibility="collapsed", **state.widget("generate")))
+    _typed(
+        state,
+        "Prompt",
+        lambda: st.selectbox(
+            "Write",
+            options,
+            format_func=lambda count: names.get(count, f"Write {count} tokens"),
+            width=170,
+            label_visibility="collapsed",
+            **state.widget("generate"),
+        ),
+    )
 
 
 def _vision(state: PageState) -> None:
@@ -76,11 +112,23 @@ def _vision(state: PageState) -> None:
 
 def _series(state: PageState) -> None:
     """Questions that the uploaded file left open."""
-    for option, answers in st.session_state.get("series-asked", {}).get(state.upload and state.upload.digest, {}).items():
-        st.selectbox(READING[option], ["", *answers], format_func=lambda answer: READING_NAMES.get(answer, answer or "Choose…"), **state.widget(option))
+    for option, answers in (
+        st.session_state.get("series-asked", {}).get(state.upload and state.upload.digest, {}).items()
+    ):
+        st.selectbox(
+            READING[option],
+            ["", *answers],
+            format_func=lambda answer: READING_NAMES.get(answer, answer or "Choose…"),
+            **state.widget(option),
+        )
 
 
-_INPUTS: dict[str, Callable[[PageState], None]] = {"text": _text, "generate": _generate, "vision": _vision, "series": _series}
+_INPUTS: dict[str, Callable[[PageState], None]] = {
+    "text": _text,
+    "generate": _generate,
+    "vision": _vision,
+    "series": _series,
+}
 _PHOTO = ("Your own photo", "A photo", IMAGE_SUFFIXES)
 _UPLOADS = {
     "image": _PHOTO,
@@ -118,12 +166,21 @@ def result_of(state: PageState) -> Explanation | None:
         inputs = _inputs(state)
         model = work.model(state["model"])
         if model.family.page != state.page:
-            raise ModelError(f"{model.name} is {model.family.description}; open it on the {PAGE_TITLES[model.family.page]} page.")
+            raise ModelError(
+                f"{model.name} is {model.family.description}; open it on the {PAGE_TITLES[model.family.page]} page."
+            )
         return api.explain(model, **inputs, **question)
 
-    is_example = state.upload is None and state["model"] in catalogue.entries() and any(
-        all(state[name] == (choices.INPUT | choices.QUESTION | example)[name] for name in ("text", "pair", "generate", *choices.QUESTION))
-        for example in EXAMPLES[state.page].values()
+    is_example = (
+        state.upload is None
+        and state["model"] in catalogue.entries()
+        and any(
+            all(
+                state[name] == (choices.INPUT | choices.QUESTION | example)[name]
+                for name in ("text", "pair", "generate", *choices.QUESTION)
+            )
+            for example in EXAMPLES[state.page].values()
+        )
     )
     with parts.progress():
         return work.latest(state.page, (state.page, given, *question.values()), compute, shared=is_example)
@@ -138,9 +195,13 @@ def _inputs(state: PageState) -> dict[str, Any]:
     if page == "generate" and state["generate"]:
         inputs["generate"] = min(MOST_GENERATED, state["generate"])
     if page in ("image", "vision"):
-        inputs["image"] = _file(state.upload) if state.upload else ASSETS / "photos" / f"{_sample(state, PHOTOS)}.jpg"
+        inputs["image"] = (
+            _file(state.upload) if state.upload else ASSETS / "photos" / f"{_sample(state, PHOTOS)}.jpg"
+        )
     if page == "series":
-        inputs["series"] = _uploaded_series(state, state.upload) if state.upload else sample_series(_sample(state, SERIES))
+        inputs["series"] = (
+            _uploaded_series(state, state.upload) if state.upload else sample_series(_sample(state, SERIES))
+        )
     return inputs
 
 

@@ -37,7 +37,9 @@ class PageState:
         self._written: dict[str, str] = {}
 
     @classmethod
-    def of(cls, page: str, defaults: Mapping[str, Any], resets: Mapping[str, tuple[str, ...]] | None = None) -> "PageState":
+    def of(
+        cls, page: str, defaults: Mapping[str, Any], resets: Mapping[str, tuple[str, ...]] | None = None
+    ) -> "PageState":
         if (key := f"state-{page}") not in st.session_state:
             st.session_state[key] = cls(page, defaults, resets or {})
         return st.session_state[key]
@@ -62,7 +64,10 @@ class PageState:
         # Writing an equal value would wipe out what the user is typing.
         if key not in st.session_state or st.session_state[key] != value:
             st.session_state[key] = value
-        return {"key": key, "on_change": lambda: self.set(**{name: _or_default(st.session_state[key], self.defaults[name])})}
+        return {
+            "key": key,
+            "on_change": lambda: self.set(**{name: _or_default(st.session_state[key], self.defaults[name])}),
+        }
 
     def follow_link(self) -> None:
         """Take the choices from an address that this page did not write itself."""
@@ -73,7 +78,11 @@ class PageState:
 
     def parameters(self, spelled_out: Collection[str] = ()) -> dict[str, str]:
         """The choices that differ from the defaults, and any `spelled_out` ones, whose defaults may change."""
-        told = {name: value for name, value in self.values.items() if value != self.defaults[name] or (value and name in spelled_out)}
+        told = {
+            name: value
+            for name, value in self.values.items()
+            if value != self.defaults[name] or (value and name in spelled_out)
+        }
         return {name: _spelled(value) for name, value in told.items()}
 
     @property

@@ -57,7 +57,9 @@ def session() -> Session:
 
 
 def open_to_any_model() -> bool:
-    return catalogue.is_loopback(st.get_option("server.address")) and not os.environ.get(catalogue.CLOSED_VARIABLE)
+    return catalogue.is_loopback(st.get_option("server.address")) and not os.environ.get(
+        catalogue.CLOSED_VARIABLE
+    )
 
 
 def model(name: str) -> Model:
@@ -69,7 +71,11 @@ def model(name: str) -> Model:
         report("Starting PyTorch")
         from flowcore.models import loading
 
-        return loading.load_folder(Path(entry.source), name) if entry and entry.is_folder else loading.load_from_hub(name)
+        return (
+            loading.load_folder(Path(entry.source), name)
+            if entry and entry.is_folder
+            else loading.load_from_hub(name)
+        )
 
     return _once(MODELS, name, load)
 

@@ -1,6 +1,7 @@
 """Scores, sentences and figures, on attention small enough to work out by hand."""
 
 import io
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -75,7 +76,11 @@ def test_a_sankey_of_200_tokens_groups_its_small_routes():
     result = flowcore.explain_attention(random_attention(tokens=200))
     trace = result.figure("sankey", "flow", source=5).data[0]
     assert len(set(trace.node.customdata)) == 8 and "193 other" in trace.node.customdata
-    cut = [value for value, label in zip(trace.link.value, trace.link.customdata, strict=True) if "minimum cut" in label]
+    cut = [
+        value
+        for value, label in zip(trace.link.value, trace.link.customdata, strict=True)
+        if "minimum cut" in label
+    ]
     assert sum(cut) == pytest.approx(result.scores("flow")[5])
 
 
@@ -86,7 +91,12 @@ def test_head_behaviours():
     labels = ["[CLS]", *"abcdefghijklmnopqrs"]
     result = flowcore.explain_attention(np.array([[previous, near, far, sink]]), labels)
     summary = heads.summarise(result)
-    assert [heads.BEHAVIOURS[kind] for kind in summary.behaviour[0]] == ["previous token", "local", "long-range", "sink"]
+    assert [heads.BEHAVIOURS[kind] for kind in summary.behaviour[0]] == [
+        "previous token",
+        "local",
+        "long-range",
+        "sink",
+    ]
     assert summary.carried[0].argmax() == 2 and summary.carried[0, 3] == 0
     assert heads.flow_through(result, 0, 2).tolist() == far[0].tolist()
 
@@ -115,18 +125,24 @@ class Adding:
 
 
 def test_the_trust_measures_on_a_model_that_adds():
-    from dataclasses import replace
-
     record = flowcore.explain_attention(random_attention(tokens=10)).record
     record = replace(record, answer=Answer("Forecast", "sum", 45, is_probability=False))
-    scores = {"occlusion": trust.occlusion(record, Adding()), "flow": np.ones(10), "rollout": -Adding.weights}
+    scores = {
+        "occlusion": trust.leave_one_out(record, Adding()),
+        "flow": np.ones(10),
+        "rollout": -Adding.weights,
+    }
     found = trust.check(record, Adding(), scores, trust.SCORED, seed=0, hide=False)
     best, worst = found.checks["occlusion"], found.checks["rollout"]
     assert best.deletion == (36, 28, 10) and best.insertion == (9, 17, 35)
-    assert (best.comprehensiveness, best.sufficiency) == pytest.approx(((9 + 17 + 35) / 3, (36 + 28 + 10) / 3))
+    assert (best.comprehensiveness, best.sufficiency) == pytest.approx(
+        ((9 + 17 + 35) / 3, (36 + 28 + 10) / 3)
+    )
     assert worst.correlation == pytest.approx(-1) and found.checks["flow"].correlation == 0
     assert [captions.verdict(found, method).grade for method in ("occlusion", "rollout")] == ["good", "poor"]
-    seeded = [trust.check(record, Adding(), scores, trust.SCORED, seed, False).checks["flow"] for seed in (0, 1)]
+    seeded = [
+        trust.check(record, Adding(), scores, trust.SCORED, seed, False).checks["flow"] for seed in (0, 1)
+    ]
     assert found.checks["flow"] == seeded[0] != seeded[1]
 
 
@@ -135,7 +151,9 @@ def test_own_attention_from_files():
     np.savez(file, Attention=attention[:, None], words=np.array(["a", "b", "c"]), other=np.ones(2))
     result = flowcore.explain_attention(file)
     assert result.tokens == ["a", "b", "c"] and not result.record.notes
-    np.testing.assert_allclose(result.scores("flow"), flowcore.flow_to(flowcore.Network.from_attention(attention), 0), atol=1e-5)
+    np.testing.assert_allclose(
+        result.scores("flow"), flowcore.flow_to(flowcore.Network.from_attention(attention), 0), atol=1e-5
+    )
     assert "do not sum to 1" in flowcore.explain_attention(attention.swapaxes(2, 3)).record.notes[0]
 
 

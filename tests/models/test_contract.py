@@ -36,7 +36,11 @@ def test_every_method_scores_every_token(name, explained):
         assert scores.shape == (len(result.tokens),) and np.isfinite(scores).all() and scores.any()
         assert result.shares(method).sum() == pytest.approx(1)
     assert result.scores("rollout").sum() == pytest.approx(1)
-    assert not any(mark in label for label in result.tokens[: len(result.tokens) - result.record.step] for mark in "Ġ▁\ufffd")
+    assert not any(
+        mark in label
+        for label in result.tokens[: len(result.tokens) - result.record.step]
+        for mark in "Ġ▁\ufffd"
+    )
 
 
 def test_flows_match_igraph(result):
@@ -44,17 +48,25 @@ def test_flows_match_igraph(result):
     graph_and_target = methods.pooled(methods.flow_network(record, settings), record.readout)
     graph, target = FlowGraph(graph_and_target[0]), graph_and_target[1]
     sources = record.content[:: max(1, len(record.content) // 6)].tolist()
-    np.testing.assert_allclose(result.scores("flow")[sources], [graph.value(s, target) for s in sources], rtol=1e-9)
+    np.testing.assert_allclose(
+        result.scores("flow")[sources], [graph.value(s, target) for s in sources], rtol=1e-9
+    )
     if record.evidence:
-        net, target = methods.pooled(methods.evidence_network(record, settings, 0), np.where(record.readout > 0, np.inf, 0))
+        net, target = methods.pooled(
+            methods.evidence_network(record, settings, 0), np.where(record.readout > 0, np.inf, 0)
+        )
         graph, others = FlowGraph(net), [source for source in sources if not record.readout[source]]
-        np.testing.assert_allclose(result.evidence()[others], [graph.value(s, target) for s in others], rtol=1e-9)
+        np.testing.assert_allclose(
+            result.evidence()[others], [graph.value(s, target) for s in others], rtol=1e-9
+        )
 
 
 def test_a_clicked_token_gets_its_row_of_the_matrix(result):
     target = int(result.record.content[-1])
     for method in result.methods if len(result.tokens) < 40 else ("rollout",):
-        np.testing.assert_allclose(result.view(target=target).scores(method), result.matrix(method)[target], rtol=1e-9, atol=1e-12)
+        np.testing.assert_allclose(
+            result.view(target=target).scores(method), result.matrix(method)[target], rtol=1e-9, atol=1e-12
+        )
 
 
 def test_the_sankey_conserves_flow(result):
@@ -93,9 +105,13 @@ def test_it_saves_exports_and_draws(result):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_the_shared_model_is_left_as_it_was(name, tiny, explained):
-    hooks = [len(module._forward_hooks) + len(module._forward_pre_hooks) for module in tiny(name).module.modules()]
+    hooks = [
+        len(module._forward_hooks) + len(module._forward_pre_hooks) for module in tiny(name).module.modules()
+    ]
     again = explained(name).ask()
-    assert hooks == [len(module._forward_hooks) + len(module._forward_pre_hooks) for module in tiny(name).module.modules()]
+    assert hooks == [
+        len(module._forward_hooks) + len(module._forward_pre_hooks) for module in tiny(name).module.modules()
+    ]
     assert all(parameter.grad is None for parameter in tiny(name).module.parameters())
     np.testing.assert_array_equal(again.scores(again.methods[0]), explained(name).scores(again.methods[0]))
 
@@ -118,7 +134,12 @@ def test_the_idle_side_of_an_encoder_decoder_passes_through_unbounded(name, expl
 
 @pytest.mark.parametrize(
     ("name", "weights"),
-    [("vit", [1, 0, 0]), ("deit", [0.5, 0.5, 0]), ("dinov2-classifier", [0.5, 1 / 32, 1 / 32]), ("mean-pooled", [1 / 16] * 3)],
+    [
+        ("vit", [1, 0, 0]),
+        ("deit", [0.5, 0.5, 0]),
+        ("dinov2-classifier", [0.5, 1 / 32, 1 / 32]),
+        ("mean-pooled", [1 / 16] * 3),
+    ],
 )
 def test_flow_leads_to_the_tokens_that_the_head_reads(name, weights, explained):
     np.testing.assert_allclose(explained(name).record.readout[:3], weights)

@@ -16,7 +16,12 @@ from flowcore.progress import listening
 
 @pytest.mark.parametrize(
     ("config", "reason"),
-    [("ResNetConfig", "no attention layers"), ("SwinConfig", "within windows"), ("WhisperConfig", "no adapter"), ("CLIPConfig", "no adapter")],
+    [
+        ("ResNetConfig", "no attention layers"),
+        ("SwinConfig", "within windows"),
+        ("WhisperConfig", "no adapter"),
+        ("CLIPConfig", "no adapter"),
+    ],
 )
 def test_an_unsupported_architecture_says_why(tmp_path, config, reason):
     getattr(transformers, config)().save_pretrained(tmp_path)
@@ -26,7 +31,9 @@ def test_an_unsupported_architecture_says_why(tmp_path, config, reason):
 
 def test_a_model_s_own_code_never_runs(tmp_path):
     (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
-    (tmp_path / "config.json").write_text(json.dumps({"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}))
+    (tmp_path / "config.json").write_text(
+        json.dumps({"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}})
+    )
     with pytest.raises(ModelError, match="never runs a model's own code"):
         flowcore.load_model(tmp_path)
     assert not (tmp_path / "ran").exists()
@@ -66,7 +73,9 @@ def test_a_failed_download_names_its_cause(monkeypatch, error, reason):
         flowcore.load_model("some/model")
 
 
-def test_a_download_cut_off_midway_is_finished_by_the_next_try_and_then_works_offline(tiny_folder, tmp_path, monkeypatch):
+def test_a_download_cut_off_midway_is_finished_by_the_next_try_and_then_works_offline(
+    tiny_folder, tmp_path, monkeypatch
+):
     cut = [ConnectionResetError()]
 
     def download(name, allow_patterns, **options):
@@ -88,7 +97,9 @@ def test_a_download_cut_off_midway_is_finished_by_the_next_try_and_then_works_of
 def test_damaged_or_incomplete_folders_are_refused(tiny_folder, tmp_path):
     folder = shutil.copytree(tiny_folder("bert-encoder"), tmp_path / "model")
     config = json.loads((folder / "config.json").read_text())
-    (folder / "config.json").write_text(json.dumps(config | {"architectures": ["BertForSequenceClassification"]}))
+    (folder / "config.json").write_text(
+        json.dumps(config | {"architectures": ["BertForSequenceClassification"]})
+    )
     with pytest.raises(ModelError, match="lacks trained weights for classifier"):
         flowcore.load_model(folder)
     (folder / "model.safetensors").write_bytes(b"cut off")
@@ -110,16 +121,24 @@ def test_size_is_checked_before_loading(tiny, tiny_folder, monkeypatch):
 
 @pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
 def test_half_precision_is_close_to_full(tiny, tiny_folder, dtype):
-    half, full = (flowcore.explain(model, "a fine cat", label="a") for model in (flowcore.load_model(tiny_folder("llama"), dtype), tiny("llama")))
+    half, full = (
+        flowcore.explain(model, "a fine cat", label="a")
+        for model in (flowcore.load_model(tiny_folder("llama"), dtype), tiny("llama"))
+    )
     assert half.scores("rollout").sum() == pytest.approx(1)
     assert half.scores("flow") == pytest.approx(full.scores("flow"), abs=0.05)
-    assert half.scores("evidence") == pytest.approx(full.scores("evidence"), abs=0.15 * abs(full.scores("evidence")).max())
+    assert half.scores("evidence") == pytest.approx(
+        full.scores("evidence"), abs=0.15 * abs(full.scores("evidence")).max()
+    )
 
 
 def test_running_out_of_memory_leaves_the_model_working(tiny):
     model = tiny("gpt2")
     expected = flowcore.explain(model, "abc").scores("evidence")
-    with model.module.lm_head.register_forward_hook(lambda *_: torch.empty(2**60, dtype=torch.uint8)), pytest.raises(ModelError, match="ran out of memory"):
+    with (
+        model.module.lm_head.register_forward_hook(lambda *_: torch.empty(2**60, dtype=torch.uint8)),
+        pytest.raises(ModelError, match="ran out of memory"),
+    ):
         flowcore.explain(model, "abc")
     assert (flowcore.explain(model, "abc").scores("evidence") == expected).all()
 
@@ -128,7 +147,10 @@ def test_without_a_gradient_the_other_methods_carry_on(tiny):
     model = tiny("gpt2")
     with model.module.lm_head.register_forward_hook(lambda _module, _inputs, output: output.detach()):
         result = flowcore.explain(model, "abc")
-    assert result.methods == ("flow", "rollout", "attention") and "no usable gradient" in result.record.no_evidence
+    assert (
+        result.methods == ("flow", "rollout", "attention")
+        and "no usable gradient" in result.record.no_evidence
+    )
 
 
 def test_waiting_reports_its_place_and_can_be_abandoned():

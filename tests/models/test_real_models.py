@@ -19,14 +19,20 @@ TWO_OBJECTS = ASSETS / "photos" / "cat-and-coffee.jpg"
 
 
 def own_chances(model, text):
-    return model.module(**model.tokenizer(text, return_tensors="pt").to(model.module.device)).logits[0].softmax(-1)
+    return (
+        model.module(**model.tokenizer(text, return_tensors="pt").to(model.module.device))
+        .logits[0]
+        .softmax(-1)
+    )
 
 
 def test_sentiment_evidence_depends_on_the_answer_and_flow_does_not(real):
     positive = flowcore.explain(real(catalogue.SST2), REVIEW)
     negative = positive.ask("negative")
     assert positive.answer.label == "POSITIVE"
-    assert positive.answer.value == pytest.approx(float(own_chances(real(catalogue.SST2), REVIEW)[1]), abs=1e-5)
+    assert positive.answer.value == pytest.approx(
+        float(own_chances(real(catalogue.SST2), REVIEW)[1]), abs=1e-5
+    )
     assert positive.tokens[positive.scores("evidence").argmax()] == "wonderful"
     assert negative.tokens[negative.scores("evidence").argmax()] == "thin"
     np.testing.assert_array_equal(positive.scores("flow"), negative.scores("flow"))
@@ -37,15 +43,22 @@ def test_sentiment_evidence_depends_on_the_answer_and_flow_does_not(real):
 def test_removing_a_word_is_the_same_as_not_typing_it(real):
     result = flowcore.explain(real(catalogue.SST2), REVIEW)
     expected = own_chances(real(catalogue.SST2), REVIEW.replace("wonderful ", ""))[1]
-    assert result.without([result.tokens.index("wonderful")]).value == pytest.approx(float(expected), abs=1e-4)
+    assert result.without([result.tokens.index("wonderful")]).value == pytest.approx(
+        float(expected), abs=1e-4
+    )
 
 
 def test_rollout_and_the_gradient_baselines_match_their_definitions(real):
     model = real(catalogue.SST2)
     ids = model.tokenizer(REVIEW, return_tensors="pt").input_ids.to(model.module.device)
-    output = model.module(inputs_embeds=model.module.get_input_embeddings()(ids).requires_grad_(), output_attentions=True)
+    output = model.module(
+        inputs_embeds=model.module.get_input_embeddings()(ids).requires_grad_(), output_attentions=True
+    )
     gradients = torch.autograd.grad(output.logits[0, 1] - output.logits[0, 0], output.attentions)
-    products = [(weights * gradient)[0].detach().cpu() for weights, gradient in zip(output.attentions, gradients, strict=True)]
+    products = [
+        (weights * gradient)[0].detach().cpu()
+        for weights, gradient in zip(output.attentions, gradients, strict=True)
+    ]
     rollout = relevance = torch.eye(ids.shape[1])
     for weights, product in zip(output.attentions, products, strict=True):
         rollout = (weights[0].detach().cpu().mean(0) + torch.eye(len(rollout))) / 2 @ rollout
@@ -54,7 +67,9 @@ def test_rollout_and_the_gradient_baselines_match_their_definitions(real):
     np.testing.assert_allclose(result.scores("rollout"), rollout[0], atol=1e-5)
     np.testing.assert_allclose(result.scores("gradient-rollout"), relevance[0], rtol=2e-3)
     np.testing.assert_allclose(result.scores("column-sum"), sum(products).sum((0, 1)), atol=2e-3)
-    np.testing.assert_allclose(flowcore.explain_attention(output.attentions).scores("flow"), result.scores("flow"), atol=1e-5)
+    np.testing.assert_allclose(
+        flowcore.explain_attention(output.attentions).scores("flow"), result.scores("flow"), atol=1e-5
+    )
 
 
 def test_scores_change_when_the_weights_are_randomised(real):
@@ -69,7 +84,11 @@ def test_scores_change_when_the_weights_are_randomised(real):
 
 def test_simultaneous_requests_get_what_each_would_alone(real):
     def explain(count):
-        return flowcore.explain(real(catalogue.SST2), "very " * count + "good", label=count % 2).scores("evidence").tolist()
+        return (
+            flowcore.explain(real(catalogue.SST2), "very " * count + "good", label=count % 2)
+            .scores("evidence")
+            .tolist()
+        )
 
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(explain, range(8))) == list(map(explain, range(8)))
@@ -105,11 +124,17 @@ def test_next_tokens_and_a_contrast(real):
 
 def test_a_chat_answer_is_the_model_s_own(real):
     model, text = real(catalogue.SMOLLM), "What is the capital of France?"
-    prompt = model.tokenizer.apply_chat_template([{"role": "user", "content": text}], add_generation_prompt=True, return_tensors="pt")
-    expected = model.module.generate(**prompt.to(model.module.device), max_new_tokens=6, do_sample=False)[0].tolist()
+    prompt = model.tokenizer.apply_chat_template(
+        [{"role": "user", "content": text}], add_generation_prompt=True, return_tensors="pt"
+    )
+    expected = model.module.generate(**prompt.to(model.module.device), max_new_tokens=6, do_sample=False)[
+        0
+    ].tolist()
     result = flowcore.explain(model, text, generate=6, step=5)
     assert result.live.encoded.ids == expected[:-1] and result.answer.label == " Paris"
-    typed = "".join(token.text for token in result.record.tokens if (token.kind, token.part) == ("text", "Prompt"))
+    typed = "".join(
+        token.text for token in result.record.tokens if (token.kind, token.part) == ("text", "Prompt")
+    )
     assert typed == text
     found = answers.answer_map(result, "flow")
     earlier = result.ask(step=1).scores("flow")
@@ -132,7 +157,9 @@ def test_each_class_finds_its_own_object(real, label, on_the_right):
 def test_dinov2_says_what_it_cropped(real):
     result = flowcore.explain(real(catalogue.DINOV2), image=Image.new("RGB", (640, 480)))
     first, last = result.record.tokens[1].extent, result.record.tokens[-1].extent
-    np.testing.assert_allclose([*first[:2], *last[2:]], [58 / 341, 16 / 256, 282 / 341, 240 / 256], atol=0.003)
+    np.testing.assert_allclose(
+        [*first[:2], *last[2:]], [58 / 341, 16 / 256, 282 / 341, 240 / 256], atol=0.003
+    )
     assert "middle 66%" in result.record.notes[0]
 
 
@@ -143,21 +170,31 @@ def test_a_photo_and_a_question_reach_the_model_as_its_own_processor_sends_them(
     processor = AutoProcessor.from_pretrained(catalogue.SMOLVLM)
     turn = [{"role": "user", "content": [{"type": "image"}, {"type": "text", "text": text}]}]
     prompt = processor.apply_chat_template(turn, add_generation_prompt=True)
-    inputs = processor(text=prompt, images=[Image.open(TWO_OBJECTS)], do_image_splitting=False, return_tensors="pt")
+    inputs = processor(
+        text=prompt, images=[Image.open(TWO_OBJECTS)], do_image_splitting=False, return_tensors="pt"
+    )
     result = flowcore.explain(model, text, image=TWO_OBJECTS, generate=2)
     assert result.live.encoded.ids == inputs.input_ids[0].tolist()
     own = model.module(**inputs.to(model.module.device)).logits[0, -1].softmax(-1).max()
-    assert result.answer.label.strip().lower() == "cat" and result.answer.value == pytest.approx(float(own), abs=1e-3)
+    assert result.answer.label.strip().lower() == "cat" and result.answer.value == pytest.approx(
+        float(own), abs=1e-3
+    )
 
 
 def seasonal(period=24, length=512):
-    return 50 + 10 * np.sin(2 * np.pi * np.arange(length) / period) + np.random.default_rng(0).normal(0, 0.5, length)
+    return (
+        50
+        + 10 * np.sin(2 * np.pi * np.arange(length) / period)
+        + np.random.default_rng(0).normal(0, 0.5, length)
+    )
 
 
 def test_the_forecast_is_the_pipeline_s_own_whatever_the_offset(real):
     from chronos import BaseChronosPipeline
 
-    own, _ = BaseChronosPipeline.from_pretrained(catalogue.CHRONOS).predict_quantiles(torch.tensor(seasonal()), 64, [0.1, 0.5, 0.9])
+    own, _ = BaseChronosPipeline.from_pretrained(catalogue.CHRONOS).predict_quantiles(
+        torch.tensor(seasonal()), 64, [0.1, 0.5, 0.9]
+    )
     for offset in (0, 1e9):
         forecast = flowcore.explain(real(catalogue.CHRONOS), series=seasonal() + offset).record.forecast
         np.testing.assert_allclose(forecast.bands - offset, own[0].T, atol=0.01)
@@ -167,7 +204,9 @@ def test_the_forecast_is_the_pipeline_s_own_whatever_the_offset(real):
 def test_a_planted_spike_that_changes_the_forecast_ranks_first(real, at):
     spiked = seasonal()
     spiked[at : at + 3] += 80
-    calm, result = (flowcore.explain(real(catalogue.CHRONOS), series=values, step=8) for values in (seasonal(), spiked))
+    calm, result = (
+        flowcore.explain(real(catalogue.CHRONOS), series=values, step=8) for values in (seasonal(), spiked)
+    )
     assert abs(result.answer.value - calm.answer.value) > 0.1
     start, stop = result.record.tokens[result.shares("evidence").argmax()].extent
     assert start <= at < stop

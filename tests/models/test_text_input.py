@@ -2,12 +2,22 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import flowcore
 from flowcore import InputError, catalogue
 from flowcore.tokens import units
 
-TEXTS = ["naïve 猫 🙂", "שלום עולם", "مرحبا بالعالم", "x<b and y>z", "हिन्दी भाषा", "👩‍🚀 flies", "a [SEP] <s> </s> <|endoftext|> [MASK] b", "a"]
+TEXTS = [
+    "naïve 猫 🙂",
+    "שלום עולם",
+    "مرحبا بالعالم",
+    "x<b and y>z",
+    "हिन्दी भाषा",
+    "👩‍🚀 flies",
+    "a [SEP] <s> </s> <|endoftext|> [MASK] b",
+    "a",
+]
 
 
 @pytest.mark.parametrize("name", [catalogue.SST2, catalogue.GPT2])
@@ -15,7 +25,10 @@ TEXTS = ["naïve 猫 🙂", "שלום עולם", "مرحبا بالعالم", "x
 def test_the_tokens_spell_out_what_was_typed(real, name, text):
     result = flowcore.explain(real(name), text)
     assert "".join(token.text for token in result.record.tokens if token.kind == "text") == text
-    assert [token.label for token in result.record.tokens if token.kind == "special"] == ["[CLS]", "[SEP]"] * (name == catalogue.SST2)
+    assert [token.label for token in result.record.tokens if token.kind == "special"] == [
+        "[CLS]",
+        "[SEP]",
+    ] * (name == catalogue.SST2)
     assert not any(mark in label for label in result.tokens for mark in ("Ġ", "##", "\ufffd"))
     tokenizer = real(name).tokenizer
     reserved = set(tokenizer.all_special_ids) - {tokenizer.unk_token_id} | {tokenizer.eos_token_id}
@@ -39,7 +52,11 @@ def test_other_spellings_give_the_same_result(tiny, typed, plain):
 
 def test_only_the_asked_for_mask_and_the_template_are_special(tiny):
     masked = flowcore.explain(tiny("roberta-mask"), "<s> [mask] </s>")
-    assert [token.label for token in masked.record.tokens if token.kind == "special"] == ["<s>", "<mask>", "</s>"]
+    assert [token.label for token in masked.record.tokens if token.kind == "special"] == [
+        "<s>",
+        "<mask>",
+        "</s>",
+    ]
     assert masked.live.encoded.ids.count(0) == masked.live.encoded.ids.count(2) == 1
     chat = flowcore.explain(tiny("llama"), "<|turn|>", generate=1)
     assert chat.tokens == [*"<|turn|>", "<|turn|>", "A", ":"]
@@ -85,8 +102,6 @@ def test_one_token_has_scores_and_nothing_to_remove(tiny):
 
 @pytest.mark.parametrize("size", [(1, 1), (2000, 40)])
 def test_a_single_pixel_and_a_panorama(tiny, size):
-    from PIL import Image
-
     result = flowcore.explain(tiny("dinov2-classifier"), image=Image.new("RGB", size, "red"))
     square = flowcore.explain(tiny("dinov2-classifier"), image=Image.new("RGB", (50, 50), "red"))
     np.testing.assert_array_equal(result.scores("flow"), square.scores("flow"))

@@ -21,7 +21,10 @@ def test_a_version_1_file_opens_whole(name):
     assert result.tokens == expected["tokens"] and result.answer.label == expected["answer"]["label"]
     for method, scores in expected["scores"].items():
         np.testing.assert_allclose(result.scores(method), scores, rtol=1e-6, atol=1e-9)
-    assert result.checked.checks["evidence"].comprehensiveness == expected["trust"]["evidence"]["comprehensiveness"]
+    assert (
+        result.checked.checks["evidence"].comprehensiveness
+        == expected["trust"]["evidence"]["comprehensiveness"]
+    )
     assert (result.settings.threshold, result.captions) == (0.001, {"drivers": "In my own words"})
     assert "In my own words" in result.to_html()
 
@@ -31,7 +34,9 @@ def test_a_reopened_file_is_interactive_and_says_what_needs_the_model(tiny, tmp_
     result.save(tmp_path / "saved.flowcore")
     reopened = flowcore.load(tmp_path / "saved.flowcore")
     assert reopened.settings == result.settings
-    np.testing.assert_array_equal(reopened.view(heads=0, target=3).scores("flow"), result.view(heads=0, target=3).scores("flow"))
+    np.testing.assert_array_equal(
+        reopened.view(heads=0, target=3).scores("flow"), result.view(heads=0, target=3).scores("flow")
+    )
     with pytest.raises(InputError, match="needs the model"):
         reopened.ask(1)
 
@@ -69,7 +74,13 @@ def test_damaged_bytes_are_refused_or_change_nothing():
 
 
 def slots(value):
-    for key in list(value) if isinstance(value, dict) else range(min(3, len(value))) if isinstance(value, list) else ():
+    for key in (
+        list(value)
+        if isinstance(value, dict)
+        else range(min(3, len(value)))
+        if isinstance(value, list)
+        else ()
+    ):
         yield value, key
         yield from slots(value[key])
 
@@ -78,7 +89,13 @@ def slots(value):
 def test_damaged_contents_never_end_in_a_traceback(name):
     data, rng = (FIXTURES / f"version1-{name}.flowcore").read_bytes(), np.random.default_rng(0)
     values = [None, "", "patch", "array0", -1, 0, 10**6, 0.5, True, [], {}, [[]], float("nan")]
-    spoilers = [lambda a: a[:-1], lambda a: a[None], lambda a: a.astype(str), np.zeros_like, lambda a: np.full(a.shape, np.nan)]
+    spoilers = [
+        lambda a: a[:-1],
+        lambda a: a[None],
+        lambda a: a.astype(str),
+        np.zeros_like,
+        lambda a: np.full(a.shape, np.nan),
+    ]
 
     def damage(manifest, arrays):
         if rng.random() < 0.3:

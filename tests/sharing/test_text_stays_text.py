@@ -16,7 +16,9 @@ HOSTILE = ["<img src=x onerror=alert(1)>", "</script>", "$x$", "=1+1", "%{x}", "
 @pytest.fixture(scope="module")
 def result():
     rng = np.random.default_rng(0)
-    return flowcore.explain_attention(rng.dirichlet(np.ones(6), (3, 2, 6)), HOSTILE, rng.normal(size=(3, 2, 6, 6)))
+    return flowcore.explain_attention(
+        rng.dirichlet(np.ones(6), (3, 2, 6)), HOSTILE, rng.normal(size=(3, 2, 6, 6))
+    )
 
 
 class Page(HTMLParser):

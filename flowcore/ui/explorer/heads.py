@@ -19,17 +19,29 @@ def show(state: PageState, result: Explanation) -> None:
         layer, head = map(int, np.unravel_index(summary.carried.argmax(), summary.carried.shape))
     left, right = st.columns(2, gap="medium")
     with left, parts.clickable("head"):
-        carried = "The evidence that each head carries" if summary.is_evidence else f"What each head carries to {captions.target_name(result)}"
+        carried = (
+            "The evidence that each head carries"
+            if summary.is_evidence
+            else f"What each head carries to {captions.target_name(result)}"
+        )
         parts.title(carried, "head")
         parts.chart(matrices.head_grid(summary, record.attention.layer_names, (layer, head)), "heads")
-        marks = (f"{matrices.BEHAVIOUR_MARKS[kind]} {heads.BEHAVIOURS[kind]}" for kind in np.unique(summary.behaviour))
+        marks = (
+            f"{matrices.BEHAVIOUR_MARKS[kind]} {heads.BEHAVIOURS[kind]}"
+            for kind in np.unique(summary.behaviour)
+        )
         parts.note("  ·  ".join(marks) + ". Click a head to open it.")
     weights = methods.every_head(record)[layer, head]
     with right:
         behaviour = f"{heads.BEHAVIOURS[summary.behaviour[layer, head]]}, {summary.share[layer, head]:.0%} of its attention"
         parts.title(f"{record.attention.layer_names[layer]}, head {head + 1}: {behaviour}")
         if is_instant(result, "attention") or st.button("Draw its attention"):
-            parts.chart(matrices.heatmap(result.view(relative=False), "attention", look._replace(specials=True), weights), "head")
+            parts.chart(
+                matrices.heatmap(
+                    result.view(relative=False), "attention", look._replace(specials=True), weights
+                ),
+                "head",
+            )
     parts.title(f"Flow to {captions.target_name(result)} through this head alone")
     found = scaled(result, "flow", heads.flow_through(result, layer, head), look)
     overview.draw(result, found, look, "through-head", large=True)
@@ -44,5 +56,16 @@ def _way_to_circuits(state: PageState, result: Explanation, layer: int, head: in
         return
     good = result.answer.label
     bad = result.answer.against or next(label for label in candidates if label != good)
-    asked = {"model": state["model"], "text": state["text"], "good": good, "bad": bad, "picked": f"head:{layer}.{head}"}
-    st.page_link("pages/circuits.py", label="Why does it attend there? Open it in Circuits", icon=":material/account_tree:", query_params=asked)
+    asked = {
+        "model": state["model"],
+        "text": state["text"],
+        "good": good,
+        "bad": bad,
+        "picked": f"head:{layer}.{head}",
+    }
+    st.page_link(
+        "pages/circuits.py",
+        label="Why does it attend there? Open it in Circuits",
+        icon=":material/account_tree:",
+        query_params=asked,
+    )

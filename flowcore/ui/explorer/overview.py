@@ -18,15 +18,24 @@ def show(state: PageState, result: Explanation) -> None:
     leading, *others = result.methods
     with parts.clickable("target"):
         if record.picture is not None:
-            for column, method in zip(st.columns([1.6] + [1] * len(others)), result.methods, strict=True):
+            left, right = st.columns(2, gap="medium")
+            with left:
+                _panel(result, leading, look, large=True)
+            for column, method in zip([*right.columns(2), *right.columns(2)], others, strict=False):
                 with column:
-                    _panel(result, method, look, large=method == leading)
+                    _panel(result, method, look, large=False)
         else:
             _panel(result, leading, look, large=True)
             for column, method in zip(st.columns(len(others), gap="medium"), others, strict=True):
                 with column:
                     _panel(result, method, look, large=False)
-    thing = "a span, or a point of the forecast," if record.forecast else "a word" if record.picture is None else "a patch"
+    thing = (
+        "a span, or a point of the forecast,"
+        if record.forecast
+        else "a word"
+        if record.picture is None
+        else "a patch"
+    )
     parts.note(captions.bottleneck(result), f"Click {thing} to see what flows into it.")
     if result.answer and len(result.answer.candidates) > 2:
         parts.title("The model's candidates")
@@ -46,7 +55,7 @@ def draw(result: Explanation, found: Scored, look: Look, key: str, large: bool, 
     words = text.coloured_text(result, found) if any(token.kind == "text" for token in record.tokens) else ""
     if record.picture is not None:
         rows, columns = record.picture.shape[:2]
-        height = round(min(1.1, max(0.3, rows / columns)) * (420 if large else 260))
+        height = round(min(0.75, max(0.3, rows / columns)) * (580 if large else 280))
         parts.chart(catalogue.score_figure(result, found, look, height), key)
         if words:
             st.html(words)

@@ -57,7 +57,10 @@ def _result(state: PageState, result: Explanation) -> None:
         toolbar.changed_settings(state, result)
         parts.note(*tables.notes(result))
         if result.approximate:
-            parts.callout("Attention flow is approximate here: FlowPrune bridges some layers, so it is an upper bound.", "mixed")
+            parts.callout(
+                "Attention flow is approximate here: FlowPrune bridges some layers, so it is an upper bound.",
+                "mixed",
+            )
         names = [name for name in TABS if name != "Whole answer" or (result.record.generated and result.live)]
         if state["tab"] not in names:
             state.set(tab=names[0])
@@ -88,4 +91,6 @@ def _take_clicks(state: PageState) -> None:
     if cell := parts.click("head"):
         state.set(layer=cell["row"], head=cell["column"])
     if positions := parts.click("remove").get("positions"):
-        state.scratch["removed"] = state.scratch.get("removed", frozenset()) ^ (frozenset(positions) & set(record.content.tolist()))
+        state.scratch["removed"] = state.scratch.get("removed", frozenset()) ^ (
+            frozenset(positions) & set(record.content.tolist())
+        )

@@ -16,7 +16,14 @@ from flowcore.ui.state import PageState
 def _method(state: PageState, offered: list[str], usual: str) -> str:
     method = state["method"] if state["method"] in offered else usual
     if len(offered) > 1:
-        st.segmented_control("Method", offered, label_visibility="collapsed", format_func=TITLES.get, required=True, **state.widget("method", method))
+        st.segmented_control(
+            "Method",
+            offered,
+            label_visibility="collapsed",
+            format_func=TITLES.get,
+            required=True,
+            **state.widget("method", method),
+        )
     return method
 
 
@@ -31,10 +38,23 @@ def routes(state: PageState, result: Explanation) -> None:
         strongest = catalogue.strongest_sources(result, method)
         source = strongest[0] if state["source"] == choices.NONE else state["source"]
         options = list(dict.fromkeys([*strongest, *range(len(labels))]))
-        st.selectbox("From", options, format_func=lambda at: f"From {labels[at]} ({at})", width=300, label_visibility="collapsed", **state.widget("source", source))
+        st.selectbox(
+            "From",
+            options,
+            format_func=lambda at: f"From {labels[at]} ({at})",
+            width=300,
+            label_visibility="collapsed",
+            **state.widget("source", source),
+        )
         if method == "evidence":
             side = AGAINST if state["side"] == "Against" else FOR
-            st.segmented_control("Evidence", ["For", "Against"], required=True, label_visibility="collapsed", **state.widget("side", ("For", "Against")[side]))
+            st.segmented_control(
+                "Evidence",
+                ["For", "Against"],
+                required=True,
+                label_visibility="collapsed",
+                **state.widget("side", ("For", "Against")[side]),
+            )
     figure, sentence = catalogue.route_figure(result, method, source, side, height=360)
     parts.title(sentence + " (approximate)" * (method == "flow" and result.approximate), "minimum-cut")
     parts.chart(figure, "sankey")

@@ -19,7 +19,9 @@ def show(state: PageState) -> None:
     st.html(f"<style>{asset_text('presenting.css')}</style>")
     with st.container(key="steps", horizontal=True):
         st.button("Back", shortcut="Left", on_click=lambda: state.set(slide=max(1, state["slide"] - 1)))
-        st.button("Next", shortcut="Right", on_click=lambda: state.set(slide=min(len(keys), state["slide"] + 1)))
+        st.button(
+            "Next", shortcut="Right", on_click=lambda: state.set(slide=min(len(keys), state["slide"] + 1))
+        )
         st.button("Leave", shortcut="Esc", on_click=state.set, kwargs={"slide": 0})
     st.html(f'<div class="flow-counter">{number} / {len(keys)} &emsp; ← → &emsp; Esc</div>')
     with st.container():
@@ -32,7 +34,9 @@ def show(state: PageState) -> None:
                 result.trust()
     slide = slides.slide(result, keys[number - 1], choices.look(state), chosen_source(state))
     size = "long" * (len(slide.caption) > LONG_CAPTION)
-    st.html(f'<p class="flow-kicker">{escape(slide.title)}</p><h2 class="flow-headline {size}">{escape(slide.caption)}</h2>')
+    st.html(
+        f'<p class="flow-kicker">{escape(slide.title)}</p><h2 class="flow-headline {size}">{escape(slide.caption)}</h2>'
+    )
     words = f'<div class="flow-large {"long" * (len(result.record.content) > LONG_TEXT and result.record.picture is None)}">{slide.html}</div>'
     with st.container(key=f"slide-{number}"):
         if slide.figure is None:

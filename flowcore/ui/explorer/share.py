@@ -32,11 +32,15 @@ def chosen_source(state: PageState) -> int | None:
 
 def _presentation(state: PageState, result: Explanation) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.button("Present", type="primary", icon=":material/slideshow:", on_click=state.set, kwargs={"slide": 1})
+        st.button(
+            "Present", type="primary", icon=":material/slideshow:", on_click=state.set, kwargs={"slide": 1}
+        )
         parts.note("Four screens. The arrow keys step through them, and Esc leaves.")
     written = state.scratch["captions"]
     for name, title in slides.TITLES.items():
-        computed = slides.slide(replace(result, captions={}), name, choices.look(state), chosen_source(state)).caption
+        computed = slides.slide(
+            replace(result, captions={}), name, choices.look(state), chosen_source(state)
+        ).caption
         key = f"{state.page}-caption-{name}"
         if st.session_state.get(key) != (shown := written.get(name) or computed):
             st.session_state[key] = shown
@@ -46,29 +50,64 @@ def _presentation(state: PageState, result: Explanation) -> None:
             written[name] = "" if typed == computed else typed
 
         st.text_area(title, height=68, key=key, on_change=keep)
-    parts.note("Edit any caption; the report and the saved file keep your words. Empty one to get the computed caption back.")
+    parts.note(
+        "Edit any caption; the report and the saved file keep your words. Empty one to get the computed caption back."
+    )
 
 
 def _files(state: PageState, result: Explanation) -> None:
     parts.title("Download")
     look, source = choices.look(state), chosen_source(state)
     with st.container(horizontal=True):
-        st.download_button("HTML report", lambda: report.explanation_report(result, look, source), "flowcore-report.html", "text/html", on_click="ignore")
+        st.download_button(
+            "HTML report",
+            lambda: report.explanation_report(result, look, source),
+            "flowcore-report.html",
+            "text/html",
+            on_click="ignore",
+        )
         if result.record.nbytes < SAFE_TO_DEFER:
-            st.download_button("Saved file", lambda: storage.to_bytes(result), f"explanation{storage.SUFFIX}", on_click="ignore")
+            st.download_button(
+                "Saved file",
+                lambda: storage.to_bytes(result),
+                f"explanation{storage.SUFFIX}",
+                on_click="ignore",
+            )
         elif st.button("Prepare the saved file"):
             with parts.guarded():
-                st.download_button("Saved file", storage.to_bytes(result), f"explanation{storage.SUFFIX}", on_click="ignore")
+                st.download_button(
+                    "Saved file", storage.to_bytes(result), f"explanation{storage.SUFFIX}", on_click="ignore"
+                )
         st.download_button("CSV", lambda: tables.to_csv(result), "scores.csv", "text/csv", on_click="ignore")
-        st.download_button("JSON", lambda: json.dumps(tables.to_json(result)), "scores.json", "application/json", on_click="ignore")
-    untested = "Run “Can I trust this?” first to include its verdict." if result.live and result.answer and not result.checked else ""
-    parts.note("The report works offline. The saved file reopens on the Files page, with no model.", "Point at any figure for SVG and PNG.", untested)
+        st.download_button(
+            "JSON",
+            lambda: json.dumps(tables.to_json(result)),
+            "scores.json",
+            "application/json",
+            on_click="ignore",
+        )
+    untested = (
+        "Run “Can I trust this?” first to include its verdict."
+        if result.live and result.answer and not result.checked
+        else ""
+    )
+    parts.note(
+        "The report works offline. The saved file reopens on the Files page, with no model.",
+        "Point at any figure for SVG and PNG.",
+        untested,
+    )
 
 
 def _link(state: PageState) -> None:
     parts.title("Link")
     if state.fits_a_link:
-        query = urlencode({name: text for name, text in state.parameters(spelled_out=choices.INPUT).items() if name != "tab"})
+        query = urlencode(
+            {
+                name: text
+                for name, text in state.parameters(spelled_out=choices.INPUT).items()
+                if name != "tab"
+            }
+        )
         st.code(f"{st.context.url}{'?' * bool(query)}{query}", language=None, wrap_lines=True)
     else:
         what = "an uploaded file" if state.upload else "a text this long"

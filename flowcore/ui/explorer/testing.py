@@ -29,7 +29,10 @@ def what_if(state: PageState, result: Explanation) -> None:
     with left, parts.clickable("remove"):
         parts.title("Click parts of the input to remove them, and again to put them back")
         if record.picture is not None:
-            parts.chart(scores.overlay(record, found, look._replace(opacity=look.opacity / 2), removed=removed), "what-if")
+            parts.chart(
+                scores.overlay(record, found, look._replace(opacity=look.opacity / 2), removed=removed),
+                "what-if",
+            )
         elif record.forecast:
             parts.chart(scores.series(record, found, removed), "what-if")
         if words := text.coloured_text(result, found, removed):
@@ -37,10 +40,21 @@ def what_if(state: PageState, result: Explanation) -> None:
     with right:
         assert result.answer is not None
         with st.container(horizontal=True):
-            strongest = [unit for unit in (found.units[index] for index in (-found.values).argsort()) if not removed & set(unit.positions)]
+            strongest = [
+                unit
+                for unit in (found.units[index] for index in (-found.values).argsort())
+                if not removed & set(unit.positions)
+            ]
             more = {at for unit in strongest[: max(1, len(found.units) // 10)] for at in unit.positions}
-            st.button("Remove the strongest", on_click=state.scratch.update, kwargs={"removed": removed | more})
-            st.button("Put all back", on_click=state.scratch.update, kwargs={"removed": frozenset()}, disabled=not removed)
+            st.button(
+                "Remove the strongest", on_click=state.scratch.update, kwargs={"removed": removed | more}
+            )
+            st.button(
+                "Put all back",
+                on_click=state.scratch.update,
+                kwargs={"removed": frozenset()},
+                disabled=not removed,
+            )
         if not removed:
             parts.title(captions.outcome(result.answer))
             st.html(slides.chances(result.answer))
@@ -50,7 +64,10 @@ def what_if(state: PageState, result: Explanation) -> None:
         now = state.scratch["without"][1]
         shown = captions.percent if now.is_probability else captions.number
         name = captions.answer_name(result.answer)
-        parts.headline(f"{shown(result.answer.value)} → {shown(now.value)}", f"for {name}, with {len(removed)} of {len(record.content)} tokens removed")
+        parts.headline(
+            f"{shown(result.answer.value)} → {shown(now.value)}",
+            f"for {name}, with {len(removed)} of {len(record.content)} tokens removed",
+        )
         st.html(slides.chances(now))
 
 
@@ -60,8 +77,12 @@ def trust(state: PageState, result: Explanation) -> None:
             return
         place = st.empty()
         with place.container():
-            parts.title("An explanation is faithful if removing what it highlights changes the answer", "faithfulness")
-            parts.note(f"The check reruns the model on about {len(result.record.content) + 100} altered inputs, and compares every method with chance.")
+            parts.title(
+                "An explanation is faithful if removing what it highlights changes the answer", "faithfulness"
+            )
+            parts.note(
+                f"The check reruns the model on about {len(result.record.content) + 100} altered inputs, and compares every method with chance."
+            )
             asked = st.button("Run the check", type="primary")
         if not asked:
             return
@@ -74,4 +95,6 @@ def trust(state: PageState, result: Explanation) -> None:
     parts.callout(verdict.sentence, verdict.grade)
     parts.chart(checks.trust_curves(checked, method), "trust")
     st.html(report.trust_table(checked))
-    parts.note("Means over the top 10, 20 and 50%. Ties are broken at random, with a fixed seed. One input is one sample: this shows no cause.")
+    parts.note(
+        "Means over the top 10, 20 and 50%. Ties are broken at random, with a fixed seed. One input is one sample: this shows no cause."
+    )

@@ -11,7 +11,6 @@ from flowcore.ui import choices, parts
 from flowcore.ui.state import PageState
 
 
-
 def show(state: PageState, result: Explanation) -> None:
     with st.container(horizontal=True, horizontal_alignment="right", width="content", gap="xsmall"):
         with st.popover("Ask why…"):
@@ -26,7 +25,9 @@ def show(state: PageState, result: Explanation) -> None:
 
 def changed_settings(state: PageState, result: Explanation) -> None:
     """Folded-away settings must not change the picture unseen."""
-    changed = {name: default for name, default in (choices.SETTINGS | choices.POINTING).items() if name != "source"}
+    changed = {
+        name: default for name, default in (choices.SETTINGS | choices.POINTING).items() if name != "source"
+    }
     if any(state[name] != default for name, default in changed.items()):
         with st.container(horizontal=True, vertical_alignment="center"):
             st.button("Reset", icon=":material/undo:", on_click=state.set, kwargs=changed | choices.POINTING)
@@ -59,11 +60,19 @@ def _question(state: PageState, result: Explanation) -> None:
     assert answer is not None
     if record.forecast:
         steps = range(record.forecast.bands.shape[1])
-        st.selectbox("Explain", steps, format_func=lambda step: f"{step + 1} step{'s' * bool(step)} ahead", **state.widget("step"))
+        st.selectbox(
+            "Explain",
+            steps,
+            format_func=lambda step: f"{step + 1} step{'s' * bool(step)} ahead",
+            **state.widget("step"),
+        )
     if not answer.is_probability:
         return
     candidates = [label for label, _ in answer.candidates]
-    for name, label, empty in (("label", "Explain", "the model's answer"), ("against", "rather than", "anything else")):
+    for name, label, empty in (
+        ("label", "Explain", "the model's answer"),
+        ("against", "rather than", "anything else"),
+    ):
         st.selectbox(
             label,
             list(dict.fromkeys(["", *candidates, state[name]])),
@@ -78,15 +87,32 @@ def _settings(state: PageState, result: Explanation) -> None:
     record = result.record
     if record.layers > 1:
         whole = (1, record.layers)
-        st.slider("Layers", *whole, **state.widget("layers", whole if state["layers"] == choices.ALL_LAYERS else None))
+        st.slider(
+            "Layers",
+            *whole,
+            **state.widget("layers", whole if state["layers"] == choices.ALL_LAYERS else None),
+        )
     choices.threshold_slider(state, "threshold")
     parts.note("These apply to attention flow and rollout:")
     count = 0 if record.attention.heads is None else record.attention.heads.shape[1]
     names = {"mean": "Mean of all heads", "max": "Maximum over heads"}
-    st.selectbox("Heads", [*names, *map(str, range(1, count + 1))], format_func=lambda head: names.get(head, f"Head {head} alone"), **state.widget("heads"))
-    st.toggle("Residual connections", help=parts.explained("Each token also keeps its own content.", "residual-connection"), **state.widget("residual"))
+    st.selectbox(
+        "Heads",
+        [*names, *map(str, range(1, count + 1))],
+        format_func=lambda head: names.get(head, f"Head {head} alone"),
+        **state.widget("heads"),
+    )
+    st.toggle(
+        "Residual connections",
+        help=parts.explained("Each token also keeps its own content.", "residual-connection"),
+        **state.widget("residual"),
+    )
     if record.causal and record.attention.idle is None:
-        st.toggle("Relative to uniform attention", help=parts.explained("Cancels the head start that early tokens have.", "causal-mask"), **state.widget("relative"))
+        st.toggle(
+            "Relative to uniform attention",
+            help=parts.explained("Cancels the head start that early tokens have.", "causal-mask"),
+            **state.widget("relative"),
+        )
     choices.retain_slider(state, "retain")
 
 
@@ -95,5 +121,7 @@ def _display(state: PageState, result: Explanation) -> None:
         st.toggle("Merge tokens into words", **state.widget("words"))
     st.toggle("Show special tokens", **state.widget("specials"))
     if result.record.picture is not None:
-        st.slider("Overlay opacity", 0.0, 1.0, step=0.05, **state.widget("opacity", choices.look(state).opacity))
+        st.slider(
+            "Overlay opacity", 0.0, 1.0, step=0.05, **state.widget("opacity", choices.look(state).opacity)
+        )
         st.toggle("Smooth the overlay", **state.widget("smooth"))

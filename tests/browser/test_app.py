@@ -1,0 +1,256 @@
+import io
+import re
+from urllib.parse import urlencode
+
+import numpy as np
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
+
+from benchmarks.serving import click_plot, running_app, settle
+from flowcore import catalogue
+from flowcore.paths import ASSETS
+
+# A first visit may have to download a model.
+expect.set_options(timeout=40_000)
+HOSTILE = "<img src=x onerror=alert(1)> </script> $x$ =1+1 :smile: naïve 猫 🙂 is great"
+
+
+def says(page, text, where="[data-testid=stMain]"):
+    expect(page.locator(where).filter(has_text=text).first).to_be_visible()
+    settle(page)
+
+
+def tab(page, name):
+    page.get_by_role("tab", name=name).click()
+
+
+def press(page, name):
+    page.get_by_role("button", name=name).click()
+
+
+def plot(page, key):
+    return page.locator(f".st-key-{key} .js-plotly-plot")
+
+
+def type_text(page, text):
+    page.get_by_role("textbox", name="Text").fill(text)
+    page.keyboard.press("Control+Enter")
+
+
+def download(page, name):
+    with page.expect_download() as started:
+        press(page, name)
+    return started.value.path()
+
+
+def upload(page, name, data):
+    page.locator("input[type=file]").set_input_files(
+        {"name": name, "mimeType": "application/octet-stream", "buffer": data}
+    )
+
+
+@pytest.fixture(scope="module")
+def offline_server(browser, tmp_path_factory):
+    """A fresh server with no model and no network, which loads only its list."""
+    empty = str(tmp_path_factory.mktemp("no-models"))
+    with running_app(
+        HF_HOME=empty, HF_HUB_CACHE=empty, HF_HUB_OFFLINE="1", **{catalogue.CLOSED_VARIABLE: "1"}
+    ) as app:
+        yield app.url
+
+
+def test_a_deep_link_on_a_fresh_server_and_no_network(visit, offline_server):
+    page = visit("text?text=Kept+as+typed", offline_server)
+    says(page, "check the network", "[role=alert]")
+    expect(page.get_by_role("textbox", name="Text")).to_have_value("Kept as typed")
+    expect(page.get_by_role("link", name="Time series")).to_be_visible()
+    expect(page.get_by_test_id("stSidebar")).to_have_count(0)
+
+
+def test_a_shared_server_loads_only_its_list(visit, offline_server):
+    says(
+        visit("text?model=FacebookAI/roberta-base", offline_server),
+        "only the models in its list",
+        "[role=alert]",
+    )
+
+
+def test_one_click_to_a_result_then_a_token_and_a_cell(visit):
+    page = visit("")
+    press(page, "Explore this example")
+    says(page, "comes from “wonderful”", ".flow-lead")
+    page.locator(".flow-large [data-at]", has_text="acting").click()
+    says(page, "Flow into “acting”")
+    tab(page, "Token to token")
+    says(page, "Click a cell")
+    click_plot(page, plot(page, "matrix-flow"), 1.5 / 13, 2.5 / 13)
+    says(page, "flows from “thin” to “plot”")
+    expect(plot(page, "sankey").locator(".sankey-link").first).to_be_attached()
+
+
+def test_what_if_heads_and_the_trust_check(visit):
+    page = visit("text?tab=What+if")
+    page.locator("[data-at]", has_text="wonderful").click()
+    says(page, "with 1 of 13 tokens removed")
+    tab(page, "Heads")
+    says(page, "Click a head")
+    click_plot(page, plot(page, "heads"), 2.5 / 12, 4.5 / 6)
+    says(page, "Layer 2, head 3:")
+    tab(page, "Can I trust this?")
+    press(page, "Run the check")
+    says(page, "It holds up on this input")
+
+
+def test_bad_input_gets_a_sentence_and_keeps_what_was_typed(visit):
+    page = visit("text")
+    says(page, "POSITIVE")
+    for text, reason in ((" ", "is empty"), ("word " * 600, "the limit for")):
+        type_text(page, text)
+        says(page, reason, "[role=alert]")
+        expect(page.get_by_role("textbox", name="Text")).to_have_value(text)
+
+
+def test_a_link_restores_everything_and_never_starts_a_strange_download(visit):
+    asked = {
+        "text": HOSTILE,
+        "label": "NEGATIVE",
+        "target": 2,
+        "layers": "2-4",
+        "threshold": 0.02,
+        "tab": "Present and share",
+    }
+    first = visit(f"text?{urlencode(asked)}")
+    says(first, "layers 2 to 4")
+    second = visit(first.locator("code").inner_text())
+    says(second, "“NEGATIVE” gets", ".flow-headline")
+    says(second, re.compile("Flow into “im” · layers 2 to 4.*threshold 0.02"))
+    expect(second.locator(".flow-large .flow-text")).to_have_text(HOSTILE)
+    expect(second.locator("img[src=x]")).to_have_count(0)
+    says(visit("text?model=some/stranger"), "Download and run it")
+
+
+def test_a_patch_an_upload_and_a_figure_export(visit):
+    page = visit("image")
+    says(page, "cat”", ".flow-headline")
+    click_plot(page, plot(page, "evidence"), 3.5 / 14, 5.5 / 14)
+    says(page, "Flow into patch 6,4")
+    plot(page, "rollout").hover()
+    with page.expect_download() as started:
+        plot(page, "rollout").get_by_role("button", name="PNG").click()
+    assert Image.open(started.value.path()).size == (1920, 1080)
+    press(page, "Your own photo")
+    upload(page, "notes.jpg", b"not a picture")
+    says(page, "is not a readable", "[role=alert]")
+    upload(page, "mine.jpg", (ASSETS / "photos" / "coffee.jpg").read_bytes())
+    says(page, "espresso", ".flow-headline")
+    page.keyboard.press("Escape")
+    tab(page, "Present and share")
+    says(page, "A link cannot carry an uploaded file")
+
+
+def test_presenting_the_report_offline_and_reopening_a_saved_file(visit, offline_server, tmp_path):
+    page = visit(f"text?{urlencode({'text': HOSTILE, 'tab': 'Present and share'})}")
+    page.get_by_role("textbox", name="What drove it").fill("In <b>my</b> words")
+    page.keyboard.press("Control+Enter")
+    settle(page)
+    page.get_by_role("button", name="Present").click()
+    for message in (
+        "What the model said",
+        "In <b>my</b> words",
+        "The route through the layers",
+        "rank correlation",
+    ):
+        says(page, message, ".flow-kicker, .flow-headline")
+        expect(page.get_by_role("textbox")).to_have_count(0)
+        page.keyboard.press("ArrowRight")
+    page.keyboard.press("Escape")
+    says(page, "The report works offline")
+    saved = download(page, "Saved file").read_bytes()
+    (tmp_path / "report.html").write_bytes(download(page, "HTML report").read_bytes())
+
+    report = visit((tmp_path / "report.html").as_uri())
+    requests = []
+    report.context.set_offline(True)
+    report.on("request", lambda request: requests.append(request.url))
+    report.reload()
+    report.get_by_role("button", name="Rollout").first.click()
+    expect(report.locator(".tabs > div:not([hidden]) .main-svg").first).to_be_visible()
+    expect(report.locator(".flow-text").first).to_have_text(HOSTILE)
+    expect(report.locator("footer")).to_contain_text(re.compile(f"{catalogue.SST2}, revision [0-9a-f]{{40}}"))
+    with report.expect_download() as started:
+        report.get_by_role("button", name="SVG").first.dispatch_event("click")
+    assert started.value.path().read_text().startswith("<svg")
+    assert all(url.startswith(("file:", "blob:", "data:")) for url in requests)
+
+    files = visit("files", offline_server)
+    says(files, "this is a saved example")
+    upload(files, "mine.flowcore", saved)
+    says(files, HOSTILE, ".flow-text")
+    files.locator(".flow-large [data-at]", has_text="great").click()
+    says(files, "Flow into “great”")
+    tab(files, "Can I trust this?")
+    says(files, "rank correlation")
+    upload(files, "cut.flowcore", saved[:-200])
+    says(files, "damaged", "[role=alert]")
+    own = io.BytesIO()
+    np.save(own, np.full((2, 1, 3, 3), 1 / 3))
+    upload(files, "own.npy", own.getvalue())
+    says(files, "The attention came without gradients")
+
+
+def test_a_generated_token_and_the_way_into_circuits(visit):
+    page = visit(f"generate?{urlencode({'generate': 8, 'text': 'The capital of France is'})}")
+    page.locator("[class*=st-key-click-step] [data-at='1']").click()
+    says(page, "Next token: “capital”", ".flow-headline")
+    tab(page, "Whole answer")
+    press(page, "Explain every token")
+    says(page, "Each row is scaled")
+
+    page = visit("generate?tab=Heads&layer=9&head=9")
+    page.get_by_role("link", name="Open it in Circuits").click()
+    says(page, "Head 9.9 at")
+    marker = plot(page, "circuit").locator(".scatterlayer .point").first
+    marker.scroll_into_view_if_needed()
+    edge = marker.bounding_box()
+    centre = edge["x"] + edge["width"] / 2, edge["y"] + edge["height"] / 2
+    page.mouse.move(*centre, steps=4)
+    plot(page, "circuit").locator(".hovertext").wait_for()
+    page.mouse.click(*centre)
+    says(page, "random control")
+
+
+def test_a_series_file_that_leaves_a_question_open(visit):
+    page = visit("series")
+    says(page, "Forecast for 2024-04-01", ".flow-headline")
+    press(page, "Your own CSV")
+    upload(
+        page,
+        "two.csv",
+        ("date,a,b\n" + "".join(f"2024-01-{day:02},{day},{day % 3}\n" for day in range(1, 31))).encode(),
+    )
+    says(page, "Which column?")
+    page.keyboard.press("Escape")
+    page.get_by_role("combobox", name="Which column?").click()
+    page.get_by_role("option", name="b", exact=True).click()
+    says(page, "Forecast for 2024-01-31", ".flow-headline")
+
+
+def test_compare_and_flowprune(visit):
+    says(visit("compare"), "changes most", ".flow-headline")
+    page = visit("text?text=A+short+one")
+    says(page, "Prediction")
+    page.get_by_role("link", name="FlowPrune").click()
+    says(page, "Text page: 5 tokens")
+    press(page, "Time it on igraph")
+    says(page, "Pairs until it pays")
+
+
+def test_a_lesson_needs_no_model(visit, offline_server):
+    page = visit("learn?lesson=4", offline_server)
+    page.get_by_role("button", name="5", exact=True).click()
+    says(page, "That is the best single path")
+    page.get_by_role("button", name="9", exact=True).click()
+    says(page, "Right.")
+    press(page, "Next step")
+    says(page, "takes flow back")
