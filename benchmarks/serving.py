@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -69,12 +69,12 @@ def settle(page: Any) -> None:
     page.wait_for_function(SETTLED)
 
 
-def click_plot(page: Any, plot: Any, x: float, y: float) -> None:
-    """Click at fractions of a figure's plotting area. Plotly needs the pointer to arrive first."""
+def aim(page: Any, plot: Any, x: float, y: float) -> Callable[[], None]:
+    """Point at fractions of a figure's plotting area, as Plotly needs before a click; return the click."""
     area = plot.locator(".nsewdrag").first
     area.scroll_into_view_if_needed()
     box = area.bounding_box()
     point = box["x"] + x * box["width"], box["y"] + y * box["height"]
     page.mouse.move(*point)
     plot.locator(".hovertext").first.wait_for()
-    page.mouse.click(*point)
+    return lambda: page.mouse.click(*point)

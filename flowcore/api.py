@@ -63,7 +63,7 @@ def explain(
     """
     if isinstance(model, str | os.PathLike):
         # A folder's weights may have been trained further since the last call.
-        model = load_model(model) if os.path.isdir(model) else _latest_model(model)
+        model = load_model(model) if os.path.isdir(model) else _latest_model(os.fspath(model))
     elif not hasattr(model, "family"):
         raise InputError(
             "Give a model's id, its folder or what load_model returns; or use explain_attention."

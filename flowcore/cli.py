@@ -182,6 +182,8 @@ def trace(options: argparse.Namespace) -> None:
 def serve(options: argparse.Namespace) -> int:
     from streamlit.web import cli
 
+    import flowcore.ui  # noqa: F401 - sets up threading before an added model loads torch
+
     os.environ[catalogue.ADDED_VARIABLE] = json.dumps(_added_models(options.models))
     flags = [f"--server.address={options.host}"]
     if options.public_name:

@@ -168,7 +168,7 @@ def scale(found: Scored) -> str:
     elif f"{low:.6g}" == f"{high:.6g}":
         sentence = f"All that reach it score {high:.3g}."
     else:
-        sentence = f"Colour runs from {low:.3g} to {high:.3g}."
+        sentence = f"More colour is more: from {low:.3g} to {high:.3g}."
     if found.is_patch.any() and not found.is_patch.all():
         sentence += f" Words: up to {found.limits(patches=False)[1]:.3g}."
     if found.sink is not None:

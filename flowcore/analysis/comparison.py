@@ -31,7 +31,7 @@ def compare(first: Explanation, second: Explanation, method: str) -> list[Row]:
     keys = [[word.casefold() for word in side] for side in words]
     rows = []
     for tag, start, stop, other_start, other_stop in SequenceMatcher(
-        None, *keys, autojunk=False
+        None, keys[0], keys[1], autojunk=False
     ).get_opcodes():
         ones, others = range(start, stop), range(other_start, other_stop)
         if tag == "equal":

@@ -123,7 +123,7 @@ def deliver(
             if spare[key] > level:
                 for query in range(tokens):
                     edges[query] = min(capacity[layer, query, key], unused[query])
-                room = edges.sum()
+                room = float(edges.sum())
                 share = min(1.0, spare[key] / room) if room > 0 else 0.0
                 for query in range(tokens):
                     arriving[query] += share * edges[query]

@@ -100,7 +100,7 @@ def overlay(
         zmax=1,
         colorscale=lit,
         opacity=look.opacity if found else 0,
-        zsmooth="best" if look.smooth else False,
+        zsmooth="fast" if look.smooth else False,
         showscale=False,
         customdata=np.reshape(patches, grid).tolist(),
         text=np.reshape(
@@ -121,7 +121,7 @@ def overlay(
     shapes = [_box(box, fillcolor=rgba(GREY, 0.8)) for box in unseen if box[2] > box[0] and box[3] > box[1]]
     shapes += [_box(boxes[at], fillcolor="rgb(128,128,128)") for at in removed if at in boxes]
     shapes += [_box(boxes[at], line={"color": "white", "width": 3}) for at in marked if at in boxes]
-    photo = {"source": jpeg_url(record.picture), "x": 0, "y": 0, "sizex": columns, "sizey": rows}
+    photo = {"source": jpeg_url(record.picture, 2 * height), "x": 0, "y": 0, "sizex": columns, "sizey": rows}
     fixed = {"visible": False, "constrain": "domain", "fixedrange": True}
     return style.figure(
         [trace],
@@ -143,9 +143,10 @@ def _box(box: Any, **look: Any) -> dict[str, Any]:
     }
 
 
-def jpeg_url(picture: np.ndarray) -> str:
-    file = io.BytesIO()
-    Image.fromarray(picture).save(file, "JPEG", quality=88)
+def jpeg_url(picture: np.ndarray, height: int) -> str:
+    file, image = io.BytesIO(), Image.fromarray(picture)
+    image.thumbnail((image.width, height))
+    image.save(file, "JPEG", quality=85)
     return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
 
 

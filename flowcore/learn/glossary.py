@@ -76,9 +76,9 @@ TERMS = {
         "Evidence flow",
         "Maximum flow over pipes sized by their effect on one chosen answer: attention times its gradient, "
         "adjusted (except for image models) for other keys taking up the attention of a lost one. A token's "
-        "pipe to itself has no limit. Evidence for and against form two networks. Text scores the flow for "
-        "minus the flow against, which counts a little less in generation; images score the flow for, and "
-        "forecasts add both. It is an estimate from gradients, so test its faithfulness.",
+        "pipe to itself has no limit. Evidence for and against form two networks. The score is the flow for "
+        "minus the flow against, which counts a little less in generation and half for pictures; "
+        "forecasts add the two. It is an estimate from gradients, so test its faithfulness.",
         7,
     ),
     "faithfulness": Term(
@@ -166,6 +166,7 @@ REFERENCES = (
     ("Abnar & Zuidema, ACL 2020", "Attention rollout and attention flow."),
     ("Azarkhalili & Libbrecht, Generalized Attention Flow", "Flow with capacities from gradients."),
     ("Chefer et al., ICCV 2021", "Attention weighted by its gradient, and gradient rollout."),
+    ("DeYoung et al., 2020", "Comprehensiveness and sufficiency."),
     ("Ford & Fulkerson", "Augmenting paths, and the equality of maximum flow and minimum cut."),
     ("Franco & Crovella, NeurIPS 2025", "Attention-causal communication, the method behind Circuits."),
     ("Xu et al., NeurIPS 2025", "FlowPrune."),

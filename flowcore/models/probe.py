@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -236,13 +237,13 @@ class Probe(ABC):
             return None
         is_content = np.array([token.kind != "special" for token in self.tokens])
         reducer = EvidenceReducer(places, max(block.shape[1] for block in blocks), is_content, self.rule)
+
+        def reduce(layer: int, weights: torch.Tensor, gradient: torch.Tensor) -> None:
+            reducer.add(layer, as_array(weights), as_array(gradient))
+
         for layer, block in enumerate(blocks):
             # Reducing in a hook lets each layer's gradient go as soon as the pass has left it.
-            block.register_hook(
-                lambda gradient, layer=layer, weights=block.detach(): reducer.add(
-                    layer, as_array(weights), as_array(gradient)
-                )
-            )
+            block.register_hook(partial(reduce, layer, block.detach()))
         try:
             torch.autograd.grad(explained, starts, allow_unused=True)
         except NotImplementedError:

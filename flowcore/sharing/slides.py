@@ -24,7 +24,7 @@ UNCHECKED = (
     "This picture has not been tested against the model. Until it is, read it as a lead, not a finding."
 )
 CSS = """
-.flow-chances { display: grid; grid-template-columns: auto minmax(6em, 22em) auto; gap: .25em .7em; justify-content: start; align-items: center; margin-top: .8em; }
+.flow-chances { display: grid; grid-template-columns: auto minmax(2em, 22em) auto; gap: .25em .7em; justify-content: start; align-items: center; margin-top: .8em; }
 .flow-chances .bar { height: .8em; min-width: 2px; border-radius: .15em; background: rgb(30,125,215); }
 """
 

@@ -1,1 +1,6 @@
 """The Streamlit interface. Nothing outside this package imports Streamlit."""
+
+import os
+
+# Read when torch loads. Its idle threads would otherwise spin, on cores that other users' pages need.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")

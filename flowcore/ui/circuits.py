@@ -143,7 +143,7 @@ def _picked(state: PageState, circuit: Circuit, request: tuple[str, ...]) -> Non
 def _either(state: PageState, name: str, label: str, names: dict[str, str]) -> Any:
     chosen = state[name] if state[name] in names else state.defaults[name]
     st.segmented_control(
-        label, list(names), format_func=names.get, required=True, **state.widget(name, chosen)
+        label, list(names), format_func=names.__getitem__, required=True, **state.widget(name, chosen)
     )
     return chosen
 

@@ -92,7 +92,7 @@ def _comparison(state: PageState, first: Explanation, second: Explanation, names
     st.segmented_control(
         "Method",
         shared,
-        format_func=TITLES.get,
+        format_func=TITLES.__getitem__,
         required=True,
         label_visibility="collapsed",
         **state.widget("method", method),

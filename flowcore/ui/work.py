@@ -86,8 +86,9 @@ def held(slot: str) -> Held | None:
 
 def latest(slot: str, request: Hashable, compute: Callable[[], Any], shared: bool = False) -> Any:
     """The value for `request`. A session keeps one for each slot, so its memory does not grow with use."""
-    while _ended:
-        RESULTS.drop(lambda key, ended=_ended.pop(): key[0] == ended)  # type: ignore[misc]
+    with _lock:
+        ended = {_ended.pop() for _ in list(_ended)}
+    RESULTS.drop(lambda key: key[0] in ended)
 
     def filed() -> Held:
         value = compute()

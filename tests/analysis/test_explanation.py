@@ -47,7 +47,7 @@ def test_the_sink_stays_off_the_colour_scale():
 def test_ties_are_called_ties_and_the_bottleneck_is_named():
     result = flowcore.explain_attention(np.full((4, 1, 12, 12), 1 / 12))
     assert captions.drivers(result, "flow").startswith("12 of 12 tie for the most")
-    assert "12 tie" in captions.bottleneck(result) and "layer alone" in captions.bottleneck(result)
+    assert "12 tied" in captions.bottleneck(result) and "layer alone" in captions.bottleneck(result)
     assert set(scored(result, "flow").strengths) == {0.5}
     assert result.figure("scores", "flow").layout.xaxis.title.text == "4 more tie with the last"
 

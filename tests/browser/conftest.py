@@ -31,7 +31,7 @@ def visit(browser, server):
 
     def open_page(path, base=server):
         contexts.append(browser.new_context(viewport={"width": 1280, "height": 720}))
-        contexts[-1].set_default_timeout(40_000)
+        contexts[-1].set_default_timeout(120_000)
         page = contexts[-1].new_page()
         page.goto(path if "://" in path else f"{base}/{path}")
         return page

@@ -7,12 +7,12 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from benchmarks.serving import click_plot, running_app, settle
+from benchmarks.serving import aim, running_app, settle
 from flowcore import catalogue
 from flowcore.paths import ASSETS
 
 # A first visit may have to download a model.
-expect.set_options(timeout=40_000)
+expect.set_options(timeout=120_000)
 HOSTILE = "<img src=x onerror=alert(1)> </script> $x$ =1+1 :smile: naïve 猫 🙂 is great"
 
 
@@ -84,8 +84,8 @@ def test_one_click_to_a_result_then_a_token_and_a_cell(visit):
     says(page, "Flow into “acting”")
     tab(page, "Token to token")
     says(page, "Click a cell")
-    click_plot(page, plot(page, "matrix-flow"), 1.5 / 13, 2.5 / 13)
-    says(page, "flows from “thin” to “plot”")
+    aim(page, plot(page, "matrix-flow"), 1.5 / 13, 2.5 / 13)()
+    says(page, "The flow from “thin” to “plot”")
     expect(plot(page, "sankey").locator(".sankey-link").first).to_be_attached()
 
 
@@ -95,7 +95,7 @@ def test_what_if_heads_and_the_trust_check(visit):
     says(page, "with 1 of 13 tokens removed")
     tab(page, "Heads")
     says(page, "Click a head")
-    click_plot(page, plot(page, "heads"), 2.5 / 12, 4.5 / 6)
+    aim(page, plot(page, "heads"), 2.5 / 12, 4.5 / 6)()
     says(page, "Layer 2, head 3:")
     tab(page, "Can I trust this?")
     press(page, "Run the check")
@@ -132,8 +132,8 @@ def test_a_link_restores_everything_and_never_starts_a_strange_download(visit):
 
 def test_a_patch_an_upload_and_a_figure_export(visit):
     page = visit("image")
-    says(page, "cat”", ".flow-headline")
-    click_plot(page, plot(page, "evidence"), 3.5 / 14, 5.5 / 14)
+    says(page, "espresso", ".flow-headline")
+    aim(page, plot(page, "evidence"), 3.5 / 14, 5.5 / 14)()
     says(page, "Flow into patch 6,4")
     plot(page, "rollout").hover()
     with page.expect_download() as started:
@@ -142,8 +142,8 @@ def test_a_patch_an_upload_and_a_figure_export(visit):
     press(page, "Your own photo")
     upload(page, "notes.jpg", b"not a picture")
     says(page, "is not a readable", "[role=alert]")
-    upload(page, "mine.jpg", (ASSETS / "photos" / "coffee.jpg").read_bytes())
-    says(page, "espresso", ".flow-headline")
+    upload(page, "mine.jpg", (ASSETS / "photos" / "cat.jpg").read_bytes())
+    says(page, "Egyptian cat", ".flow-headline")
     page.keyboard.press("Escape")
     tab(page, "Present and share")
     says(page, "A link cannot carry an uploaded file")
@@ -159,7 +159,7 @@ def test_presenting_the_report_offline_and_reopening_a_saved_file(visit, offline
         "What the model said",
         "In <b>my</b> words",
         "The route through the layers",
-        "rank correlation",
+        "How far to trust it",
     ):
         says(page, message, ".flow-kicker, .flow-headline")
         expect(page.get_by_role("textbox")).to_have_count(0)
@@ -214,7 +214,7 @@ def test_a_generated_token_and_the_way_into_circuits(visit):
     marker.scroll_into_view_if_needed()
     edge = marker.bounding_box()
     centre = edge["x"] + edge["width"] / 2, edge["y"] + edge["height"] / 2
-    page.mouse.move(*centre, steps=4)
+    page.mouse.move(*centre)
     plot(page, "circuit").locator(".hovertext").wait_for()
     page.mouse.click(*centre)
     says(page, "random control")

@@ -200,21 +200,19 @@ def test_the_forecast_is_the_pipeline_s_own_whatever_the_offset(real):
         np.testing.assert_allclose(forecast.bands - offset, own[0].T, atol=0.01)
 
 
-@pytest.mark.parametrize("at", [440, 470, 490, 505])
+@pytest.mark.parametrize("at", [168, 200, 232])
 def test_a_planted_spike_that_changes_the_forecast_ranks_first(real, at):
-    spiked = seasonal()
-    spiked[at : at + 3] += 80
-    calm, result = (
-        flowcore.explain(real(catalogue.CHRONOS), series=values, step=8) for values in (seasonal(), spiked)
-    )
-    assert abs(result.answer.value - calm.answer.value) > 0.1
+    calm = 50 + np.random.default_rng(0).normal(0, 1, 256)
+    spiked = calm + 30 * np.isin(np.arange(256), range(at, at + 4))
+    before, result = (flowcore.explain(real(catalogue.CHRONOS), series=values) for values in (calm, spiked))
+    assert abs(result.record.forecast.bands - before.record.forecast.bands).max() > 0.25
     start, stop = result.record.tokens[result.shares("evidence").argmax()].extent
     assert start <= at < stop
 
 
 def test_some_heads_are_local_and_some_seasonal(real):
-    summary = heads.summarise(flowcore.explain(real(catalogue.CHRONOS), series=seasonal(period=64)))
-    assert {heads.LOCAL, heads.SEASONAL} <= set(summary.behaviour.ravel().tolist())
+    summary = heads.summarise(flowcore.explain(real(catalogue.CHRONOS), series=seasonal()))
+    assert {heads.PREVIOUS, heads.LOCAL, heads.SEASONAL} <= set(summary.behaviour[:4].ravel().tolist())
 
 
 def test_a_long_series_says_how_much_was_read(real):

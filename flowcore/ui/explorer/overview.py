@@ -16,12 +16,14 @@ LONGEST_LARGE_TEXT = 60
 def show(state: PageState, result: Explanation) -> None:
     look, record = choices.look(state), result.record
     leading, *others = result.methods
+    last = None
     with parts.clickable("target"):
         if record.picture is not None:
             left, right = st.columns(2, gap="medium")
             with left:
                 _panel(result, leading, look, large=True)
-            for column, method in zip([*right.columns(2), *right.columns(2)], others, strict=False):
+            *cells, last = *right.columns(2), *right.columns(2)
+            for column, method in zip(cells, others, strict=False):
                 with column:
                     _panel(result, method, look, large=False)
         else:
@@ -38,8 +40,9 @@ def show(state: PageState, result: Explanation) -> None:
     )
     parts.note(captions.bottleneck(result), f"Click {thing} to see what flows into it.")
     if result.answer and len(result.answer.candidates) > 2:
-        parts.title("The model's candidates")
-        st.html(slides.chances(result.answer, most=5))
+        with last or st.container():
+            parts.title("The model's candidates")
+            st.html(slides.chances(result.answer, most=5))
 
 
 def _panel(result: Explanation, method: str, look: Look, large: bool) -> None:

@@ -47,7 +47,7 @@ def show(page: str) -> None:
 
 
 def _result(state: PageState, result: Explanation) -> None:
-    with st.container(gap="xsmall"), parts.progress():
+    with st.container(key="result", gap="xsmall"), parts.progress():
         if result.record.generated:
             toolbar.generated_answer(result)
         with st.container(horizontal=True, vertical_alignment="center"):

@@ -20,7 +20,7 @@ def _method(state: PageState, offered: list[str], usual: str) -> str:
             "Method",
             offered,
             label_visibility="collapsed",
-            format_func=TITLES.get,
+            format_func=TITLES.__getitem__,
             required=True,
             **state.widget("method", method),
         )
