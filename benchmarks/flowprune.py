@@ -91,7 +91,8 @@ def main() -> None:
         job = Job(prunings=(*by_layers.values(), *by_threshold.values()), timings=True)
         summary = run_batch(catalogue.SMOLLM, passages, Path(scratch) / "sweeps", job)
         print(
-            f"SmolLM2, {summary.explained} passages of {summary.estimates['pruning', 'exact', 'sources']:.0f} tokens\n"
+            f"SmolLM2, {summary.explained} passages of "
+            f"{summary.estimates['pruning', 'exact', 'sources']:.0f} tokens\n"
         )
         sweep("Layers", summary, by_layers)
         sweep("Threshold", summary, by_threshold)

@@ -113,7 +113,8 @@ def explain_attention(
             raise InputError("Every layer's attention must have the same heads and tokens.")
         if weights.max() > 1.01:
             raise InputError(
-                f"Attention must not exceed 1 (found {weights.max():.3g}): pass the weights after the softmax."
+                f"Attention must not exceed 1 (found {weights.max():.3g}): "
+                "pass the weights after the softmax."
             )
         reducer.add(layer, weights)
         sums.append(weights.sum(axis=2))

@@ -25,7 +25,8 @@ GROUPED = WORDS | {"num_key_value_heads": 1, "head_dim": 8}
 PIXELS = SIZES | {"image_size": 32, "patch_size": 8}
 TOWER = PIXELS | {"num_hidden_layers": 1, "initializer_range": 0.02}
 TEMPLATE = (
-    "{% for part in messages[0].content %}{% if part is string %}{{ part }}{% elif part.type == 'image' %}<image>"
+    "{% for part in messages[0].content %}{% if part is string %}{{ part }}{% elif part.type == 'image' "
+    "%}<image>"
     "{% else %}{{ part.text }}{% endif %}{% endfor %}<|turn|>A:"
 )
 SQUEEZE = {"size": {"height": 32, "width": 32}}

@@ -221,7 +221,10 @@ def verdict(trust: Trust, method: str) -> Verdict:
     else:
         grade, opening = "poor", "Do not rely on it here"
     effect = "costs the answer" if trust.is_probability else "moves the output by"
-    brief = f"{opening}: removing what it highlights {effect} {loss(own.comprehensiveness)}, against {loss(chance)} at random."
+    brief = (
+        f"{opening}: removing what it highlights {effect} {loss(own.comprehensiveness)}, "
+        f"against {loss(chance)} at random."
+    )
     return Verdict(grade, brief, f" The best method here reaches {loss(best)}.{agreement}")
 
 

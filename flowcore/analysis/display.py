@@ -36,7 +36,7 @@ class Scored:
         return np.array([unit.token.kind == "patch" for unit in self.units])
 
     def limits(self, patches: bool) -> tuple[float, float]:
-        """The ends of a colour scale. Patches have their own, since one patch is a far smaller part than a word."""
+        """The ends of a colour scale. Patches have their own, being far smaller parts than words."""
         values = self.values[(self.is_patch == patches) & (np.arange(len(self.units)) != self.sink)]
         high = float(abs(values).max(initial=0))
         # Scores that differ little would be one flat colour on a scale from 0.

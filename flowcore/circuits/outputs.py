@@ -59,7 +59,10 @@ def summary(circuit: Circuit) -> str:
     names = list(
         dict.fromkeys(f"head {node.name}" if node.kind == "head" else node.name for node in writers)
     )[:3]
-    return f"Most of that lead is written by {captions.listed(names)}. The whole trace has {len(circuit.nodes)} nodes and {len(circuit.edges)} edges."
+    return (
+        f"Most of that lead is written by {captions.listed(names)}. "
+        f"The whole trace has {len(circuit.nodes)} nodes and {len(circuit.edges)} edges."
+    )
 
 
 def to_text(circuit: Circuit) -> str:

@@ -68,7 +68,7 @@ class Tracer:
     def inspect_head(
         self, text: str, layer: int, head: int, destination: int | None = None, source: int | None = None
     ) -> HeadReport:
-        """The same for any head, with no trace; by default at the last token, and the key it attends to most."""
+        """The same for any head, with no trace; by default at the last token and its favourite key."""
         prompt = self._encode(text)
         destination = len(prompt.ids) - 1 if destination is None else destination
         for name, value, count in (

@@ -23,7 +23,7 @@ CROWDED_DEMAND, CROWDED_SUPPLY, PLANNED_SHARE = 2.0, 3.0, 0.8
 
 @compiled
 def end_cuts(capacity: np.ndarray, before_last: np.ndarray, useful: np.ndarray, target: int) -> np.ndarray:
-    """[(leaving, entering), source]: the two ends' capacity, counting only edges on some path between them."""
+    """[(leaving, entering), source]: each end's capacity, over the edges on some path between them."""
     _, tokens, _ = capacity.shape
     ends = np.zeros((2, tokens))
     for query in range(tokens):

@@ -1,4 +1,4 @@
-"""One maximum flow through the layers: a lane for each token that carries much of it, and one for the rest."""
+"""One maximum flow through the layers: a lane for each busy token, and one for the rest."""
 
 from collections import defaultdict
 from collections.abc import Sequence

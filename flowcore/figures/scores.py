@@ -69,7 +69,7 @@ def overlay(
     removed: Collection[int] = (),
     height: int = 380,
 ) -> go.Figure:
-    """The photo at its own aspect ratio, lit where the scores are high. What the model never saw is dimmed."""
+    """The photo at its own aspect ratio, lit where scores are high. What the model never saw is greyed."""
     assert record.picture is not None
     rows, columns = record.picture.shape[:2]
     patches = [position for position, token in enumerate(record.tokens) if token.kind == "patch"]

@@ -101,7 +101,10 @@ def family_of(name: str, config: Any) -> tuple[type[Probe], Any]:
 
 def _unsupported(config: Any) -> str:
     if hasattr(config, "window_size") and hasattr(config, "depths"):
-        return "attends within windows and merges its patches between stages, so no token runs through all layers"
+        return (
+            "attends within windows and merges its patches between stages, "
+            "so no token runs through all layers"
+        )
     if hasattr(config, "chronos_config") and not _architecture(config).startswith("ChronosBolt"):
         return "is not a Chronos-Bolt model, the one kind of forecaster that flowcore loads"
     if not hasattr(config.get_text_config(), "num_attention_heads") and not config.sub_configs:

@@ -23,7 +23,8 @@ def fetch_settings(name: str) -> Path:
     """The folder with everything but the weights, so that a model can be refused before they are fetched."""
     if not MODEL_ID.fullmatch(name) or ".." in name:
         raise ModelError(
-            f"“{name[:80]}” is not a model id or a folder of a model; ids look like google/vit-base-patch16-224."
+            f"“{name[:80]}” is not a model id or a folder of a model; "
+            "ids look like google/vit-base-patch16-224."
         )
     try:
         return _download(name, SETTINGS)
@@ -97,4 +98,7 @@ def _explained(name: str, error: BaseException) -> str:
         return f"Hugging Face has no public model called {name}; check the spelling of the id."
     if "no space left" in str(error).lower():
         return f"The disk filled up while downloading {name}; free some space and try again."
-    return f"{name} could not be downloaded because Hugging Face is out of reach; check the network and try again."
+    return (
+        f"{name} could not be downloaded because Hugging Face is out of reach; "
+        "check the network and try again."
+    )

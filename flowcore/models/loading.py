@@ -102,7 +102,8 @@ def _config(name: str, folder: Path) -> Any:
         raise ModelError(f"{name} has no config.json; give a model saved by transformers' save_pretrained.")
     if json.loads((folder / "config.json").read_bytes()).get("model_type") not in transformers.CONFIG_MAPPING:
         raise ModelError(
-            f"{name} is not an architecture that transformers knows, and flowcore never runs a model's own code; "
+            f"{name} is not an architecture that transformers knows, "
+            "and flowcore never runs a model's own code; "
             "choose another model."
         )
     return transformers.AutoConfig.from_pretrained(folder, **SAFE)

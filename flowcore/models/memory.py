@@ -33,7 +33,8 @@ def free_bytes(device: torch.device) -> int:
 def require(needed: int, device: torch.device, subject: str, way_out: str) -> None:
     if needed > (free := free_bytes(device)):
         raise ModelError(
-            f"{subject} needs about {needed / 2**30:.1f} GB of memory and {free / 2**30:.1f} GB is free; {way_out}."
+            f"{subject} needs about {needed / 2**30:.1f} GB of memory and {free / 2**30:.1f} GB is free; "
+            f"{way_out}."
         )
 
 

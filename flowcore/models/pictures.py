@@ -73,6 +73,7 @@ def picture_notes(image: Image.Image, box: Box) -> tuple[str, ...]:
     width, height = (min(1.0, box[side + 2]) - max(0.0, box[side]) for side in (0, 1))
     if width * height < 0.99:
         notes.append(
-            f"This model sees only the middle {width:.0%} of the picture's width and {height:.0%} of its height."
+            f"This model sees only the middle {width:.0%} of the picture's width and {height:.0%} of its "
+            "height."
         )
     return tuple(notes)

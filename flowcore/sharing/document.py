@@ -25,7 +25,8 @@ def document(title: str, sections: Iterable[str], footer: str, css: str = "") ->
 
 
 def section(kicker: str, heading: str, *bodies: str) -> str:
-    return f'<section><p class="kicker">{escape(kicker)}</p><h2>{escape(heading)}</h2>{"".join(bodies)}</section>'
+    head = f'<p class="kicker">{escape(kicker)}</p><h2>{escape(heading)}</h2>'
+    return f"<section>{head}{''.join(bodies)}</section>"
 
 
 def paragraph(text: str) -> str:

@@ -46,5 +46,8 @@ def _picture(result: Explanation, found: Scored) -> str:
             colour = rgba(ORANGE if strength < 0 else BLUE, 0.85 * abs(strength))
             place = f"left:{left:.2%};top:{top:.2%};width:{right - left:.2%};height:{bottom - top:.2%}"
             cells.append(f'<div style="position:absolute;{place};background:{colour}"></div>')
-    photo = f'<img alt="The input" style="display:block;width:100%;filter:grayscale(1)" src="{scores.jpeg_url(result.record.picture, 480)}">'
+    photo = (
+        '<img alt="The input" style="display:block;width:100%;filter:grayscale(1)" '
+        f'src="{scores.jpeg_url(result.record.picture, 480)}">'
+    )
     return f'<div style="position:relative;width:320px;overflow:hidden">{photo}{"".join(cells)}</div>'

@@ -1,4 +1,4 @@
-"""An explanation as four messages: what the model said, what drove it, by which route, and how far to trust it."""
+"""An explanation as four messages: the answer, what drove it, by which route, and how far to trust it."""
 
 from collections.abc import Callable
 from html import escape
@@ -24,7 +24,8 @@ UNCHECKED = (
     "This picture has not been tested against the model. Until it is, read it as a lead, not a finding."
 )
 CSS = """
-.flow-chances { display: grid; grid-template-columns: auto minmax(2em, 22em) auto; gap: .25em .7em; justify-content: start; align-items: center; margin-top: .8em; }
+.flow-chances { display: grid; grid-template-columns: auto minmax(2em, 22em) auto; gap: .25em .7em;
+    justify-content: start; align-items: center; margin-top: .8em; }
 .flow-chances .bar { height: .8em; min-width: 2px; border-radius: .15em; background: rgb(30,125,215); }
 """
 

@@ -67,7 +67,7 @@ def look(state: PageState) -> Look:
 
 
 def applied(state: PageState, result: Explanation) -> Explanation:
-    """The result under the page's settings. Those of a link that do not fit this model are dropped, with a note."""
+    """The result under the page's settings. Any that do not fit it are reset, with a note."""
     record, (first, last) = result.record, state["layers"]
     heads = 0 if record.attention.heads is None else record.attention.heads.shape[1]
     fits = {

@@ -150,10 +150,12 @@ def _either(state: PageState, name: str, label: str, names: dict[str, str]) -> A
 
 def _head(report: HeadReport) -> None:
     parts.title(
-        f"Head {report.component.describe(report.tokens)}, with {captions.percent(report.attention)} of its attention"
+        f"Head {report.component.describe(report.tokens)}, "
+        f"with {captions.percent(report.attention)} of its attention"
     )
     parts.note(
-        "A few of its singular vectors, in colour, account for that. Here layers and heads count from 0, as the papers do."
+        "A few of its singular vectors, in colour, account for that. Here layers and heads count from 0, "
+        "as the papers do."
     )
     parts.chart(figures.spectrum_figure(report), "spectrum")
     parts.title("Who wrote along those vectors")
@@ -162,9 +164,15 @@ def _head(report: HeadReport) -> None:
 
 def _intervention(result: Intervention) -> None:
     before, after, control = result.before, result.after, result.control
-    moved = f"The lead goes from {before.logit_difference:.2f} to {after.logit_difference:.2f} (random control: {control.logit_difference:.2f})."
+    moved = (
+        f"The lead goes from {before.logit_difference:.2f} to {after.logit_difference:.2f} (random "
+        f"control: {control.logit_difference:.2f})."
+    )
     if before.attention is not None:
-        moved = f"Attention goes from {before.attention:.3f} to {after.attention:.3f} (random control: {control.attention:.3f}). {moved}"
+        moved = (
+            f"Attention goes from {before.attention:.3f} to {after.attention:.3f} (random control: "
+            f"{control.attention:.3f}). {moved}"
+        )
     parts.callout(moved)
     parts.chart(figures.intervention_figure(result), "intervention")
     parts.note("These are measurements. An edit need not move attention or the answer the expected way.")

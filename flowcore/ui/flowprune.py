@@ -40,7 +40,8 @@ def show() -> None:
         about, threshold, retain = st.columns([2, 1, 1], gap="large", vertical_alignment="center")
         with about:
             parts.note(
-                f"{current.record.model}, on the input of the {sources.PAGE_TITLES[state.page]} page: {len(current.tokens)} tokens."
+                f"{current.record.model}, on the input of the {sources.PAGE_TITLES[state.page]} page: "
+                f"{len(current.tokens)} tokens."
             )
             st.page_link(f"pages/{state.page}.py", label="Change the model or input", icon=":material/edit:")
         with threshold:
@@ -50,7 +51,8 @@ def show() -> None:
         parts.title("Which layers stay, and where the flow is really held back", "flowprune")
         parts.chart(checks.layer_votes(layers), "votes")
         parts.note(
-            f"Each sampled path votes for the layer of its weakest edge. Shaded layers are bridged. The cuts are those of {layers.cut_sources} sources."
+            "Each sampled path votes for the layer of its weakest edge. Shaded layers are bridged. "
+            f"The cuts are those of {layers.cut_sources} sources."
         )
         _side_by_side(state, exact, pruned)
         _measures(exact, pruned, reaching, request)
@@ -67,8 +69,10 @@ def _headline(exact: Explanation, pruned: Explanation, layers: pruning.Layers, r
     )
     parts.headline(
         f"Keeping {layers.kept.sum()} of {len(layers.kept)} layers {effect}",
-        f"The threshold drops {captions.percent(layers.edges_dropped) if layers.edges_dropped else 'none'} of the edges. "
-        f"With no pruning at all, {exact.flows().proved[reaching].sum()} of {len(reaching)} values meet FlowPrune's bound, which proves them exact.",
+        f"The threshold drops {captions.percent(layers.edges_dropped) if layers.edges_dropped else 'none'} "
+        "of the edges. "
+        f"With no pruning at all, {exact.flows().proved[reaching].sum()} of {len(reaching)} values meet "
+        "FlowPrune's bound, which proves them exact.",
     )
 
 
@@ -107,7 +111,8 @@ def _measures(exact: Explanation, pruned: Explanation, reaching: np.ndarray, req
         rows,
     )
     parts.note(
-        f"{round(found.tied_share * len(truth))} of {len(truth)} exact values tie with another. Shared ties inflate overlap, so the brackets give it with ties broken at random.",
+        f"{round(found.tied_share * len(truth))} of {len(truth)} exact values tie with another. "
+        "Shared ties inflate overlap, so the brackets give it with ties broken at random.",
         "A first rank divergence of 1 means that the two orders never differ.",
     )
     _timings(pruned, rates, request)
@@ -118,7 +123,8 @@ def _timings(pruned: Explanation, rates: list[float], request: object) -> None:
     count, done = len(pruned.tokens), work.held("flowprune-timing")
     if pruned.record.layers * count**2 > MOST_TIMED_EDGES:
         parts.note(
-            f"Timing igraph on more than {MOST_TIMED_EDGES:,} edges would hold up the server; use a shorter input."
+            f"Timing igraph on more than {MOST_TIMED_EDGES:,} edges would hold up the server; "
+            "use a shorter input."
         )
     elif (done and done.request == request) or st.button("Time it on igraph"):
         found = work.latest(
@@ -140,5 +146,6 @@ def _timings(pruned: Explanation, rates: list[float], request: object) -> None:
             rows,
         )
         parts.note(
-            f"Unpruned, igraph takes {1000 * found[0].exact_per_pair:.3g} ms per pair. Measured just now, on {pruning.TIMED_PAIRS} pairs."
+            f"Unpruned, igraph takes {1000 * found[0].exact_per_pair:.3g} ms per pair. Measured just now, "
+            f"on {pruning.TIMED_PAIRS} pairs."
         )

@@ -30,7 +30,8 @@ def _example() -> tuple[str, str, str]:
 def show() -> None:
     st.title("Attention Flow Explorer", anchor=False)
     parts.lead(
-        "See which words, pixels or moments led a transformer to its answer, and how far to trust that picture."
+        "See which words, pixels or moments led a transformer to its answer, "
+        "and how far to trust that picture."
     )
     outcome, words, sentence = _example()
     with st.container(border=True):

@@ -1,4 +1,4 @@
-"""Small pieces of a page. They take plain text and escape it, since Markdown would reinterpret a user's words."""
+"""Small pieces of a page. They escape plain text, since Markdown would reinterpret a user's words."""
 
 import errno
 import time
@@ -88,7 +88,7 @@ def guarded() -> Iterator[None]:
 
 @contextmanager
 def progress() -> Iterator[None]:
-    """Show what slow work reports. Each update is also where Streamlit stops a page that the user has left."""
+    """Show what slow work reports. An update is also where Streamlit stops a page that was left."""
     place, due = st.empty(), time.monotonic() + QUIET_SECONDS
     shown = False
 

@@ -37,7 +37,8 @@ def run(page: Any) -> None:
 
 def on_error(_error: Exception) -> bool:
     parts.callout(
-        "Something went wrong here, and the server's log says what. Your input is kept: change a setting or try again.",
+        "Something went wrong here, and the server's log says what. Your input is kept: "
+        "change a setting or try again.",
         "problem",
     )
     return True

@@ -167,7 +167,8 @@ def result_of(state: PageState) -> Explanation | None:
         model = work.model(state["model"])
         if model.family.page != state.page:
             raise ModelError(
-                f"{model.name} is {model.family.description}; open it on the {PAGE_TITLES[model.family.page]} page."
+                f"{model.name} is {model.family.description}; "
+                f"open it on the {PAGE_TITLES[model.family.page]} page."
             )
         return api.explain(model, **inputs, **question)
 

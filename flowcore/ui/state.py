@@ -1,4 +1,4 @@
-"""A page's choices: kept while the user is on other pages, and mirrored in the address so that a link restores them."""
+"""A page's choices: kept across pages, and mirrored in the address so that a link restores them."""
 
 import math
 from collections.abc import Collection, Mapping
@@ -77,7 +77,7 @@ class PageState:
             self.upload, self.scratch, self._written = None, {}, given
 
     def parameters(self, spelled_out: Collection[str] = ()) -> dict[str, str]:
-        """The choices that differ from the defaults, and any `spelled_out` ones, whose defaults may change."""
+        """The choices that differ from the defaults, and `spelled_out` ones, whose defaults may change."""
         told = {
             name: value
             for name, value in self.values.items()

@@ -1,4 +1,4 @@
-"""What the server holds for its users: one copy of each model, and each user's latest results, all bounded in bytes.
+"""What the server holds, bounded in bytes: one copy of each model, and each user's latest results.
 
 A result is filed under its session's own key. Only those of built-in examples are shared.
 """

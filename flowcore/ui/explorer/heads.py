@@ -33,7 +33,10 @@ def show(state: PageState, result: Explanation) -> None:
         parts.note("  ·  ".join(marks) + ". Click a head to open it.")
     weights = methods.every_head(record)[layer, head]
     with right:
-        behaviour = f"{heads.BEHAVIOURS[summary.behaviour[layer, head]]}, {summary.share[layer, head]:.0%} of its attention"
+        behaviour = (
+            f"{heads.BEHAVIOURS[summary.behaviour[layer, head]]}, "
+            f"{summary.share[layer, head]:.0%} of its attention"
+        )
         parts.title(f"{record.attention.layer_names[layer]}, head {head + 1}: {behaviour}")
         if is_instant(result, "attention") or st.button("Draw its attention"):
             parts.chart(

@@ -59,7 +59,8 @@ def routes(state: PageState, result: Explanation) -> None:
     parts.title(sentence + " (approximate)" * (method == "flow" and result.approximate), "minimum-cut")
     parts.chart(figure, "sankey")
     parts.note(
-        "The amount is unique, but these routes are one of several ways to carry it, with the widest paths taken first.",
+        "The amount is unique, but these routes are one of several ways to carry it, "
+        "with the widest paths taken first.",
         captions.bottleneck(result) if method == "flow" else "",
     )
 
@@ -76,7 +77,10 @@ def heatmaps(state: PageState, result: Explanation) -> None:
             with column:
                 parts.title(captions.title(result, shown), shown)
                 parts.chart(matrices.heatmap(result, shown, look), f"matrix-{shown}")
-    stripes = "Vertical stripes mean that the source alone decides the flow; fewer layers or a higher threshold brings pairs back."
+    stripes = (
+        "Vertical stripes mean that the source alone decides the flow; "
+        "fewer layers or a higher threshold brings pairs back."
+    )
     parts.note("Click a cell to open that pair's routes.", stripes * (method == "flow"))
 
 

@@ -35,9 +35,11 @@ def show(state: PageState) -> None:
     slide = slides.slide(result, keys[number - 1], choices.look(state), chosen_source(state))
     size = "long" * (len(slide.caption) > LONG_CAPTION)
     st.html(
-        f'<p class="flow-kicker">{escape(slide.title)}</p><h2 class="flow-headline {size}">{escape(slide.caption)}</h2>'
+        f'<p class="flow-kicker">{escape(slide.title)}</p><h2 class="flow-headline {size}">'
+        f"{escape(slide.caption)}</h2>"
     )
-    words = f'<div class="flow-large {"long" * (len(result.record.content) > LONG_TEXT and result.record.picture is None)}">{slide.html}</div>'
+    is_long = len(result.record.content) > LONG_TEXT and result.record.picture is None
+    words = f'<div class="flow-large {"long" * is_long}">{slide.html}</div>'
     with st.container(key=f"slide-{number}"):
         if slide.figure is None:
             st.html(words)

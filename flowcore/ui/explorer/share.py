@@ -51,7 +51,8 @@ def _presentation(state: PageState, result: Explanation) -> None:
 
         st.text_area(title, height=68, key=key, on_change=keep)
     parts.note(
-        "Edit any caption; the report and the saved file keep your words. Empty one to get the computed caption back."
+        "Edit any caption; the report and the saved file keep your words. "
+        "Empty one to get the computed caption back."
     )
 
 

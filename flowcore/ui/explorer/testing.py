@@ -81,7 +81,8 @@ def trust(state: PageState, result: Explanation) -> None:
                 "An explanation is faithful if removing what it highlights changes the answer", "faithfulness"
             )
             parts.note(
-                f"The check reruns the model on about {len(result.record.content) + 100} altered inputs, and compares every method with chance."
+                f"The check reruns the model on about {len(result.record.content) + 100} altered inputs, "
+                "and compares every method with chance."
             )
             asked = st.button("Run the check", type="primary")
         if not asked:
@@ -96,5 +97,6 @@ def trust(state: PageState, result: Explanation) -> None:
     parts.chart(checks.trust_curves(checked, method), "trust")
     st.html(report.trust_table(checked))
     parts.note(
-        "Means over the top 10, 20 and 50%. Ties are broken at random, with a fixed seed. One input is one sample: this shows no cause."
+        "Means over the top 10, 20 and 50%. Ties are broken at random, with a fixed seed. "
+        "One input is one sample: this shows no cause."
     )
