@@ -18,6 +18,7 @@ import psutil
 from streamlit.proto.BackMsg_pb2 import BackMsg
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from websockets.asyncio.client import connect
+from websockets.typing import Subprotocol
 
 from benchmarks.reporting import machine, table
 from benchmarks.serving import App, running_app
@@ -36,7 +37,7 @@ SENTENCES = [
 
 async def ask(socket: Any, text: str) -> tuple[list[str], float]:
     """Everything that the Text page shows for a sentence, and the seconds until it is all there."""
-    request, shown, start = BackMsg(), [], time.perf_counter()
+    request, shown, start = BackMsg(), list[str](), time.perf_counter()
     request.rerun_script.page_name, request.rerun_script.query_string = "text", urlencode({"text": text})
     await socket.send(request.SerializeToString())
     while (message := ForwardMsg.FromString(await socket.recv())).WhichOneof("type") != "script_finished":
@@ -48,8 +49,8 @@ async def ask(socket: Any, text: str) -> tuple[list[str], float]:
 async def measure(app: App, clients: int, waves: int) -> None:
     address = f"{app.url.replace('http', 'ws')}/_stcore/stream"
     sockets = [
-        await connect(address, subprotocols=["streamlit"], max_size=None, proxy=None) for _ in range(clients)
-    ]  # type: ignore[list-item]
+        await connect(address, subprotocols=[Subprotocol("streamlit")], max_size=None, proxy=None) for _ in range(clients)
+    ]
     await ask(sockets[0], "This loads the model.")
     sentences, answers, memory = SENTENCES[: clients * waves], [], []
     for start in range(0, len(sentences), clients):

@@ -37,6 +37,8 @@ class Explanation:
     """The model, which a saved file or someone's own attention comes without."""
     captions: dict[str, str] = field(default_factory=dict)
     """A presenter's own words, by slide."""
+    _checks: dict[Settings, Trust] = field(default_factory=dict)
+    """Kept apart from the memo, since a saved file could not compute them again."""
     _memo: ByteCache = field(default_factory=lambda: ByteCache(0))
 
     def __post_init__(self) -> None:
@@ -180,10 +182,11 @@ class Explanation:
     @property
     def checked(self) -> Trust | None:
         """The full trust check under these settings, if it has been run."""
-        return self._memo.peek(("trust", replace(self.settings, target=None)))
+        return self._checks.get(replace(self.settings, target=None))
 
     def remember(self, checked: Trust) -> Trust:
-        return self._memo.put(("trust", replace(self.settings, target=None)), checked)
+        self._checks[replace(self.settings, target=None)] = checked
+        return checked
 
     def figure(self, kind: str = "scores", method: str | None = None, **options: Any) -> go.Figure:
         """A Plotly figure: "scores", "heatmap", "sankey", "heads" or "trust"."""

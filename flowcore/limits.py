@@ -8,6 +8,8 @@ MAX_ARRAYS = 10_000
 MAX_PIXELS = 210_000_000
 # Larger pictures are halved in width and height. Phone panoramas, at 63 megapixels, are not.
 MAX_FULL_SIZE_PIXELS = 70_000_000
+# A processor that scales the short side up would need gigabytes for a thinner strip.
+MAX_ASPECT = 100
 
 MAX_TOKENS = 2048
 MAX_TEXT_CHARACTERS = 100_000

@@ -43,10 +43,6 @@ class Trust:
     is_probability: bool
     seed: int
 
-    @property
-    def nbytes(self) -> int:
-        return 2**14
-
 
 def removable(record: Record) -> int:
     """The most tokens that can go: a model needs at least one left."""

@@ -71,7 +71,7 @@ def plan(capacity: np.ndarray, residual: np.ndarray, final: np.ndarray, allowed:
     wanted, light = np.zeros((layers + 1, tokens)), np.empty(tokens)
     for token in range(tokens):
         wanted[layers, token] = min(final[token], allowed[token])
-    level = CROWDED_DEMAND * wanted[layers].sum() / max(1, np.count_nonzero(allowed))
+    level = CROWDED_DEMAND * wanted[layers].sum() / max(1, int(np.count_nonzero(allowed)))
     for layer in range(layers - 1, 0, -1):
         after, before, stay = wanted[layer + 1], wanted[layer], residual[layer]
         for token in range(tokens):
@@ -102,7 +102,7 @@ def deliver(
     layers, tokens, _ = capacity.shape
     goal = bound * (1 - PROOF_TOLERANCE)
     held = np.minimum(capacity[0, :, source], allowed)
-    level = CROWDED_SUPPLY * goal / max(1, np.count_nonzero(allowed))
+    level = CROWDED_SUPPLY * goal / max(1, int(np.count_nonzero(allowed)))
     spare, arriving, edges, unused = np.empty(tokens), np.empty(tokens), np.empty(tokens), np.empty(tokens)
     for layer in range(1, layers):
         if overlap(held, wanted[layer]) >= goal:
@@ -123,7 +123,7 @@ def deliver(
             if spare[key] > level:
                 for query in range(tokens):
                     edges[query] = min(capacity[layer, query, key], unused[query])
-                room = float(edges.sum())
+                room = edges.sum()
                 share = min(1.0, spare[key] / room) if room > 0 else 0.0
                 for query in range(tokens):
                     arriving[query] += share * edges[query]

@@ -67,6 +67,8 @@ class Solver:
     """What can be worked out once for a network and shared by all of its pairs."""
 
     def __init__(self, net: Network) -> None:
+        if not bitsets.edge_sets.signatures:  # type: ignore[attr-defined]
+            report("Preparing the solver. After an install, this takes about half a minute")
         self.net = net
         self.edges = bitsets.edge_sets(net.capacity, 0.0)
         self.residual = net.capacity.diagonal(axis1=1, axis2=2).copy()

@@ -7,6 +7,7 @@ from PIL import Image
 
 from flowcore.errors import InputError
 from flowcore.inputs.images import read_image
+from flowcore.limits import MAX_ASPECT
 from flowcore.tokens import Token
 
 Box = tuple[float, float, float, float]
@@ -15,8 +16,6 @@ Box = tuple[float, float, float, float]
 WHOLE: Box = (0.0, 0.0, 1.0, 1.0)
 DISPLAY_SIDE = 900
 RAMP_SIDE = 448
-# A processor that scales the short side up would need gigabytes for a thinner strip.
-MAX_ASPECT = 100
 
 
 def open_picture(source: Any) -> Image.Image:

@@ -106,17 +106,17 @@ class Probe(ABC):
 
     @property
     def no_head(self) -> str:
-        return "This model has no output head, so there is no answer to find evidence for."
+        return "This model gives no single answer, so there is nothing to find evidence for."
 
     @classmethod
     def of(cls, model: Model, query: Query) -> Self:
         given = [name for name, value in vars(query).items() if value is not None]
         wrong = [name for name in given if name not in cls.needs + cls.accepts]
-        if wrong or set(cls.needs) - set(given):
-            fault = f"cannot use {wrong[0]}" if wrong else f"needs {' and '.join(cls.needs)}"
-            raise InputError(
-                f"{model.name} is {cls.description} and {fault}; give it {' and '.join(cls.needs)}."
-            )
+        subject, needs = f"{model.name} is {cls.description}", " and ".join(cls.needs)
+        if wrong:
+            raise InputError(f"{subject} and cannot use {wrong[0]}; give it {needs} alone.")
+        if missing := [name for name in cls.needs if name not in given]:
+            raise InputError(f"{subject} and needs {needs}; add the {missing[0].replace('text_pair', 'context')}.")
         probe = cls(model)
         with MODEL_TURNS.turn(), memory.out_of_memory_explained(), torch.no_grad():
             probe.read(query)

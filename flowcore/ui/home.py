@@ -1,5 +1,7 @@
 """The first screen: what the app is for, a real result, and one click to explore it."""
 
+from functools import cache
+
 import streamlit as st
 
 from flowcore.analysis import captions
@@ -17,7 +19,7 @@ DOORS = (
 )
 
 
-@st.cache_resource(show_spinner=False)
+@cache
 def _example() -> tuple[str, str, str]:
     result = storage.load(SAVED_EXAMPLE)
     return (
@@ -33,7 +35,8 @@ def show() -> None:
         "See which words, pixels or moments led a transformer to its answer, "
         "and how far to trust that picture."
     )
-    outcome, words, sentence = _example()
+    with parts.progress():
+        outcome, words, sentence = _example()
     with st.container(border=True):
         parts.title(outcome)
         st.html(f'<div class="flow-large">{words}</div>')

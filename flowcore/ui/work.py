@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 _MEMORY = psutil.virtual_memory().total
 MODELS = ByteCache(_MEMORY // 3, keep_newest=True)
 RESULTS = ByteCache(_MEMORY // 6, keep_newest=True)
+# A model that has left its cache lives on in results, and must not be loaded a second time.
+_alive: weakref.WeakValueDictionary[str, Model] = weakref.WeakValueDictionary()
 _in_progress: weakref.WeakValueDictionary[Hashable, Turns] = weakref.WeakValueDictionary()
 _lock = threading.Lock()
 _ended: list[str] = []
@@ -68,14 +70,14 @@ def model(name: str) -> Model:
         raise ModelError("This server runs only the models in its list; choose one of them.")
 
     def load() -> Model:
+        if alive := _alive.get(name):
+            return alive
         report("Starting PyTorch")
         from flowcore.models import loading
 
-        return (
-            loading.load_folder(Path(entry.source), name)
-            if entry and entry.is_folder
-            else loading.load_from_hub(name)
-        )
+        if entry and entry.is_folder:
+            return _alive.setdefault(name, loading.load_folder(Path(entry.source), name))
+        return _alive.setdefault(name, loading.load_from_hub(name))
 
     return _once(MODELS, name, load)
 

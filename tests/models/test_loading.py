@@ -170,3 +170,15 @@ def test_waiting_reports_its_place_and_can_be_abandoned():
         waiter.join()
     with turns.turn():
         assert heard == ["Waiting for the model: 1 ahead of you"]
+
+
+def test_a_listener_that_leaves_stops_the_work_between_batches(tiny):
+    result, passes = flowcore.explain(tiny("gpt2"), "a" * 200), []
+
+    def leave(message, fraction):
+        if fraction:
+            raise KeyboardInterrupt
+
+    with tiny("gpt2").module.register_forward_hook(lambda *_: passes.append(1)), listening(leave), pytest.raises(KeyboardInterrupt):
+        result.scores("occlusion")
+    assert len(passes) == 1

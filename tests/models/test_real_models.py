@@ -219,3 +219,10 @@ def test_a_long_series_says_how_much_was_read(real):
     result = flowcore.explain(real(catalogue.CHRONOS), series=seasonal(length=3000))
     assert result.record.notes == ("The model reads only the latest 2,048 of the 3,000 steps.",)
     assert result.record.tokens[0].label == "step 953 to step 968"
+
+
+def test_pythia_loads_in_full_precision_and_predicts_as_itself(real):
+    model, text = real(catalogue.PYTHIA), "The capital of France is"
+    result = flowcore.explain(model, text)
+    assert model.module.dtype == torch.float32 and "evidence" in result.methods
+    assert result.answer.value == pytest.approx(float(own_chances(model, text)[-1].max()), abs=1e-3)

@@ -1,0 +1,98 @@
+"""What the server keeps for its users, through Streamlit's own test runner and a tiny model."""
+
+import gc
+import json
+
+import numpy as np
+import pytest
+from streamlit.testing.v1 import AppTest
+
+from flowcore import catalogue
+from flowcore.cache import ByteCache
+from flowcore.ui import work
+
+NAME = "tiny (local)"
+
+
+def text_page():
+    from flowcore.ui.explorer import page
+
+    page.show("text")
+
+
+@pytest.fixture
+def passes(monkeypatch, tiny, tiny_folder):
+    """Serve a tiny model, and count its runs."""
+    monkeypatch.setenv(catalogue.ADDED_VARIABLE, json.dumps([[NAME, "text", str(tiny_folder("bert-classifier")), True]]))
+    monkeypatch.setattr(work, "MODELS", ByteCache(2**30))
+    monkeypatch.setattr(work, "RESULTS", ByteCache(2**30))
+    model, counted = work.MODELS.put(NAME, tiny("bert-classifier")), []
+    with model.module.register_forward_hook(lambda *_: counted.append(1)):
+        yield counted
+
+
+def user(text, **link):
+    app = AppTest.from_function(text_page, default_timeout=120)
+    app.query_params.update(model=NAME, text=text, **link)
+    return app.run()
+
+
+def shown(app):
+    assert not app.exception
+    return "".join(element.proto.body for element in app.get("html"))
+
+
+def test_a_view_control_never_reruns_the_model(passes):
+    app = user("a fine cat")
+    before = shown(app)
+    app.slider(key="text-layers").set_range(1, 2).run()
+    app.select_slider(key="text-threshold").set_value(0.05).run()
+    app.select_slider(key="text-retain").set_value(0.5).run()
+    app.selectbox(key="text-heads").set_value("2").run()
+    app.selectbox(key="text-target").set_value(3).run()
+    app.toggle(key="text-words").set_value(False).run()
+    assert len(passes) == 1 and "layers 1 to 2 · head 2" in shown(app) != before
+    app.selectbox(key="text-label").set_value("LABEL_1").run()
+    assert len(passes) == 2
+
+
+def test_users_share_the_model_and_never_a_result(passes):
+    first, second = user("secret plans"), user("secret plans")
+    assert len(passes) == 2 and shown(first) == shown(second)
+    assert "secret" not in shown(user("other words"))
+
+
+def test_a_user_holds_one_result_and_it_goes_when_they_do(passes):
+    app = user("cat a")
+    held = work.RESULTS.nbytes
+    for letter in "bcd":
+        app.text_area(key="text-text").set_value(f"cat {letter}").run()
+    assert work.RESULTS.nbytes == held
+    del app.session_state["session"]
+    gc.collect()
+    user("cat e")
+    assert work.RESULTS.nbytes == held
+
+
+def test_a_link_s_unfit_settings_are_reset_and_a_bad_label_has_a_way_out(passes):
+    assert "were reset: target, heads, layers" in shown(user("cat", target="99", heads="7", layers="2-9", threshold="nan"))
+    app = user("cat", label="dog")
+    assert "no class “dog”" in shown(app)
+    next(button for button in app.button if "own answer" in button.label).click().run()
+    assert "Prediction" in shown(app)
+
+
+def test_a_link_cannot_name_a_folder(passes, tiny_folder, monkeypatch):
+    monkeypatch.setattr(work, "open_to_any_model", lambda: True)
+    app = user("cat")
+    app.query_params["model"] = str(tiny_folder("gpt2"))
+    next(button for button in app.run().button if "Download" in button.label).click().run()
+    assert "is not a model id" in shown(app)
+
+
+def test_the_cache_is_bounded_in_bytes_and_forgets_the_least_recent():
+    cache = ByteCache(20)
+    for key in "abac":
+        cache.get(key, lambda: np.zeros(8, np.uint8))
+    assert [key for key in "abc" if cache.peek(key) is not None] == ["a", "c"] and cache.nbytes == 16
+    assert cache.get("huge", lambda: np.zeros(99)).size == 99 and cache.nbytes == 0
