@@ -49,7 +49,8 @@ async def ask(socket: Any, text: str) -> tuple[list[str], float]:
 async def measure(app: App, clients: int, waves: int) -> None:
     address = f"{app.url.replace('http', 'ws')}/_stcore/stream"
     sockets = [
-        await connect(address, subprotocols=[Subprotocol("streamlit")], max_size=None, proxy=None) for _ in range(clients)
+        await connect(address, subprotocols=[Subprotocol("streamlit")], max_size=None, proxy=None)
+        for _ in range(clients)
     ]
     await ask(sockets[0], "This loads the model.")
     sentences, answers, memory = SENTENCES[: clients * waves], [], []

@@ -17,7 +17,7 @@ DIGEST_LENGTH = 12
 INCIDENTAL = ("_name_or_path", "transformers_version", "truncation", "padding")
 # The modules that decide a result. A version number would miss an edit in a checkout.
 DECIDING = (
-    *("engine/*", "models/*", "explanation", "ranking", "record", "reduction", "tokens"),
+    *("engine/*", "models/*", "inputs/*", "explanation", "ranking", "record", "reduction", "tokens"),
     *("analysis/methods", "analysis/pruning", "analysis/trust", "batch/explaining", "batch/measuring"),
 )
 

@@ -1,16 +1,15 @@
 """Prompts and answers as tokens, with labels that a person can read."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from flowcore.circuits.circuit import Question
 from flowcore.errors import InputError
-from flowcore.limits import MAX_TEXT_CHARACTERS
+from flowcore.inputs.text import clean
+from flowcore.tokens import text_tokens
 
 START = "<|endoftext|>"
-_VISIBLE = str.maketrans({"\n": "↵", "\r": "↵", "\t": "⇥"})
 
 
 @dataclass(frozen=True)
@@ -23,6 +22,7 @@ class Encoded:
 
 def encode(tokenizer: Any, text: str, max_tokens: int) -> Encoded:
     """A start token that opens the text is the real token; any other special token stays text."""
+    text = clean(text, "prompt")
     start_id, typed = _start(tokenizer, text)
     body = text[typed:]
     if not body.strip():
@@ -57,12 +57,6 @@ def ask(
 
 
 def _tokenise(tokenizer: Any, text: str, **options: bool) -> Any:
-    if len(text) > MAX_TEXT_CHARACTERS:
-        raise InputError(f"The text has {len(text):,} characters, far more than tracing takes; shorten it.")
-    try:
-        text.encode()
-    except UnicodeEncodeError:
-        raise InputError("The text holds bytes that are not valid Unicode; retype it.") from None
     return tokenizer(text, add_special_tokens=False, split_special_tokens=True, verbose=False, **options)
 
 
@@ -86,6 +80,8 @@ def _answers(tokenizer: Any, text: str, answers: str | Sequence[str], role: str)
 
 
 def _answer_id(tokenizer: Any, text: str, answer: str) -> int:
+    if answer.strip():
+        answer = clean(answer, "answer")
     alone = _tokenise(tokenizer, answer)["input_ids"]
     if len(alone) == 1:
         return int(alone[0])
@@ -103,15 +99,9 @@ def _answer_id(tokenizer: Any, text: str, answer: str) -> int:
 
 
 def _labels(tokenizer: Any, text: str, ids: list[int], spans: list[tuple[int, int]]) -> tuple[str, ...]:
-    decoded = [tokenizer.decode([token]) for token in ids]
-    # A token that holds part of a character is named after the whole character, and numbered.
-    parts = Counter(end for piece, (_, end) in zip(decoded, spans, strict=True) if "\ufffd" in piece)
-    seen: Counter[int] = Counter()
-    labels = []
-    for piece, (start, end) in zip(decoded, spans, strict=True):
-        if "\ufffd" in piece:
-            seen[end] += 1
-            piece = text[start:end] + (f" {seen[end]}/{parts[end]}" if parts[end] > 1 else "")
-        visible = piece.translate(_VISIBLE).strip(" ") or "␣"
-        labels.append("".join(c if c.isprintable() else f"U+{ord(c):04X}" for c in visible))
-    return tuple(labels)
+    labels = (
+        token.label if end else tokenizer.decode([index])  # an added start token covers no text
+        for token, index, (_, end) in zip(text_tokens(text, spans, "Prompt"), ids, spans, strict=True)
+    )
+    # GraphML is XML, which cannot hold control characters.
+    return tuple("".join(c if c.isprintable() else f"U+{ord(c):04X}" for c in label) for label in labels)

@@ -9,7 +9,7 @@ from flowcore.circuits.circuit import Circuit, Edge, Node
 from flowcore.circuits.layout import BOX_WIDTH, Band, Layout, box_height, lay_out
 from flowcore.circuits.reports import HeadReport, Intervention
 from flowcore.figures import style
-from flowcore.figures.style import plain, rgba
+from flowcore.figures.style import plain, rgba, shortened
 
 SIDE_COLOURS = {"destination": style.BLUE, "source": style.ORANGE, "answer": style.GREEN}
 SIDE_NAMES = {"destination": "Query side", "source": "Key side", "answer": "Into the answer"}
@@ -79,17 +79,12 @@ def circuit_figure(
     )
 
 
-def _clipped(text: str, characters: float) -> str:
-    limit = max(int(characters), 2)
-    return plain(text if len(text) <= limit else text[: limit - 1] + "…")
-
-
 def _token_tick(tokens: tuple[str, ...], column: Band, level: bool) -> str:
     if not level:
-        return _clipped(tokens[column.key], 8)
+        return shortened(tokens[column.key], 8)
     # A bare position under a token such as “73” would read as part of it.
     position = f"token {column.key}" if column.size >= 70 else f"#{column.key}"
-    return f"<b>{_clipped(tokens[column.key], column.size / 9)}</b><br>{position}"
+    return f"<b>{shortened(tokens[column.key], column.size / 9)}</b><br>{position}"
 
 
 def _lines(circuit: Circuit, layout: Layout, selected: str | None) -> list[go.Scatter]:
@@ -195,7 +190,7 @@ def _boxes(circuit: Circuit, layout: Layout, selected: str | None) -> list[dict[
             "showarrow": False,
         }
         if node.kind == "head":
-            read = _clipped(circuit.tokens[node.source], width / 7.5 - 2)
+            read = shortened(circuit.tokens[node.source], width / 7.5 - 2)
             box["text"] = f'<b>{node.name}</b><br><span style="font-size:13px">←{read}</span>'
         elif node.kind == "answer":
             # It is alone in its row, so it may grow as far as the plot's nearer side.

@@ -55,9 +55,10 @@ def figure(traces: list[Any], height: int, **layout: Any) -> go.Figure:
     return go.Figure(traces, house | layout)
 
 
-def shortened(text: str, characters: int = 22) -> str:
+def shortened(text: str, characters: float = 22) -> str:
     """An axis label, escaped. The hover label has the whole of it."""
-    return plain(text if len(text) <= characters else text[: characters - 1] + "…")
+    limit = max(int(characters), 2)
+    return plain(text if len(text) <= limit else text[: limit - 1] + "…")
 
 
 def ticks(labels: Sequence[str]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import torch
 from transformers import GenerationConfig
 
 from flowcore.errors import InputError
+from flowcore.inputs.text import clean
 from flowcore.models import tokenizing
 from flowcore.models.probe import Pass, one_token
 from flowcore.models.text import TextProbe, kept
@@ -32,7 +33,7 @@ class LanguageModel(TextProbe):
     answer_ids: tuple[int, ...] = ()
 
     def read(self, query: Query) -> None:
-        tokenizer, text = self.model.tokenizer, tokenizing.clean(query.text, "prompt")
+        tokenizer, text = self.model.tokenizer, clean(query.text, "prompt")
         if query.generate is not None and tokenizer.chat_template:
             turn = [{"role": "user", "content": SLOT}]
             frame = tokenizer.apply_chat_template(turn, tokenize=False, add_generation_prompt=True)
@@ -105,7 +106,7 @@ class EncoderDecoder(LanguageModel):
     sources = 0
 
     def read(self, query: Query) -> None:
-        source = tokenizing.encode(self.model.tokenizer, [tokenizing.clean(query.text)], ["Source"])
+        source = tokenizing.encode(self.model.tokenizer, [clean(query.text)], ["Source"])
         self.sources = len(source.ids)
         self.begin(source, DEFAULT_ANSWER_TOKENS if query.generate is None else query.generate)
         start = self.module.generation_config.decoder_start_token_id

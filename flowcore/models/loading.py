@@ -85,7 +85,12 @@ def _assemble(name: str, folder: Path, revision: str, dtype: str | None) -> Mode
     # Loading changes torch's default dtype and initialisers for a while, for every thread.
     with MODEL_TURNS.turn():
         module, found = loader.from_pretrained(
-            folder, attn_implementation="eager", dtype=precision, device_map=device, output_loading_info=True, **SAFE
+            folder,
+            attn_implementation="eager",
+            dtype=precision,
+            device_map=device,
+            output_loading_info=True,
+            **SAFE,
         )
     if missing := sorted(key for key in found["missing_keys"] if "pooler" not in key):
         raise ModelError(f"{name} lacks trained weights for {missing[0]}; choose a complete checkpoint.")

@@ -116,7 +116,9 @@ class Probe(ABC):
         if wrong:
             raise InputError(f"{subject} and cannot use {wrong[0]}; give it {needs} alone.")
         if missing := [name for name in cls.needs if name not in given]:
-            raise InputError(f"{subject} and needs {needs}; add the {missing[0].replace('text_pair', 'context')}.")
+            raise InputError(
+                f"{subject} and needs {needs}; add the {missing[0].replace('text_pair', 'context')}."
+            )
         probe = cls(model)
         with MODEL_TURNS.turn(), memory.out_of_memory_explained(), torch.no_grad():
             probe.read(query)

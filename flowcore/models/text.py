@@ -8,6 +8,7 @@ import torch
 from transformers.models.auto import modeling_auto
 
 from flowcore.errors import InputError
+from flowcore.inputs.text import clean
 from flowcore.models import tokenizing
 from flowcore.models.heads import Choice, class_head
 from flowcore.models.probe import Pass, Probe, one_token
@@ -26,9 +27,7 @@ class TextProbe(Probe):
 
     def read(self, query: Query) -> None:
         texts = [text for text in (query.text, query.text_pair) if text is not None]
-        cleaned = [
-            tokenizing.clean(text, part.lower()) for text, part in zip(texts, self.parts, strict=False)
-        ]
+        cleaned = [clean(text, part.lower()) for text, part in zip(texts, self.parts, strict=False)]
         self.use(tokenizing.encode(self.model.tokenizer, cleaned, self.parts))
 
     def use(self, encoded: tokenizing.Encoded, generate: int = 0) -> None:
@@ -89,12 +88,12 @@ class MaskedLanguageModel(TextProbe):
     description = "a masked language model"
 
     def read(self, query: Query) -> None:
-        tokenizer, text = self.model.tokenizer, tokenizing.clean(query.text)
+        tokenizer, text = self.model.tokenizer, clean(query.text)
         mask = re.compile(f"{re.escape(MASK)}|{re.escape(tokenizer.mask_token)}", re.IGNORECASE)
         before, *after = mask.split(text)
         if len(after) > 1:
             raise InputError(f"The text has {len(after)} masks; keep one {MASK}, for the word to explain.")
-        if query.text_pair is not None and (after or mask.search(tokenizing.clean(query.text_pair))):
+        if query.text_pair is not None and (after or mask.search(clean(query.text_pair))):
             raise InputError(f"A {MASK} is explained in a single text; join the two texts into one.")
         if not after:
             return super().read(query)

@@ -1,14 +1,12 @@
 """Turn a user's text into token ids and readable tokens. What a user types never becomes a special token."""
 
-import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any
 
 from flowcore.errors import InputError
-from flowcore.limits import MAX_TEXT_CHARACTERS, MAX_TOKENS
+from flowcore.limits import MAX_TOKENS
 from flowcore.models.heads import Choice
 from flowcore.tokens import Token, special, text_tokens, visible
 
@@ -22,19 +20,6 @@ class Encoded:
     tokens: list[Token]
     extras: dict[str, list[int]] = field(default_factory=dict)
     """Further inputs with one value per token, such as token_type_ids."""
-
-
-def clean(text: Any, what: str = "text") -> str:
-    """One spelling for line ends and accents, so that a text gives one result however it was typed."""
-    if not isinstance(text, str):
-        raise InputError(f"The {what} must be a string, not {type(text).__name__}.")
-    if len(text) > MAX_TEXT_CHARACTERS:
-        raise InputError(f"The {what} is over the limit of {MAX_TEXT_CHARACTERS:,} characters; shorten it.")
-    if not text.strip():
-        raise InputError(f"The {what} is empty; type a few words.")
-    if re.search("[\ud800-\udfff]", text):
-        raise InputError(f"The {what} holds bytes that are not UTF-8; retype it or save it as UTF-8.")
-    return unicodedata.normalize("NFC", re.sub("\r\n?", "\n", text))
 
 
 def check_length(count: int, model: Any, generate: int = 0) -> None:

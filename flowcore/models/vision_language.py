@@ -13,7 +13,8 @@ import torch
 from PIL import Image
 
 from flowcore.errors import ModelError
-from flowcore.models import pictures, tokenizing
+from flowcore.inputs.text import clean
+from flowcore.models import pictures
 from flowcore.models.generation import DEFAULT_ANSWER_TOKENS, SLOT, LanguageModel
 from flowcore.query import Query
 from flowcore.reduction import IMAGE_RULE
@@ -32,7 +33,7 @@ class VisionLanguageModel(LanguageModel):
     features: Any
 
     def read(self, query: Query) -> None:
-        image, text = pictures.open_picture(query.image), tokenizing.clean(query.text, "question")
+        image, text = pictures.open_picture(query.image), clean(query.text, "question")
         self.features = self._features(image)
         # Worked out at the first removal, and shared by every question about this input.
         self.blank = cache(partial(self._blank_features, image.size))

@@ -34,7 +34,7 @@ def test_an_answer_is_tokenised_in_its_place(sentencepiece):
 
 
 def test_every_token_has_a_visible_label(byte_tokenizer):
-    assert encode(byte_tokenizer, "a \n\x00é", 64).labels == ("a", "␣", "↵", "U+0000", "é 1/2", "é 2/2")
+    assert encode(byte_tokenizer, "a \n\x00é", 64).labels == ("a", "␣", "↵", "U+0000", "é (1/2)", "é (2/2)")
 
 
 @pytest.mark.parametrize(
@@ -43,8 +43,8 @@ def test_every_token_has_a_visible_label(byte_tokenizer):
         (" \n", " a", " b", "prompt is empty"),
         ("<|endoftext|>", " a", " b", "prompt is empty"),
         (" word" * 65, " a", " b", "65 tokens and tracing takes 64"),
-        ("a" * 200_000, " a", " b", "200,000 characters"),
-        ("bad \udcff byte", " a", " b", "not valid Unicode"),
+        ("a" * 200_000, " a", " b", "100,000 characters"),
+        ("bad \udcff byte", " a", " b", "not UTF-8"),
         ("Hello", "", " b", "good answer is empty"),
         ("Hello", " a", [], "bad answer is empty"),
         ("Hello", " a", [" b", " a"], "both the good and the bad"),

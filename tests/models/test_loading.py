@@ -179,6 +179,10 @@ def test_a_listener_that_leaves_stops_the_work_between_batches(tiny):
         if fraction:
             raise KeyboardInterrupt
 
-    with tiny("gpt2").module.register_forward_hook(lambda *_: passes.append(1)), listening(leave), pytest.raises(KeyboardInterrupt):
+    with (
+        tiny("gpt2").module.register_forward_hook(lambda *_: passes.append(1)),
+        listening(leave),
+        pytest.raises(KeyboardInterrupt),
+    ):
         result.scores("occlusion")
     assert len(passes) == 1

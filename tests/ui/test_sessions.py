@@ -23,7 +23,9 @@ def text_page():
 @pytest.fixture
 def passes(monkeypatch, tiny, tiny_folder):
     """Serve a tiny model, and count its runs."""
-    monkeypatch.setenv(catalogue.ADDED_VARIABLE, json.dumps([[NAME, "text", str(tiny_folder("bert-classifier")), True]]))
+    monkeypatch.setenv(
+        catalogue.ADDED_VARIABLE, json.dumps([[NAME, "text", str(tiny_folder("bert-classifier")), True]])
+    )
     monkeypatch.setattr(work, "MODELS", ByteCache(2**30))
     monkeypatch.setattr(work, "RESULTS", ByteCache(2**30))
     model, counted = work.MODELS.put(NAME, tiny("bert-classifier")), []
@@ -75,7 +77,9 @@ def test_a_user_holds_one_result_and_it_goes_when_they_do(passes):
 
 
 def test_a_link_s_unfit_settings_are_reset_and_a_bad_label_has_a_way_out(passes):
-    assert "were reset: target, heads, layers" in shown(user("cat", target="99", heads="7", layers="2-9", threshold="nan"))
+    assert "were reset: target, heads, layers" in shown(
+        user("cat", target="99", heads="7", layers="2-9", threshold="nan")
+    )
     app = user("cat", label="dog")
     assert "no class “dog”" in shown(app)
     next(button for button in app.button if "own answer" in button.label).click().run()
