@@ -16,7 +16,7 @@ from flowcore.analysis.trust import CURVE, SCORED, Trust, check, leave_one_out
 from flowcore.cache import ByteCache
 from flowcore.engine.network import layer_range
 from flowcore.engine.pair import PairFlow
-from flowcore.engine.prune import layer_budget
+from flowcore.engine.prune import DEFAULT_THRESHOLD, layer_budget
 from flowcore.engine.solve import Flows
 from flowcore.errors import InputError
 from flowcore.query import Live, Question
@@ -97,7 +97,7 @@ class Explanation:
         match method:
             case "evidence":
                 weight = methods.evidence_of(self.record).against_weight
-                return self.evidence(FOR) - (weight * self.evidence(AGAINST) if weight else 0)
+                return self.evidence(FOR) - weight * self.evidence(AGAINST)
             case "flow":
                 return self._relative(method, lambda weights: self.flows(weights is not None).values)
             case "rollout" | "attention":
@@ -125,7 +125,7 @@ class Explanation:
     def evidence(self, side: int = FOR) -> np.ndarray:
         """[token]: the evidence flow for (0) or against (1) the answer."""
         settings = self.settings
-        key = ("evidence", side, settings.target, settings.layers, settings.threshold)
+        key = ("evidence", side, settings.target, min(settings.threshold, DEFAULT_THRESHOLD))
         return self._memo.get(key, lambda: methods.evidence_flow(self.record, settings, side)).copy()
 
     def flows(self, uniform: bool = False) -> Flows:

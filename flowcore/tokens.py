@@ -49,6 +49,15 @@ def visible(text: str) -> str:
     return text.strip() or text.replace("\n", "↵").replace("\t", "⇥").replace(" ", "␣") or "␣"
 
 
+def distinct(words: Sequence[str]) -> list[str]:
+    """Labels for candidates. A leading space shows only where it is all that tells two apart."""
+    shown = [visible(word) for word in words]
+    return [
+        "␣" * (word.startswith(" ") and shown.count(label) > 1) + label
+        for word, label in zip(words, shown, strict=True)
+    ]
+
+
 def text_tokens(text: str, offsets: Sequence[tuple[int, int]], part: str, kind: Kind = "text") -> list[Token]:
     """Label tokens with the characters they cover, so that no tokenizer's markers or broken bytes show."""
     tokens: list[Token] = []

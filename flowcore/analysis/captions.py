@@ -57,6 +57,8 @@ def number(value: float) -> str:
 
 
 def token_name(token: Token) -> str:
+    if token.kind == "span":
+        return f"the span starting {token.label.split(' to ')[0]}"
     return quoted(token.label) if token.kind == "text" else token.label
 
 
@@ -76,10 +78,9 @@ def answer_name(answer: Answer) -> str:
 
 def outcome(answer: Answer) -> str:
     if not answer.is_probability:
-        subject = answer.heading if answer.label == "score" else f"{answer.heading} for {answer.label}"
-        return f"{subject}: {number(answer.value)}"
+        return f"{answer.heading}: {number(answer.value)}" + f" at {answer.label}" * (answer.label != "score")
     if answer.against is not None:
-        return f"{answer_name(answer)}: {percent(answer.value)} between the two"
+        return f"{answer_name(answer)}: {percent(answer.value)} to {percent(1 - answer.value)}"
     own, chance = answer.candidates[0] if answer.candidates else (answer.label, answer.value)
     favourite = f"{quoted(own)} ({percent(chance)})"
     if own == answer.label:
@@ -88,7 +89,10 @@ def outcome(answer: Answer) -> str:
 
 
 def headline(result: Explanation) -> str:
-    return outcome(result.answer) if result.answer else f"What reaches {target_name(result)}"
+    if result.answer:
+        return outcome(result.answer)
+    is_summary = result.targets.tolist() == [0] and result.record.tokens[0].kind == "special"
+    return f"What reaches {'the summary token ' * is_summary}{target_name(result)}"
 
 
 def drivers(result: Explanation, method: str, look: Look = PLAIN) -> str:
@@ -101,7 +105,10 @@ def drivers(result: Explanation, method: str, look: Look = PLAIN) -> str:
     if method != "evidence" or answer is None:
         name = TITLES[method].lower()
         if found.tied_at_top > 3:
-            return f"{found.tied_at_top} of {len(values)} tie for the most, so {name} cannot tell them apart."
+            tie = (
+                f"{found.tied_at_top} of {len(values)} {'patches' if found.is_patch.all() else 'tokens'} tie"
+            )
+            return f"{tie} for the most, so {name} cannot tell them apart."
         return f"By {name}, the most that {goal} comes from {_leaders(found, values)}."
     subject = answer_name(answer) + ("" if result.settings.target is None else f" that {goal}")
     if not answer.is_probability:
@@ -150,27 +157,29 @@ def bottleneck(result: Explanation) -> str:
         (last, "the last layer alone"),
         (len(reaching) - first - last, "the layers between"),
     )
-    (most, place), *others = sorted(places, reverse=True)
-    share = f"all {most}" if most == len(reaching) else f"{most} of {len(reaching)}"
-    rest = "".join(f", and {other} for {count}" for count, other in others if count)
-    sentence = f"The bottleneck of attention flow is {place} for {share} tokens{rest}."
-    if ties := tied(flows.values[reaching]):
-        sentence += f" That leaves {ties} tied."
+    counts = [f"by {place} for {count}" for count, place in sorted(places, reverse=True) if count]
+    tokens = f"{len(reaching)} tokens" + " that reach the target" * (len(reaching) < len(content))
+    ties = tied(flows.values[reaching])
+    sentence = (
+        f"Of the {tokens}, attention flow is decided {listed(counts)}{f', and {ties} tie' * bool(ties)}."
+    )
     if first + last > len(reaching) / 2:
-        sentence += " Fewer layers, or a threshold of 0.02 to 0.05, brings structure back."
+        sentence += " Fewer layers, or a threshold of 0.02 to 0.05, lets it show more of the model."
     return sentence
 
 
 def scale(found: Scored) -> str:
     low, high = found.limits(patches=bool(found.is_patch.any()))
+    if not found.values.any():
+        return "Nothing reaches the target."
     if found.signed:
-        sentence = f"Blue is for and orange against, up to {high:.3g}."
+        sentence = f"Blue speaks for the answer and orange against it (full colour is {high:.3g})."
     elif f"{low:.6g}" == f"{high:.6g}":
-        sentence = f"All that reach it score {high:.3g}."
+        sentence = f"Everything that reaches the target ties, at {high:.3g}."
     else:
-        sentence = f"More colour is more: from {low:.3g} to {high:.3g}."
+        sentence = f"Stronger colour is a higher score ({low:.3g} to {high:.3g})."
     if found.is_patch.any() and not found.is_patch.all():
-        sentence += f" Words: up to {found.limits(patches=False)[1]:.3g}."
+        sentence += " Words have their own scale."
     if found.sink is not None:
         sentence += (
             f" The first token, where spare attention goes, is off the scale at {found.values[0]:.3g}."
@@ -178,20 +187,16 @@ def scale(found: Scored) -> str:
     return sentence
 
 
-def route(result: Explanation, found: PairFlow, layer_names: Sequence[str]) -> str:
-    source = token_name(result.record.tokens[found.source])
+def route(result: Explanation, found: PairFlow, layer_names: Sequence[str], carried: str) -> str:
+    """`carried` is what flows, such as "evidence for the answer"."""
+    source, target = token_name(result.record.tokens[found.source]), target_name(result)
     if np.isinf(found.value):
         return f"{source} is the target itself, so there is no route to draw. Choose another source."
     if found.value == 0:
-        return f"Nothing flows from {source} to {target_name(result)} under these settings."
+        return f"No {carried} gets from {source} to {target} under these settings."
     cut = found.cut_by_layer / found.value
-    place = layer_names[int(cut.argmax())].lower()
-    where = (
-        f"lies in {place}"
-        if cut.max() > 0.995
-        else f"is spread over several layers, {percent(cut.max())} of it in {place}"
-    )
-    return f"The flow from {source} to {target_name(result)} is {found.value:.3g}. Its bottleneck {where}."
+    where = f"{'in' if cut.max() > 0.995 else 'most of all in'} {layer_names[int(cut.argmax())].lower()}"
+    return f"From {source}, {found.value:.3g} of {carried} reaches {target}. It is held back {where}."
 
 
 def verdict(trust: Trust, method: str) -> Verdict:
@@ -207,8 +212,7 @@ def verdict(trust: Trust, method: str) -> Verdict:
         )
 
     def loss(amount: float) -> str:
-        points = round(100 * amount)
-        return f"{points} point{'s' * (points != 1)}" if trust.is_probability else number(amount)
+        return str(round(100 * amount)) if trust.is_probability else number(amount)
 
     grade: Grade
     gained, possible = own.comprehensiveness - chance, best - chance
@@ -220,11 +224,10 @@ def verdict(trust: Trust, method: str) -> Verdict:
         grade, opening = "mixed", "Trust it only partly"
     else:
         grade, opening = "poor", "Do not rely on it here"
-    effect = "costs the answer" if trust.is_probability else "moves the output by"
-    brief = (
-        f"{opening}: removing what it highlights {effect} {loss(own.comprehensiveness)}, "
-        f"against {loss(chance)} at random."
-    )
+    effect = f"moves the output by {loss(own.comprehensiveness)}"
+    if trust.is_probability:
+        effect = f"cuts the answer's probability by {loss(own.comprehensiveness)} percentage points"
+    brief = f"{opening}: removing what it highlights {effect}, against {loss(chance)} at random."
     return Verdict(grade, brief, f" The best method here reaches {loss(best)}.{agreement}")
 
 

@@ -102,10 +102,12 @@ def evidence_of(record: Record) -> Evidence:
 
 
 def evidence_network(record: Record, settings: Settings, side: int) -> Network:
-    # Never bridged: a bridge between unbounded residual edges would make every flow infinite.
-    return prune(
-        Network.from_evidence(evidence_of(record).sides[side], layers=settings.layers), settings.threshold
-    )
+    """Over all layers, since evidence is for the whole model's answer, and pruned no further than by default.
+
+    Its edges are mostly small, so a threshold that suits attention flow would empty it.
+    """
+    net = Network.from_evidence(evidence_of(record).sides[side])
+    return prune(net, min(settings.threshold, DEFAULT_THRESHOLD))
 
 
 def pooled(net: Network, widths: np.ndarray, closed: int | None = None) -> tuple[Network, int]:
@@ -130,16 +132,15 @@ def flows(record: Record, settings: Settings, weights: np.ndarray | None = None)
 def evidence_flow(record: Record, settings: Settings, side: int) -> np.ndarray:
     is_target = target_weights(record, settings) > 0
     net, target = pooled(evidence_network(record, settings, side), np.where(is_target, np.inf, 0))
-    return np.where(is_target, _own_evidence(record, settings, side), flow_to(net, target))
+    return np.where(is_target, _own_evidence(record, side), flow_to(net, target))
 
 
-def _own_evidence(record: Record, settings: Settings, side: int) -> np.ndarray:
+def _own_evidence(record: Record, side: int) -> np.ndarray:
     """A target's flow to itself is unbounded, so it scores the cut around its own column instead.
 
     That is the evidence it sends to other tokens and, on the side for, what it reads from itself.
     """
-    capacity = evidence_of(record).sides[side, slice(*layer_range(settings.layers, record.layers))]
-    total = capacity.sum(axis=0, dtype=float)
+    total = evidence_of(record).sides[side].sum(axis=0, dtype=float)
     if side == AGAINST:
         np.fill_diagonal(total, 0)
     return total.sum(axis=0)
@@ -170,10 +171,9 @@ def pair_matrix(
         return linear_rows(record, settings, method, np.eye(len(record.tokens)), weights)
     total = np.zeros((len(record.tokens),) * 2)
     for side, weight in ((FOR, 1.0), (AGAINST, -evidence_of(record).against_weight)):
-        if weight:
-            matrix = flow_matrix(evidence_network(record, settings, side))
-            np.fill_diagonal(matrix, _own_evidence(record, settings, side))
-            total += weight * matrix
+        matrix = flow_matrix(evidence_network(record, settings, side))
+        np.fill_diagonal(matrix, _own_evidence(record, side))
+        total += weight * matrix
     return total
 
 

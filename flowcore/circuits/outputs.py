@@ -48,7 +48,8 @@ def trace_with_flow(
 
 
 def headline(circuit: Circuit) -> str:
-    return f"{circuit.question.contrast}: the model leads by {circuit.logit_difference:.2f} logits"
+    good, bad = map(captions.quoted, circuit.question.contrast.split(" − ", 1))
+    return f"The model prefers {good} to {bad}, by {circuit.logit_difference:.2f} logits"
 
 
 def summary(circuit: Circuit) -> str:

@@ -84,13 +84,12 @@ class Network:
         return cls(capacity, tuple((i, i + 1) for i in range(first, stop)))
 
     @classmethod
-    def from_evidence(cls, evidence: np.ndarray, *, layers: tuple[int, int] | None = None) -> Network:
+    def from_evidence(cls, evidence: np.ndarray) -> Network:
         """The positive part of `evidence[layer, query, key]`, with unbounded residual edges."""
-        first, stop = layer_range(layers, len(evidence))
-        capacity = np.maximum(evidence[first:stop], 0, dtype=np.float64)
+        capacity = np.maximum(evidence, 0, dtype=np.float64)
         diagonal = np.arange(capacity.shape[-1])
         capacity[:, diagonal, diagonal] = np.inf
-        return cls(capacity, tuple((i, i + 1) for i in range(first, stop)))
+        return cls(capacity)
 
     @property
     def layers(self) -> int:

@@ -53,4 +53,7 @@ def route_figure(
     """The Sankey, and its sentence."""
     net, found = methods.routes(result.record, result.settings, method, source, side)
     names = sankey.layer_names(result.record, net, pooled=len(result.targets) > 1)
-    return sankey.sankey(found, result.tokens, names, height), captions.route(result, found, names)
+    carried = "flow" if method == "flow" else f"evidence {'against' if side else 'for'} the answer"
+    if result.record.forecast and method == "evidence":
+        carried = f"evidence for a {'lower' if side else 'higher'} forecast"
+    return sankey.sankey(found, result.tokens, names, height), captions.route(result, found, names, carried)

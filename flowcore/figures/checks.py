@@ -15,12 +15,12 @@ from flowcore.figures.style import BLUE, GREEN, GREY, ORANGE, PINK, SKY, YELLOW,
 
 LINES = {
     "evidence": (BLUE, "solid"),
-    "flow": (ORANGE, "solid"),
+    "flow": (GREEN, "solid"),
     "rollout": (YELLOW, "dash"),
     "attention": (PINK, "longdash"),
-    "gradient-rollout": (GREEN, "dash"),
+    "gradient-rollout": (PINK, "dashdot"),
     "column-sum": (SKY, "dashdot"),
-    "occlusion": (GREEN, "solid"),
+    "occlusion": (ORANGE, "dash"),
     "random": (GREY, "dot"),
 }
 
@@ -121,7 +121,7 @@ def errors_by_value(exact: np.ndarray, pruned: dict[str, np.ndarray], relative: 
         for (name, values), (colour, symbol) in zip(pruned.items(), looks, strict=False)
     ]
     error: dict[str, Any] = (
-        {"title": {"text": "Relative error"}, "tickformat": ".1%"}
+        {"title": {"text": "Relative error"}, "tickformat": ".2~%"}
         if relative
         else {"title": {"text": "Pruned minus exact"}}
     )
@@ -170,8 +170,8 @@ def difference(rows: Sequence[Row], names: tuple[str, str]) -> go.Figure:
         traces,
         440,
         showlegend=True,
-        legend=style.TOP_LEGEND,
-        xaxis={"anchor": "y2", **style.ticks([shortened(row.word, 16) for row in rows])},
+        legend={"orientation": "h", "x": 0, "y": 0, "yanchor": "top", "font": {"size": 15}},
+        xaxis={"side": "top", **style.ticks([shortened(row.word, 16) for row in rows])},
         yaxis=share | {"domain": [0.52, 1], "title": {"text": "Share"}},
         yaxis2=share | {"domain": [0, 0.44], "title": {"text": "B minus A"}},
     )

@@ -22,14 +22,21 @@ BEHAVIOUR_MARKS = ("○", "←", "●", "↔", "∿")
 def heatmap(
     result: Explanation, method: str, look: Look = PLAIN, matrix: np.ndarray | None = None
 ) -> go.Figure:
-    """A row for each target and a column for each source. `matrix` replaces the method's own."""
+    """A row for each target and a column for each source. `matrix` is one head's attention instead."""
     shown, additive = display.shown_units(result, look), display.is_additive(result, method)
     by_source = unit_scores(shown, result.matrix(method) if matrix is None else matrix, additive)
     cells = unit_scores(shown, by_source.T, additive).T
     if additive and method != "evidence":
         cells /= [[len(unit.positions)] for unit in shown]  # a word's row still sums to 1
     sink = display.has_sink(result, method, shown)
-    return _grid(cells, shown, shown, display.is_signed(result, method), sink, ("From", "To"))
+    if matrix is None:
+        return _grid(cells, shown, shown, display.is_signed(result, method), sink, ("From", "Into"))
+    # One head of an encoder-decoder fills one block of the matrix.
+    rows, columns = (np.flatnonzero(cells.any(axis=axis)) if cells.any() else [0] for axis in (1, 0))
+    ends = [shown[row] for row in rows], [shown[column] for column in columns]
+    return _grid(
+        cells[np.ix_(rows, columns)], *ends, False, sink and len(columns) > 1, ("Attends to", "Token")
+    )
 
 
 def answer_heatmap(found: AnswerMap, method: str, look: Look = PLAIN) -> go.Figure:
@@ -75,7 +82,8 @@ def _grid(
             "showgrid": False,
             "tickfont": {"size": 13},
         }
-    axes["xaxis"]["tickangle"], axes["yaxis"]["autorange"] = -60, "reversed"
+    axes["xaxis"] |= {"tickangle": -45, "side": "top"}
+    axes["yaxis"]["autorange"] = "reversed"
     trace = go.Heatmap(
         z=cells.astype(np.float32),
         **names,

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
@@ -13,7 +14,7 @@ from flowcore.figures.style import BLUE, GREY, PINK, plain, rgba, shortened
 from flowcore.record import Record
 
 MOST_LANES = 7
-OTHER = -1
+OTHER, UNSEEN = -1, "rgba(0,0,0,0)"
 # As shares of the whole flow: the least room for a lane, so that its label fits, and the space between two.
 NARROWEST_LANE, LANE_GAP = 0.2, 0.06
 
@@ -28,7 +29,11 @@ def layer_names(record: Record, net: Network, pooled: bool) -> list[str]:
 
 
 def sankey(found: PairFlow, labels: Sequence[str], names: Sequence[str], height: int = 420) -> go.Figure:
-    """`labels` are the tokens' and `names` the layers'. Flow is conserved at every node."""
+    """`labels` are the tokens' and `names` the layers'. Flow is conserved at every node.
+
+    Plotly scales a column to fill the height. The last link, unseen and of no length, takes up the rest
+    of it, which leaves each token a lane of its own.
+    """
     if not 0 < found.value < np.inf:
         return style.figure([], 60, xaxis={"visible": False}, yaxis={"visible": False})
     layer, query, key = found.edges.T
@@ -61,48 +66,41 @@ def sankey(found: PairFlow, labels: Sequence[str], names: Sequence[str], height:
             for lane in lanes
         ]
     )
-    centres = dict(zip(lanes, widths.cumsum() - widths / 2, strict=True))
+    centres = dict(zip(lanes, (widths.cumsum() - widths / 2) / widths.sum(), strict=True))
     lane_names = {
         lane: f"{len(between) - MOST_LANES + len(ends)} other" if lane == OTHER else labels[lane]
         for lane in lanes
     }
-    xs = np.linspace(0.004, 0.996, len(names) + 1)
+    xs = np.linspace(0.004, 0.988, len(names) + 1)
+    node_rows = [
+        (xs[row], centres[lane], rgba(GREY if lane == OTHER else BLUE), plain(lane_names[lane]))
+        for row, lane in nodes
+    ] + [(1, 0.5, UNSEEN, "")] * 2
+    link_rows = [
+        (
+            index[row, start],
+            index[row + 1, end],
+            amount,
+            rgba(PINK, 0.9) if cut else rgba(GREY if OTHER in (start, end) else BLUE, 0.45),
+            plain(f"{names[row]}: {lane_names[start]} → {lane_names[end]}") + " (minimum cut)" * cut,
+        )
+        for (row, start, end, cut), amount in links.items()
+    ] + [(len(nodes), len(nodes) + 1, (widths.sum() - 1) * found.value, UNSEEN, "")]
+    hover = {"hovertemplate": "%{customdata}<br>%{value}<extra></extra>"}
     trace = go.Sankey(
         arrangement="fixed",
-        # Plotly scales a column to fill the domain. A short domain, with lanes below it, leaves them room.
-        domain={"y": [1 - 1 / widths.sum(), 1]},
         valueformat=".3g",
-        node={
-            "x": [xs[row] for row, _ in nodes],
-            "y": [centres[lane] for _, lane in nodes],
-            "color": [rgba(GREY if lane == OTHER else BLUE) for _, lane in nodes],
-            "customdata": [plain(lane_names[lane]) for _, lane in nodes],
-            "hovertemplate": "%{customdata}",
-            "pad": 0,
-            "thickness": 7,
-            "line": {"width": 0},
-        },
-        link={
-            "source": [index[row, start] for row, start, _, _ in links],
-            "target": [index[row + 1, end] for row, _, end, _ in links],
-            "value": list(links.values()),
-            "color": [
-                rgba(PINK, 0.9) if cut else rgba(GREY if OTHER in (start, end) else BLUE, 0.3)
-                for _, start, end, cut in links
-            ],
-            "customdata": [
-                plain(f"{names[row]}: {lane_names[start]} → {lane_names[end]}") + " (minimum cut)" * cut
-                for row, start, end, cut in links
-            ],
-            "hovertemplate": "%{customdata}",
-        },
+        node=_columns(node_rows, "x", "y", "color", "customdata")
+        | hover
+        | {"pad": 0, "thickness": 7, "line": {"width": 0}},
+        link=_columns(link_rows, "source", "target", "value", "color", "customdata") | hover,
     )
     paper = {"xref": "paper", "yref": "paper", "showarrow": False}
     notes = [
         paper
         | {
             "x": 0,
-            "y": 1 - centres[lane] / widths.sum(),
+            "y": 1 - centres[lane],
             "xanchor": "right",
             "yanchor": "middle",
             "xshift": -6,
@@ -126,11 +124,16 @@ def sankey(found: PairFlow, labels: Sequence[str], names: Sequence[str], height:
     legend = (
         f'Layers run left to right.  <span style="color:{rgba(PINK)}">■</span> the bottleneck (minimum cut)'
     )
+    if short != list(names) and names[0].startswith("Encoder"):
+        legend = f"E encoder, S self-, C cross-attention.  {legend.partition('  ')[2]}"
     notes.append(
-        paper
-        | {"x": 1, "y": 1, "xanchor": "right", "yanchor": "bottom", "text": legend, "font": {"size": 13}}
+        paper | {"x": 0, "y": 1, "xanchor": "left", "yanchor": "bottom", "text": legend, "font": {"size": 13}}
     )
     return style.figure([trace], height, annotations=notes, margin={"l": 150, "r": 12, "t": 28, "b": 28})
+
+
+def _columns(rows: Sequence[tuple[Any, ...]], *names: str) -> dict[str, Any]:
+    return dict(zip(names, zip(*rows, strict=True), strict=True))
 
 
 def _abbreviated(name: str) -> str:

@@ -15,7 +15,7 @@ from flowcore.figures.style import BLUE, GREY, ORANGE, plain, rgba, shortened
 from flowcore.record import Record
 
 MOST_BARS = 8
-SHADE, GLOW = (8, 10, 24), (110, 235, 255)
+SHADE, GLOW = (8, 10, 24), (70, 225, 255)
 
 
 def bars(found: Scored, most: int = MOST_BARS) -> go.Figure:
@@ -23,6 +23,12 @@ def bars(found: Scored, most: int = MOST_BARS) -> go.Figure:
     order = found.order
     top, values = order[:most], found.values[order[:most]]
     hidden_ties = int(np.isclose(found.values[order[most:]], values[-1], rtol=1e-7, atol=0).sum())
+    every = [unit.token.label for unit in found.units]
+    # A repeated word says which of its occurrences it is.
+    labels = [
+        shortened(every[at]) + f" #{every[: at + 1].count(every[at])}" * (every.count(every[at]) > 1)
+        for at in top
+    ]
     trace = go.Bar(
         x=values,
         y=np.arange(len(top)),
@@ -56,7 +62,7 @@ def bars(found: Scored, most: int = MOST_BARS) -> go.Figure:
         },
         yaxis={
             "autorange": "reversed",
-            **style.ticks([shortened(found.units[index].token.label) for index in top]),
+            **style.ticks(labels),
         },
     )
 
@@ -83,7 +89,13 @@ def overlay(
     values = strengths = np.zeros(len(patches))
     if found:
         values, strengths = found.values[found.is_patch], found.strengths[found.is_patch]
-    lit = [(0.0, rgba(SHADE, 0.85)), (0.2, rgba(SHADE, 0.6)), (0.55, rgba(BLUE, 0.7)), (1.0, rgba(GLOW))]
+    lit = [
+        (0.0, rgba(SHADE, 0.75)),
+        (0.22, rgba(SHADE, 0.55)),
+        (0.48, rgba(BLUE, 0.75)),
+        (0.75, rgba(GLOW)),
+        (1.0, "rgb(240,255,255)"),
+    ]
     signed = bool(found and found.signed)
     if signed:
         lit = [
@@ -118,7 +130,9 @@ def overlay(
         (0, ys[0], xs[0], ys[-1]),
         (xs[-1], ys[0], columns, ys[-1]),
     ]
-    shapes = [_box(box, fillcolor=rgba(GREY, 0.8)) for box in unseen if box[2] > box[0] and box[3] > box[1]]
+    shapes = [
+        _box(box, fillcolor="rgba(45,45,50,0.88)") for box in unseen if box[2] > box[0] and box[3] > box[1]
+    ]
     shapes += [_box(boxes[at], fillcolor="rgb(128,128,128)") for at in removed if at in boxes]
     shapes += [_box(boxes[at], line={"color": "white", "width": 3}) for at in marked if at in boxes]
     photo = {"source": jpeg_url(record.picture, 2 * height), "x": 0, "y": 0, "sizex": columns, "sizey": rows}
@@ -191,43 +205,46 @@ def series(
             hoverinfo="skip",
         ),
     ]
-    spans = [position for position, token in enumerate(record.tokens) if token.kind == "span"]
-    edges = (
-        times[np.array([record.tokens[position].extent for position in spans], int)]
-        - (times[1] - times[0]) / 2
-    )
-    sizes = np.ones(len(spans))
     if found:
-        sizes = abs(found.values[[unit.token.kind == "span" for unit in found.units]])
-        sizes = sizes / (sizes.sum() or 1)
-    traces.append(
-        go.Bar(
-            x=edges.mean(axis=1),
-            width=0.94 * np.diff(edges)[:, 0],
-            y=sizes,
-            yaxis="y2",
-            showlegend=False,
-            marker={
-                "color": [rgba(GREY, 0.3) if position in removed else rgba(BLUE, 0.85) for position in spans]
-            },
-            customdata=spans,
-            hovertext=[plain(record.tokens[position].label) for position in spans],
-            hovertemplate="%{hovertext}" + (": %{y:.1%}" if found else "") + "<extra></extra>",
-        )
-    )
+        traces.append(_span_shares(record, found, times, removed))
     return style.figure(
         traces,
         height,
         showlegend=not compact,
         legend=style.TOP_LEGEND,
-        xaxis={"type": "linear" if forecast.times is None else "date", "anchor": "y2"},
-        yaxis={"domain": [0.36, 1], "title": {"text": shortened(forecast.name, 28)}, "zeroline": False},
+        xaxis={"type": "linear" if forecast.times is None else "date", "anchor": "y2" if found else "y"},
+        yaxis={
+            "domain": [0.36 if found else 0, 1],
+            "title": {"text": shortened(forecast.name, 28)},
+            "zeroline": False,
+        },
         yaxis2={
             "domain": [0, 0.3],
             "tickformat": ".0%",
             "title": {"text": "Share"},
-            "visible": bool(found),
             "automargin": True,
             "gridcolor": rgba(GREY, 0.2),
         },
+    )
+
+
+def _span_shares(record: Record, found: Scored, times: np.ndarray, removed: Collection[int]) -> go.Bar:
+    spans = [position for position, token in enumerate(record.tokens) if token.kind == "span"]
+    edges = (
+        times[np.array([record.tokens[position].extent for position in spans], int)]
+        - (times[1] - times[0]) / 2
+    )
+    sizes = abs(found.values[[unit.token.kind == "span" for unit in found.units]])
+    return go.Bar(
+        x=edges.mean(axis=1),
+        width=0.94 * np.diff(edges)[:, 0],
+        y=sizes / (sizes.sum() or 1),
+        yaxis="y2",
+        showlegend=False,
+        marker={
+            "color": [rgba(GREY, 0.3) if position in removed else rgba(BLUE, 0.85) for position in spans]
+        },
+        customdata=spans,
+        hovertext=[plain(record.tokens[position].label) for position in spans],
+        hovertemplate="%{hovertext}: %{y:.1%}<extra></extra>",
     )

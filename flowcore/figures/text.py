@@ -10,7 +10,7 @@ from flowcore.tokens import Unit, units
 
 CSS = """
 .flow-text { line-height: 1.9; white-space: pre-wrap; overflow-wrap: anywhere; }
-.flow-text [data-at] { padding: .12em .1em; border-radius: .2em; }
+.flow-text [data-at] { padding: .12em .04em; border-radius: .2em; }
 .flow-text .part { font-size: .62em; opacity: .65; text-transform: uppercase; margin-right: .6em; }
 .flow-text .special { font-size: .8em; opacity: .75; }
 .flow-text .marked { outline: 2px solid currentColor; }

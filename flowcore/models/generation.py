@@ -91,7 +91,9 @@ class LanguageModel(TextProbe):
         self.encoded = tokenizing.Encoded([*self.prompt.ids, *self.answer_ids[:step]], self.tokens)
         self.readout = one_token(-1, len(self.tokens))
         written = self.answer_ids[step] if self.answer_ids else None
-        self.head = tokenizing.word_head(self.model.tokenizer, "Next token", written)
+        self.head = tokenizing.word_head(
+            self.model.tokenizer, "Generated token" if self.answer_ids else "Next token", written
+        )
 
     def run(self, keep: torch.Tensor, attention: bool = False, hide: bool = False) -> Pass:
         inputs = self.inputs(keep, hide) | {"output_attentions": attention, "use_cache": False}

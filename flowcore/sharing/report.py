@@ -37,7 +37,12 @@ def explanation_report(result: Explanation, look: Look = PLAIN, source: int | No
         section(
             route.title,
             route.caption,
-            tabs([(label, plot(figure) + paragraph(said)) for label, figure, said in routes]),
+            tabs(
+                [
+                    (label, plot(figure) + paragraph(said) * (said != route.caption))
+                    for label, figure, said in routes
+                ]
+            ),
         ),
         section(
             trust.title,

@@ -11,7 +11,7 @@ from flowcore.analysis.display import PLAIN, Look, scored
 from flowcore.explanation import Explanation
 from flowcore.figures import catalogue, checks, scores, text
 from flowcore.record import Answer
-from flowcore.tokens import visible
+from flowcore.tokens import distinct
 
 HEIGHT = 400
 TITLES = {
@@ -53,10 +53,11 @@ def enlarged(figure: go.Figure) -> go.Figure:
 def chances(answer: Answer | None, most: int = 3) -> str:
     if not (answer and answer.candidates):
         return ""
+    labels, values = zip(*answer.candidates[:most], strict=True)
     rows = (
-        f'<span>{escape(visible(label))}</span><div class="bar" style="width:{100 * chance:.1f}%"></div>'
+        f'<span>{escape(label)}</span><div class="bar" style="width:{100 * chance:.1f}%"></div>'
         f"<span>{captions.percent(chance)}</span>"
-        for label, chance in answer.candidates[:most]
+        for label, chance in zip(distinct(labels), values, strict=True)
     )
     return f'<div class="flow-chances">{"".join(rows)}</div>'
 

@@ -43,6 +43,7 @@ VIEW = {
     "layer": NONE,
     "head": NONE,
     "slide": 0,
+    "paired": False,
     "prune_threshold": DEFAULT_THRESHOLD,
     "prune_retain": 0.5,
 }
@@ -66,6 +67,10 @@ def look(state: PageState) -> Look:
     return Look(state["words"], state["specials"], min(1.0, max(0.0, state["opacity"])), state["smooth"])
 
 
+def input_key(state: PageState) -> tuple[Any, ...]:
+    return state.upload and state.upload.digest, *(state[name] for name in INPUT)
+
+
 def applied(state: PageState, result: Explanation) -> Explanation:
     """The result under the page's settings. Any that do not fit it are reset, with a note."""
     record, (first, last) = result.record, state["layers"]
@@ -83,7 +88,8 @@ def applied(state: PageState, result: Explanation) -> Explanation:
         state.values |= {name: state.defaults[name] for name in unfit}
         parts.note(f"These settings do not fit this input and were reset: {', '.join(unfit)}.")
     first, last = state["layers"]
-    return replace(result, captions=state.scratch.setdefault("captions", dict(result.captions))).view(
+    subject = hash((input_key(state), *(state[name] for name in QUESTION)))
+    return replace(result, captions=state.captions.setdefault(subject, dict(result.captions))).view(
         target=None if state["target"] == NONE else state["target"],
         heads=int(state["heads"]) - 1 if state["heads"].isdecimal() else state["heads"],
         layers=None if state["layers"] == ALL_LAYERS else (first - 1, last),
@@ -106,13 +112,17 @@ def model_picker(state: PageState, pages: tuple[str, ...], name: str = "model", 
     offered = {key: entry.title for key, entry in catalogue.entries().items() if entry.page in pages}
     tie = state.widget(name)
 
-    def chosen() -> None:
-        if st.session_state[tie["key"]] != TYPE_ONE:
-            tie["on_change"]()
+    typing = f"{tie['key']}-typing"
+
+    def choose(typed: str | None) -> None:
+        st.session_state[typing] = typed == TYPE_ONE
+        if typed and (typed := typed.strip()) != TYPE_ONE:
+            listed = [key for key, title in offered.items() if title.casefold().startswith(typed.casefold())]
+            state.set(**{name: listed[0] if len(listed) == 1 else typed or state[name]})
             work.session().approved.add(state[name])
 
     is_open = work.open_to_any_model()
-    offered |= {TYPE_ONE: "Other: type its Hugging Face id here"} if is_open else {}
+    offered |= {TYPE_ONE: "Any other Hugging Face model…"} if is_open else {}
     st.selectbox(
         label,
         list(dict.fromkeys([*offered, state[name]])),
@@ -122,13 +132,28 @@ def model_picker(state: PageState, pages: tuple[str, ...], name: str = "model", 
         label_visibility="collapsed",
         width=300,
         key=tie["key"],
-        on_change=chosen,
+        on_change=lambda: choose(st.session_state[tie["key"]]),
     )
+    if st.session_state.get(typing):
+        st.text_input(
+            "Hugging Face id",
+            placeholder="Hugging Face id, such as FacebookAI/roberta-base",
+            label_visibility="collapsed",
+            width=380,
+            key=f"{typing}-id",
+            on_change=lambda: choose(st.session_state[f"{typing}-id"]),
+        )
 
 
-def text_box(state: PageState, name: str, label: str) -> None:
+def text_box(state: PageState, name: str, label: str, labelled: bool = False) -> None:
     height = 68 if len(state[name]) < 240 else 120
-    st.text_area(label, placeholder=label, height=height, label_visibility="collapsed", **state.widget(name))
+    st.text_area(
+        label,
+        placeholder=label,
+        height=height + 26 * labelled,
+        label_visibility="visible" if labelled else "collapsed",
+        **state.widget(name),
+    )
 
 
 def may_load(name: str) -> bool:
@@ -153,7 +178,7 @@ def example_picker(state: PageState, examples: dict[str, dict[str, Any]], cleare
 
     def chosen() -> None:
         if name := st.session_state[key]:
-            state.upload, state.uploads_cleared, state.scratch = None, state.uploads_cleared + 1, {}
+            state.close_upload()
             state.set(**cleared | examples[name])
 
     st.pills("Examples", list(examples), key=key, on_change=chosen, label_visibility="collapsed")

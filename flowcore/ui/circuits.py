@@ -120,9 +120,11 @@ def _picked(state: PageState, circuit: Circuit, request: tuple[str, ...]) -> Non
             )
         )
         with st.container(horizontal=True):
-            action = _either(state, "action", "Edit", {"ablate": "Remove", "boost": "Double"})
+            action = _either(
+                state, "action", "Edit", {"ablate": "Ablate (remove)", "boost": "Boost (double)"}
+            )
             scope = _either(
-                state, "scope", "Its signal for", {"local": "This reader", "global": "Every reader"}
+                state, "scope", "Where", {"local": "This edge only", "global": "All later layers"}
             )
         _intervention(ask(lambda tracer: tracer.intervene(circuit, edge.index, action, scope), action, scope))
     elif kind == "head" and layer.isdecimal() and head.isdecimal():
@@ -154,7 +156,7 @@ def _head(report: HeadReport) -> None:
         f"with {captions.percent(report.attention)} of its attention"
     )
     parts.note(
-        "A few of its singular vectors, in colour, account for that. Here layers and heads count from 0, "
+        "The singular vectors in colour account for that. Here layers and heads count from 0, "
         "as the papers do."
     )
     parts.chart(figures.spectrum_figure(report), "spectrum")

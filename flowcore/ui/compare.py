@@ -25,8 +25,8 @@ EXAMPLES = {
     "One word changed": {
         "vary": TEXTS,
         "model": catalogue.SST2,
-        "text": "The acting is wonderful and the story is slow.",
-        "other_text": "The acting is wooden and the story is slow.",
+        "text": REVIEW,
+        "other_text": REVIEW.replace("wonderful", "dreadful"),
         "method": "evidence",
     },
 }
@@ -108,10 +108,11 @@ def _comparison(state: PageState, first: Explanation, second: Explanation, names
 
 
 def _largest_change(rows: list[Row]) -> str:
-    row = max(rows, key=lambda row: abs(row.difference))
+    words = [row for row in rows if any(map(str.isalnum, row.word))]
+    row = max(words or rows, key=lambda row: abs(row.difference))
     if abs(row.difference) < 5e-4:
         return "No word's share differs"
     word = captions.quoted(row.word)
     if row.first is None or row.second is None:
         return f"The largest difference is {word}, which only {'B' if row.first is None else 'A'} has"
-    return f"{word} changes most: from {row.first:.1%} in A to {row.second:.1%} in B"
+    return f"Of the words, {word} changes most: from {row.first:.1%} in A to {row.second:.1%} in B"

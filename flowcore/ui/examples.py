@@ -18,11 +18,6 @@ EXAMPLES: dict[str, dict[str, dict[str, Any]]] = {
         },
         "Negation": {"model": catalogue.SST2, "text": "The jokes are not funny, although the music is nice."},
         "Fill the mask": {"model": catalogue.BERT, "text": "The capital of France is [MASK]."},
-        "Two texts": {
-            "model": catalogue.BERT,
-            "text": "The storm closed the harbour.",
-            "pair": "No ships could leave the port.",
-        },
         "Question": {
             "model": catalogue.SQUAD,
             "text": "When does the ferry leave?",
@@ -40,7 +35,7 @@ EXAMPLES: dict[str, dict[str, dict[str, Any]]] = {
     "generate": {
         "Next word": {
             "model": catalogue.GPT2,
-            "text": "When Mary and John went to the store, John gave a drink to",
+            "text": "The Eiffel Tower is in the city of",
         },
         "Contrast": {
             "model": catalogue.GPT2,

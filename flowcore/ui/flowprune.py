@@ -68,11 +68,16 @@ def _headline(exact: Explanation, pruned: Explanation, layers: pruning.Layers, r
         else f"changes flow by {captions.percent(error)} on average"
     )
     parts.headline(
-        f"Keeping {layers.kept.sum()} of {len(layers.kept)} layers {effect}",
-        f"The threshold drops {captions.percent(layers.edges_dropped) if layers.edges_dropped else 'none'} "
-        "of the edges. "
-        f"With no pruning at all, {exact.flows().proved[reaching].sum()} of {len(reaching)} values meet "
-        "FlowPrune's bound, which proves them exact.",
+        f"Retaining {pruned.settings.retain:.0%} of the layers {effect}",
+        "FlowPrune speeds up attention flow by dropping weak edges and skipping layers that rarely limit it.",
+    )
+    bridges = int(np.sum(layers.kept[:-1] & ~layers.kept[1:]))
+    dropped = captions.percent(layers.edges_dropped) if layers.edges_dropped else "none"
+    parts.note(
+        f"It keeps {layers.kept.sum()} of {len(layers.kept)} layers, always the first and last, and "
+        f"spends {bridges} more on bridges over the rest. It drops {dropped} of the edges. "
+        f"With no pruning, {exact.flows().proved[reaching].sum()} of {len(reaching)} "
+        "values equal its three-layer bound, which proves them exact."
     )
 
 

@@ -9,6 +9,7 @@ from flowcore.analysis.display import scored
 from flowcore.figures import text
 from flowcore.sharing import storage
 from flowcore.ui import parts
+from flowcore.ui.examples import EXAMPLES
 from flowcore.ui.sources import SAVED_EXAMPLE
 
 DOORS = (
@@ -40,9 +41,9 @@ def show() -> None:
     with st.container(border=True):
         parts.title(outcome)
         st.html(f'<div class="flow-large">{words}</div>')
-        parts.note(sentence)
+        parts.note(f"Blue speaks for the answer and orange against it. {sentence}")
         if st.button("Explore this example", type="primary", icon=":material/arrow_forward:"):
-            st.switch_page("pages/text.py")
+            st.switch_page("pages/text.py", query_params=next(iter(EXAMPLES["text"].values())))
     for column, (page, label, promise) in zip(st.columns(len(DOORS)), DOORS, strict=True):
         with column.container(border=True, height="stretch", gap="xsmall"):
             st.page_link(f"pages/{page}.py", label=f"**{label}**")

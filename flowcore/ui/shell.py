@@ -28,6 +28,8 @@ def run(page: Any) -> None:
         page_icon=":material/conversion_path:",
         layout="wide",
     )
+    st.session_state.same_page = st.session_state.get("last_page") == page.title
+    st.session_state.last_page = page.title
     st.html(_styles())
     with st.container(key="listener"):
         st.session_state.click = _click_listener()(key="clicks", on_click_change=lambda: None).get("click")

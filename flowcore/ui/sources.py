@@ -42,29 +42,28 @@ READING_NAMES = {
 
 def controls(state: PageState) -> None:
     page = state.page
-    if page == "files":
-        _uploader(
-            state,
-            "A saved explanation, or your own attention shaped [layer, head, query, key]",
-            (storage.SUFFIX, ".npy", ".npz"),
-        )
-        return
-    cleared = {name: value for name, value in (choices.INPUT | choices.QUESTION).items() if name != "model"}
     with st.container(horizontal=True, vertical_alignment="center"):
-        choices.model_picker(state, (page,))
-        choices.example_picker(state, EXAMPLES[page], cleared)
-        if page in _UPLOADS:
-            with st.popover(_UPLOADS[page][0], icon=":material/upload:"):
-                _uploader(state, *_UPLOADS[page][1:])
+        if page == "files":
+            _uploader(state, *_UPLOADS[page][1:])
+        else:
+            choices.model_picker(state, (page,))
+            choices.example_picker(state, EXAMPLES[page], _CLEARED)
+            if page in _UPLOADS:
+                with st.popover(_UPLOADS[page][0], icon=":material/upload:"):
+                    _uploader(state, *_UPLOADS[page][1:])
     if page in _INPUTS:
         _INPUTS[page](state)
     if state.upload:
-        parts.note(f"Showing {state.upload.name}.")
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.button("Close", icon=":material/close:", type="tertiary", on_click=state.close_upload)
+            parts.note(f"Showing {state.upload.name}.")
+    elif page == "files":
+        parts.note("Until you open a file, this is a saved example.")
 
 
-def _typed(state: PageState, label: str, more: Callable[[], object]) -> None:
+def _typed(state: PageState, label: str, more: Callable[[], object], labelled: bool = False) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
-        choices.text_box(state, "text", label)
+        choices.text_box(state, "text", label, labelled)
         more()
         # Leaving the box is what sends the text; the button gives somewhere to go.
         st.button("Explain", type="primary")
@@ -72,20 +71,17 @@ def _typed(state: PageState, label: str, more: Callable[[], object]) -> None:
 
 def _text(state: PageState) -> None:
     is_question = state["model"] == catalogue.SQUAD
-    paired = bool(is_question or state["pair"] or st.session_state.get("second-text"))
+    paired = bool(is_question or state["pair"] or state["paired"])
 
     def second() -> None:
         if paired:
-            choices.text_box(state, "pair", "Context" if is_question else "Second text")
-        else:
-            st.button(
-                "Add a second text",
-                type="tertiary",
-                on_click=st.session_state.update,
-                kwargs={"second-text": True},
+            choices.text_box(
+                state, "pair", "Context" if is_question else "Second text (optional)", labelled=True
             )
+        else:
+            st.button("Add a second text", type="tertiary", on_click=state.set, kwargs={"paired": True})
 
-    _typed(state, "Question" if is_question else "Text", second)
+    _typed(state, "Question" if is_question else "Text", second, labelled=paired)
 
 
 def _generate(state: PageState) -> None:
@@ -129,8 +125,16 @@ _INPUTS: dict[str, Callable[[PageState], None]] = {
     "vision": _vision,
     "series": _series,
 }
+_CLEARED = {name: value for name, value in (choices.INPUT | choices.QUESTION).items() if name != "model"} | {
+    "paired": False
+}
 _PHOTO = ("Your own photo", "A photo", IMAGE_SUFFIXES)
 _UPLOADS = {
+    "files": (
+        "",
+        "A saved explanation, or your own attention shaped [layer, head, query, key]",
+        (storage.SUFFIX, ".npy", ".npz"),
+    ),
     "image": _PHOTO,
     "vision": _PHOTO,
     "series": ("Your own CSV", "A column of values, and dates if you have them", (".csv", ".tsv", ".txt")),
@@ -156,7 +160,7 @@ def result_of(state: PageState) -> Explanation | None:
         return _opened(state)
     if not choices.may_load(state["model"]):
         return None
-    given = (state.upload and state.upload.digest, *(state[name] for name in choices.INPUT))
+    given = choices.input_key(state)
     question = {"label": state["label"] or None, "against": state["against"] or None, "step": state["step"]}
 
     def compute() -> Explanation:
@@ -240,5 +244,4 @@ def _opened(state: PageState) -> Explanation:
             choices.adopt(state, result)
         return result
 
-    parts.note(f"Showing {upload.name}." if upload else "Until you open a file, this is a saved example.")
     return work.latest("files", upload and (upload.digest, id(upload)), read)

@@ -1,7 +1,7 @@
 """A page's choices: kept across pages, and mirrored in the address so that a link restores them."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
@@ -34,6 +34,8 @@ class PageState:
         self.uploads_cleared = 0
         self.scratch: dict[str, Any] = {}
         """What no link carries. It is emptied when the input or the question changes."""
+        self.captions: dict[Hashable, dict[str, str]] = {}
+        """The presenter's words, by the input and question that they were written for."""
         self._written: dict[str, str] = {}
 
     @classmethod
@@ -72,9 +74,14 @@ class PageState:
     def follow_link(self) -> None:
         """Take the choices from an address that this page did not write itself."""
         given = {name: text for name, text in st.query_params.items() if name in self.defaults}
-        if given and given != self._written:
+        # An empty address means "as it was" on arriving, and "the start" after the browser's Back.
+        if given != self._written and (given or st.session_state.get("same_page")):
             self.values = {name: _parsed(given.get(name), default) for name, default in self.defaults.items()}
-            self.upload, self.scratch, self._written = None, {}, given
+            self.scratch, self._written = {}, given
+
+    def close_upload(self) -> None:
+        self.upload, self.uploads_cleared = None, self.uploads_cleared + 1
+        self.reset_after("model" if self.page == "files" else "sample")
 
     def parameters(self, spelled_out: Collection[str] = ()) -> dict[str, str]:
         """The choices that differ from the defaults, and `spelled_out` ones, whose defaults may change."""

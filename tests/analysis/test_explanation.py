@@ -30,6 +30,13 @@ def test_evidence_is_limited_by_the_relay_and_nets_out_against():
     assert result.scores("evidence")[3] == pytest.approx(-1.5 * 3 / 52)
 
 
+def test_settings_that_reshape_attention_flow_leave_evidence_alone():
+    result = flowcore.explain_attention(random_attention(), gradients=random_attention(seed=1) - 0.1)
+    reshaped = result.view(threshold=0.05, layers=(0, 2), retain=0.1, heads="max", residual=False)
+    np.testing.assert_array_equal(reshaped.scores("evidence"), result.scores("evidence"))
+    assert (reshaped.scores("flow") != result.scores("flow")).any()
+
+
 def test_uniform_causal_attention_is_one_relative_to_itself():
     uniform = np.tri(6) / np.arange(1, 7)[:, None]
     result = flowcore.explain_attention(np.tile(uniform, (4, 1, 1, 1)), target=3, relative=True)
@@ -46,8 +53,8 @@ def test_the_sink_stays_off_the_colour_scale():
 
 def test_ties_are_called_ties_and_the_bottleneck_is_named():
     result = flowcore.explain_attention(np.full((4, 1, 12, 12), 1 / 12))
-    assert captions.drivers(result, "flow").startswith("12 of 12 tie for the most")
-    assert "12 tied" in captions.bottleneck(result) and "layer alone" in captions.bottleneck(result)
+    assert captions.drivers(result, "flow").startswith("12 of 12 tokens tie for the most")
+    assert "12 tie" in captions.bottleneck(result) and "layer alone" in captions.bottleneck(result)
     assert set(scored(result, "flow").strengths) == {0.5}
     assert result.figure("scores", "flow").layout.xaxis.title.text == "4 more tie with the last"
 
@@ -75,7 +82,8 @@ def test_shared_ties_inflate_overlap():
 def test_a_sankey_of_200_tokens_groups_its_small_routes():
     result = flowcore.explain_attention(random_attention(tokens=200))
     trace = result.figure("sankey", "flow", source=5).data[0]
-    assert len(set(trace.node.customdata)) == 8 and "193 other" in trace.node.customdata
+    assert len(set(trace.node.customdata) - {""}) == 8 and "193 other" in trace.node.customdata
+    assert min(trace.node.y) > 0 and max(trace.node.y) < 1  # newer plotly.js clamps the rest
     cut = [
         value
         for value, label in zip(trace.link.value, trace.link.customdata, strict=True)

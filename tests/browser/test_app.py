@@ -85,8 +85,22 @@ def test_one_click_to_a_result_then_a_token_and_a_cell(visit):
     tab(page, "Token to token")
     says(page, "Click a cell")
     aim(page, plot(page, "matrix-flow"), 1.5 / 13, 2.5 / 13)()
-    says(page, "The flow from “thin” to “plot”")
+    says(page, re.compile("From “thin”, .* reaches “plot”"))
     expect(plot(page, "sankey").locator(".sankey-link").first).to_be_attached()
+
+
+def test_back_restores_the_view_and_home_opens_its_own_example(visit):
+    page = visit("text")
+    says(page, "POSITIVE", ".flow-headline")
+    type_text(page, "Awful.")
+    says(page, "NEGATIVE", ".flow-headline")
+    page.go_back()
+    says(page, "POSITIVE", ".flow-headline")
+    page.go_forward()
+    says(page, "NEGATIVE", ".flow-headline")
+    page.get_by_role("link", name="Home").click()
+    press(page, "Explore this example")
+    says(page, "comes from “wonderful”", ".flow-lead")
 
 
 def test_what_if_heads_and_the_trust_check(visit):
@@ -202,7 +216,7 @@ def test_presenting_the_report_offline_and_reopening_a_saved_file(visit, offline
 def test_a_generated_token_and_the_way_into_circuits(visit):
     page = visit(f"generate?{urlencode({'generate': 8, 'text': 'The capital of France is'})}")
     page.locator("[class*=st-key-click-step] [data-at='1']").click()
-    says(page, "Next token: “capital”", ".flow-headline")
+    says(page, "Generated token: “capital”", ".flow-headline")
     tab(page, "Whole answer")
     press(page, "Explain every token")
     says(page, "Each row is scaled")
@@ -222,7 +236,7 @@ def test_a_generated_token_and_the_way_into_circuits(visit):
 
 def test_a_series_file_that_leaves_a_question_open(visit):
     page = visit("series")
-    says(page, "Forecast for 2024-04-01", ".flow-headline")
+    says(page, "at 2024-04-01", ".flow-headline")
     press(page, "Your own CSV")
     upload(
         page,
@@ -233,7 +247,7 @@ def test_a_series_file_that_leaves_a_question_open(visit):
     page.keyboard.press("Escape")
     page.get_by_role("combobox", name="Which column?").click()
     page.get_by_role("option", name="b", exact=True).click()
-    says(page, "Forecast for 2024-01-31", ".flow-headline")
+    says(page, "at 2024-01-31", ".flow-headline")
 
 
 def test_compare_and_flowprune(visit):

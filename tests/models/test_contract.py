@@ -72,8 +72,10 @@ def test_a_clicked_token_gets_its_row_of_the_matrix(result):
 def test_the_sankey_conserves_flow(result):
     for method in {result.methods[0], "flow"}:
         link = result.figure("sankey", method).data[0].link
-        nodes = max(link.target) + 1
-        net = np.bincount(link.target, link.value, nodes) - np.bincount(link.source, link.value, nodes)
+        *sources, nodes = link.source  # the last link only makes room
+        net = np.bincount(link.target[:-1], link.value[:-1], nodes) - np.bincount(
+            sources, link.value[:-1], nodes
+        )
         assert net[0] == pytest.approx(-net[-1]) and net[-1] > 0
         np.testing.assert_allclose(net[1:-1], 0, atol=1e-9 * net[-1])
 

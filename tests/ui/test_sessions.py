@@ -100,3 +100,12 @@ def test_the_cache_is_bounded_in_bytes_and_forgets_the_least_recent():
         cache.get(key, lambda: np.zeros(8, np.uint8))
     assert [key for key in "abc" if cache.peek(key) is not None] == ["a", "c"] and cache.nbytes == 16
     assert cache.get("huge", lambda: np.zeros(99)).size == 99 and cache.nbytes == 0
+
+
+def test_an_edited_caption_outlasts_another_question(passes):
+    app = user("cat", tab="Present and share")
+    app.text_area(key="text-caption-answer").set_value("Mine").run()
+    app.selectbox(key="text-label").set_value("LABEL_1").run()
+    assert app.text_area(key="text-caption-answer").value != "Mine"
+    app.selectbox(key="text-label").set_value("").run()
+    assert app.text_area(key="text-caption-answer").value == "Mine"

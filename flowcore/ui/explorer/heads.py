@@ -16,7 +16,8 @@ def show(state: PageState, result: Explanation) -> None:
     record, look, summary = result.record, choices.look(state), heads.summarise(result)
     layer, head = state["layer"], state["head"]
     if not (0 <= layer < summary.carried.shape[0] and 0 <= head < summary.carried.shape[1]):
-        layer, head = map(int, np.unravel_index(summary.carried.argmax(), summary.carried.shape))
+        telling = np.where(summary.behaviour == heads.SINK, -np.inf, summary.carried)
+        layer, head = map(int, np.unravel_index(telling.argmax(), telling.shape))
     left, right = st.columns(2, gap="medium")
     with left, parts.clickable("head"):
         carried = (
@@ -30,7 +31,10 @@ def show(state: PageState, result: Explanation) -> None:
             f"{matrices.BEHAVIOUR_MARKS[kind]} {heads.BEHAVIOURS[kind]}"
             for kind in np.unique(summary.behaviour)
         )
-        parts.note("  ·  ".join(marks) + ". Click a head to open it.")
+        parts.note(
+            "  ·  ".join(marks) + ". Click a head to open it.",
+            "A sink head parks its attention on a special or first token.",
+        )
     weights = methods.every_head(record)[layer, head]
     with right:
         behaviour = (
@@ -68,7 +72,7 @@ def _way_to_circuits(state: PageState, result: Explanation, layer: int, head: in
     }
     st.page_link(
         "pages/circuits.py",
-        label="Why does it attend there? Open it in Circuits",
+        label=f"Why does it attend there? Open it in Circuits (head {layer}.{head}, counting from 0)",
         icon=":material/account_tree:",
         query_params=asked,
     )

@@ -41,7 +41,7 @@ def routes(state: PageState, result: Explanation) -> None:
         st.selectbox(
             "From",
             options,
-            format_func=lambda at: f"From {labels[at]} ({at})",
+            format_func=lambda at: f"From {labels[at]} (token {at})",
             width=300,
             label_visibility="collapsed",
             **state.widget("source", source),
@@ -61,7 +61,9 @@ def routes(state: PageState, result: Explanation) -> None:
     parts.note(
         "The amount is unique, but these routes are one of several ways to carry it, "
         "with the widest paths taken first.",
-        captions.bottleneck(result) if method == "flow" else "",
+        captions.bottleneck(result)
+        if method == "flow"
+        else "A token's score combines its evidence for and against.",
     )
 
 
@@ -89,7 +91,13 @@ def whole_answer(state: PageState, result: Explanation) -> None:
     held, plain = work.held(state.page), result.view(target=None)
     wanted = (held and held.request[1], method, plain.settings)  # type: ignore[index]
     done = work.held("answer-map")
-    if not (done and done.request == wanted) and not st.button("Explain every token", type="primary"):
+    if not (done and done.request == wanted) and state.scratch.get("answer-map") != wanted:
+        st.button(
+            "Explain every token",
+            type="primary",
+            on_click=state.scratch.update,
+            args=({"answer-map": wanted},),
+        )
         parts.note(f"This runs the model again{', once for each generated token' * (method == 'evidence')}.")
         return
     found = work.latest("answer-map", wanted, lambda: answers.answer_map(plain, method))

@@ -36,7 +36,7 @@ def _presentation(state: PageState, result: Explanation) -> None:
             "Present", type="primary", icon=":material/slideshow:", on_click=state.set, kwargs={"slide": 1}
         )
         parts.note("Four screens. The arrow keys step through them, and Esc leaves.")
-    written = state.scratch["captions"]
+    written = result.captions
     for name, title in slides.TITLES.items():
         computed = slides.slide(
             replace(result, captions={}), name, choices.look(state), chosen_source(state)

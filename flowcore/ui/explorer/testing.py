@@ -30,7 +30,7 @@ def what_if(state: PageState, result: Explanation) -> None:
         parts.title("Click parts of the input to remove them, and again to put them back")
         if record.picture is not None:
             parts.chart(
-                scores.overlay(record, found, look._replace(opacity=look.opacity / 2), removed=removed),
+                scores.overlay(record, found, look, removed=removed),
                 "what-if",
             )
         elif record.forecast:

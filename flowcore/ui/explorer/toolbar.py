@@ -6,7 +6,7 @@ from flowcore.analysis import captions
 from flowcore.explanation import Explanation
 from flowcore.figures import text
 from flowcore.figures.style import BLUE, rgba
-from flowcore.tokens import units, visible
+from flowcore.tokens import distinct, units, visible
 from flowcore.ui import choices, parts
 from flowcore.ui.state import PageState
 
@@ -39,7 +39,7 @@ def _target(state: PageState, result: Explanation) -> None:
     st.selectbox(
         "Trace flow into",
         range(choices.NONE, len(labels)),
-        format_func=lambda at: "the output" if at == choices.NONE else f"{labels[at]} ({at})",
+        format_func=lambda at: "the output" if at == choices.NONE else f"{labels[at]} (token {at})",
         help=parts.explained("You can also click a word or a patch.", "target"),
         **state.widget("target"),
     )
@@ -69,6 +69,7 @@ def _question(state: PageState, result: Explanation) -> None:
     if not answer.is_probability:
         return
     candidates = [label for label, _ in answer.candidates]
+    names = dict(zip(candidates, distinct(candidates), strict=True))
     for name, label, empty in (
         ("label", "Explain", "the model's answer"),
         ("against", "rather than", "anything else"),
@@ -76,7 +77,7 @@ def _question(state: PageState, result: Explanation) -> None:
         st.selectbox(
             label,
             list(dict.fromkeys(["", *candidates, state[name]])),
-            format_func=lambda option, empty=empty: visible(option) if option else empty,  # type: ignore[misc]
+            format_func=lambda option, empty=empty: names.get(option) or visible(option) if option else empty,  # type: ignore[misc]
             accept_new_options=True,
             help=parts.explained("Choose one, or type any other class or word.", "contrast"),
             **state.widget(name),
@@ -85,6 +86,7 @@ def _question(state: PageState, result: Explanation) -> None:
 
 def _settings(state: PageState, result: Explanation) -> None:
     record = result.record
+    parts.note("These reshape attention flow and rollout. Evidence flow always uses the whole model.")
     if record.layers > 1:
         whole = (1, record.layers)
         st.slider(
@@ -93,7 +95,6 @@ def _settings(state: PageState, result: Explanation) -> None:
             **state.widget("layers", whole if state["layers"] == choices.ALL_LAYERS else None),
         )
     choices.threshold_slider(state, "threshold")
-    parts.note("These apply to attention flow and rollout:")
     count = 0 if record.attention.heads is None else record.attention.heads.shape[1]
     names = {"mean": "Mean of all heads", "max": "Maximum over heads"}
     st.selectbox(
