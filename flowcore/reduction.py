@@ -31,7 +31,7 @@ TEXT_RULE = EvidenceRule(against_weight=1.0, uptake=0.75, exit_width=1.5, faint=
 # Losing any word that matters tends to cost the likeliest of many next tokens, whichever way it pushed.
 GENERATION_RULE = EvidenceRule(against_weight=0.85, uptake=0.9, exit_width=1.5)
 # Between patches, evidence is much the same for any class; what the readout takes in tells classes apart.
-IMAGE_RULE = EvidenceRule(against_weight=0.5, uptake=0.0, exit_width=10.0)
+IMAGE_RULE = EvidenceRule(against_weight=0.5, uptake=0.0, exit_width=10.0, faint=0.3, faint_weight=1.0)
 # A forecast is driven by what pushes it either way.
 SERIES_RULE = EvidenceRule(against_weight=-1.0, uptake=0.75, exit_width=1.0)
 

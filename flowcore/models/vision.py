@@ -1,5 +1,7 @@
 """Vision transformers. Removing a patch paints it with the mean colour that the model was trained on."""
 
+from typing import Any
+
 import numpy as np
 import torch
 
@@ -58,6 +60,12 @@ class VisionModel(Probe):
 
     def gradient_starts(self) -> list[torch.nn.Module]:
         return [next(module for module in self.module.modules() if isinstance(module, torch.nn.Conv2d))]
+
+    def faded(self, embedded: torch.Tensor) -> torch.Tensor:
+        """The same as fading the photo towards the mean colour."""
+        bias: Any = self.gradient_starts()[0].bias
+        blank = 0 if bias is None else bias[:, None, None]
+        return blank + self.rule.faint * (embedded - blank)
 
     def run(self, keep: torch.Tensor, attention: bool = False, hide: bool = False) -> Pass:
         rows, columns = self.grid

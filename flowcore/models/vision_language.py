@@ -28,7 +28,7 @@ class VisionLanguageModel(LanguageModel):
     description = "a vision-language model"
     page = "vision"
     needs = ("image", "text")
-    rule = IMAGE_RULE
+    rule = IMAGE_RULE._replace(faint_weight=0.0)
     grid_inputs: dict[str, torch.Tensor]
     features: Any
 
