@@ -50,7 +50,11 @@ def report(title: str, runs: dict[str, Summary], measures: Sequence[str]) -> Non
                     *(f"{pair.difference:+.2f}".replace("± +", "± ") for pair in paired),
                 ]
             )
-            rows.append([f"Evidence ÷ {TITLES[rival].lower()}", *(f"{pair.ratio:.2f}" for pair in paired)])
+            ratios = (
+                "" if column[2] == "correlation" else f"{pair.ratio:.2f}"
+                for pair, column in zip(paired, columns, strict=True)
+            )
+            rows.append([f"Evidence ÷ {TITLES[rival].lower()}", *ratios])
     table(header, rows)
 
 

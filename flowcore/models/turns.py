@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 from flowcore.progress import report
 
-STATUS_SECONDS = 0.5
+STATUS_SECONDS = 1.0
 
 
 class Turns:

@@ -5,6 +5,7 @@ A result is filed under its session's own key. Only those of built-in examples a
 
 from __future__ import annotations
 
+import gc
 import os
 import threading
 import uuid
@@ -75,9 +76,16 @@ def model(name: str) -> Model:
         report("Starting PyTorch")
         from flowcore.models import loading
 
-        if entry and entry.is_folder:
-            return _alive.setdefault(name, loading.load_folder(Path(entry.source), name))
-        return _alive.setdefault(name, loading.load_from_hub(name))
+        loaded = (
+            loading.load_folder(Path(entry.source), name)
+            if entry and entry.is_folder
+            else loading.load_from_hub(name)
+        )
+        # Python puts off a full collection until the old objects have grown by a quarter. With torch's
+        # among them, dead figures would pile up for thousands of requests.
+        gc.freeze()
+        gc.collect()
+        return _alive.setdefault(name, loaded)
 
     return _once(MODELS, name, load)
 
