@@ -32,7 +32,7 @@ def heatmap(
     if matrix is None:
         return _grid(cells, shown, shown, display.is_signed(result, method), sink, ("From", "Into"))
     # One head of an encoder-decoder fills one block of the matrix.
-    rows, columns = (np.flatnonzero(cells.any(axis=axis)) if cells.any() else [0] for axis in (1, 0))
+    rows, columns = (np.flatnonzero(cells.any(axis=axis)) if cells.any() else np.arange(1) for axis in (1, 0))
     ends = [shown[row] for row in rows], [shown[column] for column in columns]
     return _grid(
         cells[np.ix_(rows, columns)], *ends, False, sink and len(columns) > 1, ("Attends to", "Token")

@@ -148,7 +148,7 @@ def test_a_full_disk_is_one_sentence_and_the_run_resumes(bert, rows, tmp_path, m
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(*((sqlite3, "connect", cramped) if moment == "row" else (Path, "write_bytes", full)))
+        patch.setattr(*((sqlite3, "connect", cramped) if moment == "row" else (os, "fsync", full)))
         with pytest.raises(InputError, match="is full; free some space"):
             run_batch(bert, rows, tmp_path)
     summary = run_batch(bert, rows, tmp_path)

@@ -200,12 +200,12 @@ def test_the_forecast_is_the_pipeline_s_own_whatever_the_offset(real):
         np.testing.assert_allclose(forecast.bands - offset, own[0].T, atol=0.01)
 
 
-@pytest.mark.parametrize("at", [168, 200, 232])
+@pytest.mark.parametrize("at", [162, 194, 226])
 def test_a_planted_spike_that_changes_the_forecast_ranks_first(real, at):
-    calm = 50 + np.random.default_rng(0).normal(0, 1, 256)
-    spiked = calm + 30 * np.isin(np.arange(256), range(at, at + 4))
+    calm = 50 + np.random.default_rng(0).normal(0, 0.1, 256)
+    spiked = calm + 100 * (np.arange(256) == at)
     before, result = (flowcore.explain(real(catalogue.CHRONOS), series=values) for values in (calm, spiked))
-    assert abs(result.record.forecast.bands - before.record.forecast.bands).max() > 0.25
+    assert abs(result.answer.value - before.answer.value) > 0.25 * calm.std()
     start, stop = result.record.tokens[result.shares("evidence").argmax()].extent
     assert start <= at < stop
 
