@@ -75,7 +75,7 @@ def main() -> None:
             ("ViT-B/16, 3 of 12 layers", catalogue.VIT, read_dataset(data / "images"), 3 / 12, (10, 20, 30)),
         ):
             summary = run_batch(
-                model, rows, Path(scratch) / model, Job(prunings=((DEFAULT_THRESHOLD, retain),))
+                model, rows, Path(scratch) / model, Job(prunings=((DEFAULT_THRESHOLD, retain),), effort=0)
             )
             overlaps(title, summary, pruned_name(DEFAULT_THRESHOLD, retain), top)
 
@@ -88,7 +88,7 @@ def main() -> None:
             f"{kept} of {SMOLLM_LAYERS}": (DEFAULT_THRESHOLD, kept / SMOLLM_LAYERS) for kept in KEPT_LAYERS
         }
         by_threshold = {f"{threshold:g}": (threshold, 1.0) for threshold in THRESHOLDS}
-        job = Job(prunings=(*by_layers.values(), *by_threshold.values()), timings=True)
+        job = Job(prunings=(*by_layers.values(), *by_threshold.values()), timings=True, effort=0)
         summary = run_batch(catalogue.SMOLLM, passages, Path(scratch) / "sweeps", job)
         print(
             f"SmolLM2, {summary.explained} passages of "

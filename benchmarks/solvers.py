@@ -24,11 +24,13 @@ from ortools.graph.python import max_flow
 import flowcore
 from benchmarks.reporting import machine, table
 from flowcore import Network, catalogue
-from flowcore.analysis import methods
 from flowcore.analysis.pruning import timed
 from flowcore.engine.pair import FlowGraph
 from flowcore.engine.solve import Solver
+from flowcore.methods import networks
+from flowcore.methods.evidence import evidence_network
 from flowcore.paths import APP_FOLDER, ASSETS
+from flowcore.record import FOR
 
 REPEATS, PEER_PAIRS = 5, 12
 NETWORKX_EDGES = 500_000
@@ -63,17 +65,13 @@ def prepared(case: Case) -> tuple[Network, int, Callable[[], Any]]:
     if case.tokens:
         text = " ".join(PROSE.read_text(encoding="utf-8").split())
         inputs = model.tokenizer(text, truncation=True, max_length=case.tokens, return_offsets_mapping=True)
-        result = flowcore.explain(model, text[: max(stop for _, stop in inputs.offset_mapping)])
+        result = flowcore.explain(model, text[: max(stop for _, stop in inputs.offset_mapping)], effort=0)
     else:
-        result = flowcore.explain(model, image=ASSETS / "photos" / "coffee.jpg")
-    record, probe = result.record, result.live
-    net = (
-        methods.evidence_network(record, result.settings, methods.FOR)
-        if case.evidence
-        else methods.flow_network(record, result.settings)
-    )
+        result = flowcore.explain(model, image=ASSETS / "photos" / "coffee.jpg", effort=0)
+    record, probe = result.record, result.live.probe  # type: ignore[union-attr]
+    net = evidence_network(result, FOR) if case.evidence else networks.flow_network(record, result.settings)
     keep = torch.ones((1, net.tokens), dtype=torch.bool, device=model.module.device)
-    return net, int(result.targets[0]), torch.no_grad()(lambda: probe.run(keep))  # type: ignore[union-attr]
+    return net, int(result.targets[0]), torch.no_grad()(lambda: probe.run(keep))
 
 
 def edge_list(net: Network) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

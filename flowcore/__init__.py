@@ -1,6 +1,5 @@
 """Attention Flow Explorer: see how information moves through a transformer."""
 
-from flowcore.analysis.methods import Settings
 from flowcore.api import explain, explain_attention, load_model
 from flowcore.engine.network import Network
 from flowcore.engine.pair import PairFlow, max_flow
@@ -9,12 +8,15 @@ from flowcore.engine.rollout import rollout
 from flowcore.engine.solve import flow_matrix, flow_to
 from flowcore.errors import FlowcoreError, InputError, ModelError
 from flowcore.explanation import Explanation
+from flowcore.methods.method import Method
+from flowcore.methods.settings import Settings
 from flowcore.sharing.storage import load
 
 __all__ = [
     "Explanation",
     "FlowcoreError",
     "InputError",
+    "Method",
     "ModelError",
     "Network",
     "PairFlow",

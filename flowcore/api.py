@@ -14,9 +14,12 @@ from flowcore.errors import InputError
 from flowcore.explanation import Explanation
 from flowcore.inputs.archives import read_arrays
 from flowcore.limits import MAX_TOKENS
+from flowcore.methods import ATTENTION_GRADIENTS, checked_methods, measuring
+from flowcore.methods.method import Method, Stored
+from flowcore.methods.settings import Settings
 from flowcore.query import Query, Question
 from flowcore.record import Record
-from flowcore.reduction import TEXT_RULE, AttentionReducer, EvidenceReducer, plain_places
+from flowcore.reduction import AttentionReducer, GradientReducer, plain_places
 from flowcore.tokens import given_tokens
 
 if TYPE_CHECKING:
@@ -53,14 +56,25 @@ def explain(
     against: str | int | None = None,
     generate: int | None = None,
     step: int = 0,
+    effort: float = measuring.USUAL,
+    methods: Sequence[str | Method] = (),
     **settings: Any,
 ) -> Explanation:
-    """Run a model once, and return everything needed to explain its output.
+    """Run a model, and measure what each part of the input adds to its output.
 
     `label` is the class, word or answer to explain, by default the model's own; `against` makes it a
     contrast. `generate` writes an answer of at most that many tokens. `step` is the generated token or
-    forecast step to explain, from 0. The rest are `Settings`. The model last named here stays loaded.
+    forecast step to explain, from 0. `effort` multiplies the number of reruns; 0 gives the quick estimate.
+    `methods` adds baselines by name, or your own `Method`s. The rest are `Settings`. The model last named
+    here stays loaded.
     """
+    from flowcore.models.reruns import Reruns
+
+    chosen, effort, added = (
+        Settings().changed(**settings),
+        measuring.checked_effort(effort),
+        checked_methods(methods),
+    )
     if isinstance(model, str | os.PathLike):
         # A folder's weights may have been trained further since the last call.
         model = load_model(model) if os.path.isdir(model) else _latest_model(os.fspath(model))
@@ -69,8 +83,8 @@ def explain(
             "Give a model's id, its folder or what load_model returns; or use explain_attention."
         )
     probe = model.family.of(model, Query(text, text_pair, image, series, generate))
-    record, live = probe.record(Question(label, against, step))
-    return Explanation(record, live=live).view(**settings)
+    record, live = Reruns.start(probe, Question(label, against, step))
+    return Explanation(record, chosen, live, effort, added=added).refine(effort)
 
 
 def explain_attention(
@@ -79,7 +93,8 @@ def explain_attention(
     """Explore attention from any transformer: a .npy or .npz file, an array, or what transformers returns.
 
     It is shaped [layer, head, query, key]. `gradients`, of an output by the attention and in the same
-    shape, add evidence flow. The target is the last token under a causal mask, and otherwise the first.
+    shape, add an unchecked estimate of evidence. The target is the last token under a causal mask, and
+    otherwise the first.
     """
     if isinstance(attention, str | os.PathLike | bytes) or hasattr(attention, "read"):
         arrays = _named_arrays(read_arrays(attention))
@@ -99,9 +114,7 @@ def explain_attention(
     labelled = given_tokens(tokens, count)
     places = plain_places(layers, count)
     reducer = AttentionReducer(places, heads, count)
-    evidence = EvidenceReducer(
-        places, heads, np.array([token.kind != "special" for token in labelled]), TEXT_RULE
-    )
+    evidence = GradientReducer(places, heads, np.array([token.kind != "special" for token in labelled]))
     if gradients is not None and len(gradients) != layers:
         raise InputError(
             f"The gradients have {len(gradients)} layers and the attention {layers}; they must match."
@@ -119,7 +132,7 @@ def explain_attention(
         reducer.add(layer, weights)
         sums.append(weights.sum(axis=2))
         if gradients is not None:
-            evidence.add(layer, weights[None], _gradient(gradients[layer], weights.shape))
+            evidence.add(layer, weights, _gradient(gradients[layer], weights.shape))
     reduced = reducer.result()
     readout = np.zeros(count)
     readout[0 if np.triu(reduced.peak.max(axis=0), 1).any() else -1] = 1
@@ -132,11 +145,13 @@ def explain_attention(
         labelled,
         reduced,
         readout,
-        evidence=None if gradients is None else evidence.result(readout),
+        relevance=None if gradients is None else evidence.result(),
         no_evidence="The attention came without gradients." if gradients is None else "",
         notes=() if np.allclose(sums, 1, atol=0.02) else (unscaled,),
     )
-    return Explanation(record).view(**settings)
+    baselines = zip(ATTENTION_GRADIENTS, (evidence.rollout(readout), evidence.column_sums()), strict=True)
+    stored = {method.name: Stored.of(method, values) for method, values in baselines if record.relevance}
+    return Explanation(record, Settings().changed(**settings), stored=stored)
 
 
 def _named_arrays(arrays: dict[str, np.ndarray]) -> dict[str, Any]:
@@ -164,4 +179,4 @@ def _gradient(layer: Any, shape: tuple[int, ...]) -> np.ndarray:
     gradient = as_array(layer)
     if gradient.shape not in (shape, (1, *shape)) or not np.isfinite(gradient).all():
         raise InputError("The gradients must be finite, and shaped like the attention.")
-    return gradient.reshape(1, *shape)
+    return gradient.reshape(shape)

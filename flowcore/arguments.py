@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
-from flowcore.analysis.methods import Settings
+from flowcore.methods import METHODS
+from flowcore.methods.settings import Settings
 
-QUESTION = ("label", "against", "generate", "step")
+QUESTION = ("label", "against", "generate", "step", "effort", "methods")
 SETTINGS = tuple(field.name for field in fields(Settings))
 
 
@@ -26,6 +27,15 @@ def add_explanation_options(parser: argparse.ArgumentParser) -> None:
     add("--against", metavar="LABEL", help="explain why the label rather than this one")
     add("--generate", metavar="N", type=int, help="first write an answer of at most N tokens")
     add("--step", metavar="N", type=int, help="the generated token or forecast step, from 0")
+    add("--effort", type=float, help="multiplies evidence's reruns (default: 1); 0 gives the quick estimate")
+    add(
+        "--method",
+        dest="methods",
+        action="append",
+        choices=METHODS,
+        metavar="NAME",
+        help=f"also give the scores of {', '.join(list(METHODS)[4:])}; repeatable",
+    )
 
     add = parser.add_argument_group("settings").add_argument
     add("--target", metavar="N", type=int, help="the position that scores lead to (default: the output's)")

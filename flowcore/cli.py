@@ -14,9 +14,11 @@ from flowcore.arguments import QUESTION, SETTINGS, add_explanation_options, add_
 from flowcore.batch import command as batch
 from flowcore.errors import FlowcoreError, InputError
 from flowcore.explanation import Explanation
+from flowcore.methods.settings import Settings
 from flowcore.paths import APP_FOLDER
 from flowcore.progress import listening
 from flowcore.sharing import storage, tables
+from flowcore.sharing.writing import write_whole
 
 MODEL_INPUTS = ("text", "text_pair", "image", "series", *QUESTION)
 
@@ -92,9 +94,9 @@ def parser() -> Parser:
     add_series_options(reading)
     add_explanation_options(one)
     output = _output_options(one)
-    output.add_argument("--trust", action="store_true", help="test the explanation by removing tokens")
-    output.add_argument("--csv", type=Path, metavar="FILE")
-    output.add_argument("--save", type=Path, metavar="FILE", help="a file that reopens with no model")
+    output.add_argument("--trust", action="store_true", help="compare the methods by removing parts")
+    output.add_argument("--csv", metavar="FILE")
+    output.add_argument("--save", metavar="FILE", help="a file that reopens with no model")
 
     circuit = commands.add_parser("trace", help="trace the circuit behind a language model's choice")
     circuit.set_defaults(run=trace)
@@ -107,7 +109,7 @@ def parser() -> Parser:
         help="the preferred answer, with its leading space; repeatable",
     )
     circuit.add_argument("--bad", required=True, action="append", help="its rival; repeatable")
-    _output_options(circuit).add_argument("--graphml", type=Path, metavar="FILE")
+    _output_options(circuit).add_argument("--graphml", metavar="FILE")
 
     many = commands.add_parser("batch", help="explain a whole data set")
     many.set_defaults(run=batch.run)
@@ -118,35 +120,35 @@ def parser() -> Parser:
 def _output_options(command: argparse.ArgumentParser) -> Any:
     group = command.add_argument_group("output")
     group.add_argument("--json", action="store_true", help="print one JSON object rather than a table")
-    group.add_argument("--html", type=Path, metavar="FILE", help="write a self-contained report")
+    group.add_argument("--html", metavar="FILE", help="write a self-contained report")
     return group
 
 
 def explain(options: argparse.Namespace) -> None:
-    result = _explanation(options).view(**given(options, SETTINGS))
+    settings = given(options, SETTINGS)
+    Settings(**settings)  # refuses a bad one before the model is loaded
+    result = _explanation(options).view(**settings)
     if options.trust:
         result.trust()
     if options.save:
         result.save(options.save)
     if options.html:
-        storage.write_whole(options.html, result.to_html().encode())
+        write_whole(options.html, result.to_html().encode())
     if options.csv:
-        storage.write_whole(options.csv, tables.to_csv(result))
+        write_whole(options.csv, tables.to_csv(result))
     _print(json.dumps(tables.to_json(result)) if options.json else tables.to_text(result))
 
 
 def _explanation(options: argparse.Namespace) -> Explanation:
     inputs, suffix = given(options, MODEL_INPUTS), Path(options.model).suffix.lower()
     if suffix in (".npy", ".npz", storage.SUFFIX) or os.path.isfile(options.model):
+        added = inputs.pop("methods", ())
         if inputs:
             raise InputError(
                 f"A file comes with no model to run, so leave out --{min(inputs).replace('_', '-')}."
             )
-        return (
-            api.explain_attention(options.model)
-            if suffix in (".npy", ".npz")
-            else storage.load(options.model)
-        )
+        read = api.explain_attention if suffix in (".npy", ".npz") else storage.load
+        return read(options.model).including(*added)
     if not inputs.keys() & {"text", "image", "series"}:
         raise InputError("There is nothing to explain; give --text, --image or --series.")
     # Reading files first refuses a bad one before the model is loaded.
@@ -173,9 +175,9 @@ def trace(options: argparse.Namespace) -> None:
         api.load_model(options.model, "float32"), options.text, options.good, options.bad
     )
     if options.html:
-        storage.write_whole(options.html, outputs.circuit_report(circuit, result).encode())
+        write_whole(options.html, outputs.circuit_report(circuit, result).encode())
     if options.graphml:
-        storage.write_whole(options.graphml, circuit.to_graphml().encode())
+        write_whole(options.graphml, circuit.to_graphml().encode())
     _print(json.dumps(circuit.to_json()) if options.json else outputs.to_text(circuit))
 
 

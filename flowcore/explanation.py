@@ -3,176 +3,153 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass, field, fields, replace
-from pathlib import Path
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from flowcore.analysis import methods
-from flowcore.analysis.methods import AGAINST, FOR, Settings
-from flowcore.analysis.trust import CURVE, SCORED, Trust, check, leave_one_out
-from flowcore.cache import ByteCache
-from flowcore.engine.network import layer_range
+from flowcore import methods
+from flowcore.analysis.look import Display
+from flowcore.analysis.trust import CURVE, SCORED, Trust, check
+from flowcore.engine.network import as_array
 from flowcore.engine.pair import PairFlow
-from flowcore.engine.prune import DEFAULT_THRESHOLD, layer_budget
+from flowcore.engine.routing import route
 from flowcore.engine.solve import Flows
 from flowcore.errors import InputError
-from flowcore.query import Live, Question
-from flowcore.record import Answer, Record
+from flowcore.methods import attention, measuring
+from flowcore.methods.method import Method, Stored
+from flowcore.methods.run import Run
+from flowcore.models.turns import patiently
+from flowcore.query import Question
+from flowcore.record import FOR, Answer
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
 
-MAIN_METHODS = ("evidence", "flow", "rollout", "attention")
-SMALLEST_MEMO = 2**20
-
 
 @dataclass(frozen=True, eq=False)
-class Explanation:
-    record: Record
-    settings: Settings = field(default_factory=Settings)
-    live: Live | None = None
-    """The model, which a saved file or someone's own attention comes without."""
+class Explanation(Run):
+    added: tuple[Method, ...] = ()
+    """Methods to show beside the usual four."""
+    stored: dict[str, Stored] = field(default_factory=dict)
+    """Scores that came with a file, in place of the model that could compute them."""
+    display: Display = field(default_factory=Display)
     captions: dict[str, str] = field(default_factory=dict)
     """A presenter's own words, by slide."""
-    _checks: dict[Settings, Trust] = field(default_factory=dict)
+    _checks: dict[Hashable, Trust] = field(default_factory=dict)
     """Kept apart from the memo, since a saved file could not compute them again."""
-    _memo: ByteCache = field(default_factory=lambda: ByteCache(0))
-
-    def __post_init__(self) -> None:
-        # Room for every method's matrix under two settings. All views of a record share it.
-        self._memo.limit = SMALLEST_MEMO + 8 * 8 * len(self.record.tokens) ** 2
-
-    @property
-    def tokens(self) -> list[str]:
-        """One label per model token, special ones included."""
-        return [token.label for token in self.record.tokens]
-
-    @property
-    def answer(self) -> Answer | None:
-        return self.record.answer
 
     @property
     def methods(self) -> tuple[str, ...]:
-        """Those of evidence, flow, rollout and attention that this result has, the leading one first."""
-        return MAIN_METHODS if self.record.evidence else MAIN_METHODS[1:]
+        """Those of evidence, flow, rollout and attention that this result has, and then any added."""
+        is_measured = self.settings.target is None and (self.can_rerun or bool(self.attributions))
+        usual = methods.USUAL if is_measured or self.record.relevance else methods.USUAL[1:]
+        return (*usual, *(method.name for method in self.added if method.name not in methods.USUAL))
 
     @property
-    def approximate(self) -> bool:
-        """Whether bridges stand in for layers, so that `flow` is an upper bound."""
-        first, stop = layer_range(self.settings.layers, self.record.layers)
-        return layer_budget(stop - first, self.settings.retain) < stop - first
-
-    @property
-    def targets(self) -> np.ndarray:
-        """The positions that scores lead to."""
-        return np.flatnonzero(methods.target_weights(self.record, self.settings))
+    def routed(self) -> tuple[str, ...]:
+        """Those of `methods` that have routes."""
+        return tuple(name for name in self.methods if self.method(name).has_routes)
 
     @property
     def nbytes(self) -> int:
         return self.record.nbytes + self._memo.limit
 
+    def method(self, method: str | Method) -> Method:
+        """A method by name, as it applies to this result."""
+        return self._known(method).on(self)
+
     def view(self, **settings: Any) -> Explanation:
         """The same pass of the model under other `Settings`."""
-        known = [setting.name for setting in fields(Settings)]
-        if unknown := set(settings) - set(known):
-            raise InputError(f"There is no setting {min(unknown)!r}; choose from {', '.join(known)}.")
-        if settings.get("layers") is not None:
-            settings["layers"] = tuple(settings["layers"])
-        return replace(self, settings=replace(self.settings, **settings))
+        return replace(self, settings=self.settings.changed(**settings))
+
+    def refine(self, effort: float = measuring.USUAL) -> Explanation:
+        """The same result with evidence measured at another effort. Earlier reruns are not repeated."""
+        refined = replace(self, effort=effort)
+        if refined.attribution is None and effort != self.effort and self.record.answer:
+            self.model()  # raises, with the reason
+        return refined
+
+    def including(self, *added: str | Method) -> Explanation:
+        """The same result with more methods in its tables, reports, saved file and trust check."""
+        known = [self._known(method) for method in added]
+        new = [method for method in known if method not in self.added]
+        methods.checked_methods(method for method in (*self.added, *new) if not isinstance(method, Stored))
+        return replace(self, added=(*self.added, *new))
 
     def ask(
         self, label: str | int | None = None, against: str | int | None = None, step: int | None = None
     ) -> Explanation:
         """Explain another output for the same input. This runs the model again."""
-        record, live = self._model().record(
+        record, live = (self.live or self.model()).ask(
             Question(label, against, self.record.step if step is None else step)
         )
-        return Explanation(record, replace(self.settings, target=None), live)
+        settings = replace(self.settings, target=None)
+        return Explanation(record, settings, live, self.effort, added=self.added).refine(self.effort)
 
-    def scores(self, method: str) -> np.ndarray:
+    def scores(self, method: str | Method) -> np.ndarray:
         """[token]: each token's score for the target."""
-        match method:
-            case "evidence":
-                weight = methods.evidence_of(self.record).against_weight
-                return self.evidence(FOR) - weight * self.evidence(AGAINST)
-            case "flow":
-                return self._relative(method, lambda weights: self.flows(weights is not None).values)
-            case "rollout" | "attention":
-                rows = methods.target_weights(self.record, self.settings)
-                return self._relative(
-                    method,
-                    lambda weights: methods.linear_rows(self.record, self.settings, method, rows, weights),
-                )
-            case "gradient-rollout":
-                return methods.evidence_of(self.record).gradient_rollout.copy()
-            case "column-sum":
-                return methods.evidence_of(self.record).column_sums.copy()
-            case "occlusion":
-                return self._occlusion(hide=False).copy()
-            case "random":
-                return np.random.default_rng(0).random(len(self.record.tokens))
-        raise InputError(f"There is no method {method!r}; choose from {', '.join(methods.TITLES)}.")
+        applied = self.method(method)
 
-    def shares(self, method: str) -> np.ndarray:
+        def compute() -> np.ndarray:
+            return _one_for_each_token(applied, applied.scores(self), len(self.record.tokens))
+
+        return self.memoised(self._scores_key(method), compute).copy()
+
+    def remember_scores(self, method: str, scores: np.ndarray) -> None:
+        """Take a saved file's own numbers for these settings."""
+        self.memoised(self._scores_key(method), lambda: scores)
+
+    def shares(self, method: str | Method) -> np.ndarray:
         """[token]: the sizes of the scores, scaled to sum to 1 over the input's own tokens."""
         sizes = np.zeros(len(self.record.tokens))
         sizes[self.record.content] = abs(self.scores(method)[self.record.content])
         return sizes / (sizes.sum() or 1)
 
     def evidence(self, side: int = FOR) -> np.ndarray:
-        """[token]: the evidence flow for (0) or against (1) the answer."""
-        settings = self.settings
-        key = ("evidence", side, settings.target, min(settings.threshold, DEFAULT_THRESHOLD))
-        return self._memo.get(key, lambda: methods.evidence_flow(self.record, settings, side)).copy()
+        """[token]: the evidence for (0) or against (1) the answer."""
+        return methods.EVIDENCE.on(self).side(self, side)
 
-    def flows(self, uniform: bool = False) -> Flows:
+    def flows(self) -> Flows:
         """Attention flow with the capacity at its two ends."""
-        weights = methods.uniform_weights(self.record) if uniform else None
-        return self._memo.get(
-            ("flows", uniform, self.settings), lambda: methods.flows(self.record, self.settings, weights)
-        )
+        return attention.flows(self)
 
-    def matrix(self, method: str) -> np.ndarray:
+    def matrix(self, method: str | Method) -> np.ndarray:
         """[target, source]"""
-        if method not in MAIN_METHODS:
-            raise InputError(f"There is no matrix for {method!r}; choose from {', '.join(MAIN_METHODS)}.")
-        every = self.view(target=None, relative=self.settings.relative and method != "evidence")
-        return every._relative(
-            ("matrix", method),
-            lambda weights: methods.pair_matrix(self.record, self.settings, method, weights),
-        )
+        every, known = self.view(target=None), self._known(method)
+        return self.memoised(("matrix", _Same(known), every.settings), lambda: known.matrix(every)).copy()
 
-    def route(self, source: int, method: str = "flow", side: int = FOR) -> PairFlow:
+    def route(self, source: int, method: str | Method = "flow", side: int = FOR) -> PairFlow:
         """One maximum flow from `source` to the target, widest paths first, with its minimum cut."""
-        return methods.routes(self.record, self.settings, method, source, side)[1]
+        net, target = self.method(method).network(self, source, side)
+        return route(net, source, target)
 
     def without(self, positions: Iterable[int]) -> Answer:
         """The model's answer with some tokens removed."""
-        removed = np.zeros(len(self.record.tokens), bool)
-        chosen = list(positions)
-        if not set(chosen) <= set(self.record.content.tolist()):
+        chosen = set(positions)
+        if not chosen <= set(self.record.content.tolist()):
             raise InputError("Only the input's own tokens can be removed, not special ones.")
-        removed[chosen] = True
-        if removed.all():
-            raise InputError("The model needs at least one token; put one back.")
-        return self._model().answer_without(removed)
+        return self.answers(np.isin(np.arange(len(self.record.tokens)), list(chosen))[None])[0]
 
     def trust(
         self, seed: int = 0, *, curves: bool = True, occlusion: bool = True, hide: bool = False
     ) -> Trust:
-        """Test every method by removing tokens. `hide` masks text from attention instead of deleting it."""
+        """Test every method by removing parts. `hide` masks text from attention instead of deleting it."""
         of_output = self.view(target=None)
 
         def run() -> Trust:
-            live = self._model()
-            baselines = ("gradient-rollout", "column-sum") if self.record.evidence else ()
-            scores = {method: of_output.scores(method) for method in (*self.methods, *baselines)}
-            if occlusion:
-                scores["occlusion"] = self._occlusion(hide)
-            return check(self.record, live, scores, CURVE if curves else SCORED, seed, hide)
+            self.model()  # refuses at once without one
+            baselines = methods.GRADIENT_BASELINES if self.record.relevance else ()
+            names = dict.fromkeys([*of_output.methods, *(method.name for method in baselines)])
+            with patiently():
+                # The check itself runs leave-one-out, on its own parts, and draws the random orders.
+                tested = [
+                    (of_output.method(name), of_output.scores(name))
+                    for name in names
+                    if name not in (methods.LEAVE_ONE_OUT.name, methods.RANDOM.name)
+                ]
+                return check(of_output, tested, CURVE if curves else SCORED, seed, occlusion, hide)
 
         found = self.checked
         if not (curves and occlusion) or hide:
@@ -182,23 +159,26 @@ class Explanation:
     @property
     def checked(self) -> Trust | None:
         """The full trust check under these settings, if it has been run."""
-        return self._checks.get(replace(self.settings, target=None))
+        return self._checks.get(self._check_key)
 
     def remember(self, checked: Trust) -> Trust:
-        self._checks[replace(self.settings, target=None)] = checked
+        self._checks[self._check_key] = checked
         return checked
 
-    def figure(self, kind: str = "scores", method: str | None = None, **options: Any) -> go.Figure:
+    def figure(self, kind: str = "scores", method: str | Method | None = None, **options: Any) -> go.Figure:
         """A Plotly figure: "scores", "heatmap", "sankey", "heads" or "trust"."""
         from flowcore.figures.catalogue import draw
 
-        return draw(self, kind, method or self.methods[0], **options)
+        if isinstance(method, Method):
+            return draw(self.including(method), kind, method.name, **options)
+        return draw(self, kind, method, **options)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file that `flowcore.load` reopens with no model."""
-        from flowcore.sharing.storage import to_bytes, write_whole
+        from flowcore.sharing.storage import to_bytes
+        from flowcore.sharing.writing import write_whole
 
-        write_whole(Path(path), to_bytes(self))
+        write_whole(path, to_bytes(self))
 
     def to_html(self) -> str:
         """A self-contained, interactive report."""
@@ -215,23 +195,36 @@ class Explanation:
         answer = f", answer={self.answer.label!r}" if self.answer else ""
         return f"Explanation(model={self.record.model!r}, tokens={len(self.record.tokens)}{answer})"
 
-    def _model(self) -> Live:
-        if self.live is None:
-            raise InputError(
-                "This needs the model itself, which a saved file or an attention file comes without."
-            )
-        return self.live
+    @property
+    def _check_key(self) -> Hashable:
+        return replace(self.settings, target=None), self.effort, tuple(map(_Same, self.added))
 
-    def _occlusion(self, hide: bool) -> np.ndarray:
-        return self._memo.get(("occlusion", hide), lambda: leave_one_out(self.record, self._model(), hide))
+    def _scores_key(self, method: str | Method) -> Hashable:
+        return "scores", _Same(self._known(method)), self.method(method).depends_on(self)
 
-    def _relative(self, name: Any, compute: Any) -> np.ndarray:
-        """`compute(None)`; or, under `relative`, its ratio to `compute(uniform causal attention)`."""
+    def _known(self, method: str | Method) -> Method:
+        if isinstance(method, str):
+            own: dict[str, Method] = {**self.stored, **{added.name: added for added in self.added}}
+            if method in own:
+                return own[method]
+        return methods.checked_methods([method])[0]
 
-        def run() -> np.ndarray:
-            if not self.settings.relative:
-                return compute(None)
-            uniform = compute(methods.uniform_weights(self.record))
-            return np.divide(compute(None), uniform, out=np.zeros_like(uniform), where=uniform > 0)
 
-        return self._memo.get((name, self.settings), run).copy()
+@dataclass(frozen=True, eq=False)
+class _Same:
+    """Keys a cache by identity, since a user's method may be a dataclass that has no hash."""
+
+    method: Method
+
+    def __hash__(self) -> int:
+        return id(self.method)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and other.method is self.method
+
+
+def _one_for_each_token(method: Method, given: Any, count: int) -> np.ndarray:
+    scores = as_array(given).astype(float)
+    if scores.shape != (count,) or not np.isfinite(scores).all():
+        raise InputError(f"The method {method.name!r} must give {count} finite numbers, one for each token.")
+    return scores

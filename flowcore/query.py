@@ -30,12 +30,28 @@ class Question:
 
 
 class Live(Protocol):
-    """One input on one loaded model."""
+    """One input and one question on a loaded model. `removed` is [case, token]."""
 
-    def record(self, question: Question) -> tuple[Record, "Live"]:
-        """Run the model, and return what it leaves with a handle that is aimed at the same question."""
+    def ask(self, question: Question) -> tuple[Record, "Live"]:
+        """Run the model on the same input for another question."""
 
-    def outputs(self, removed: np.ndarray, hide: bool = False) -> np.ndarray:
-        """The explained output, in log-odds or as a value, for each row of `removed[case, token]`."""
+    def answers(self, removed: np.ndarray, hide: bool = False) -> list[Answer]:
+        """Rerun the model in its own precision. `hide` masks text from attention instead of deleting it."""
 
-    def answer_without(self, removed: np.ndarray) -> Answer: ...
+    def rough_outputs(self, removed: np.ndarray) -> np.ndarray:
+        """[case]: the explained output, from reruns in `rough_precision`."""
+
+    def guides(self, removed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """With patches removed: the rough outputs [case], and `Relevance.guides` as [case, guide, token]."""
+
+    def attention_gradients(self) -> tuple[np.ndarray, np.ndarray]:
+        """Gradient rollout, and the column sums of attention × gradient."""
+
+    def integrated_gradients(self, steps: int) -> np.ndarray: ...
+
+    @property
+    def rough_precision(self) -> str: ...
+
+    @property
+    def cost(self) -> float:
+        """About how many multiplications one pass takes."""

@@ -5,7 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
+from flowcore.errors import InputError
 from flowcore.tokens import Token
+
+FOR, AGAINST = 0, 1
+# In log-odds: from 50% to 62%, or from 90% to 94%.
+NOTICEABLE_LOG_ODDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,16 @@ class Answer:
     against: str | None = None
     candidates: tuple[tuple[str, float], ...] = ()
     """The model's own likeliest outputs, with their probabilities."""
+    output: float | None = None
+    """The number that evidence adds up to: a probability's log-odds, or else the value."""
+    noticeable: float = NOTICEABLE_LOG_ODDS
+    """The least change in `output` that counts as one."""
+
+    @property
+    def rejected(self) -> bool:
+        """Whether the model would give another answer."""
+        is_likeliest = self.against is None and [self.label] == [name for name, _ in self.candidates[:1]]
+        return self.is_probability and self.value < 0.5 and not is_likeliest
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,17 +49,31 @@ class Attention:
     """[layer, token]: those that a layer does not touch, in an encoder-decoder."""
     layer_names: tuple[str, ...]
 
+    @property
+    def every_head(self) -> np.ndarray:
+        if self.heads is None:
+            raise InputError(
+                "This input is too long to keep every head's attention; shorten it to see single heads."
+            )
+        return self.heads
+
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class Relevance:
+    """What one backward pass says about the answer. It guides the reruns, and traces evidence's routes."""
+
     sides: np.ndarray
-    """[(for, against), layer, query, key]"""
-    against_weight: float
-    """A score is the flow for, minus this much of the flow against."""
+    """[(for, against), layer, query, key]: attention × its gradient, summed over heads."""
     by_head: np.ndarray
-    """[layer, head]: the evidence that each head takes from the input's own tokens."""
-    gradient_rollout: np.ndarray
-    column_sums: np.ndarray
+    """[layer, head]: what each head takes from the input's own tokens."""
+    guides: np.ndarray | None = None
+    """[guide, token]: estimates of each token's effect, AttnLRP's first. They need the model."""
+    earlier_weight: float | None = None
+    """Only from a version 1 file, whose scores are the flow for minus this much of the flow against."""
+
+    @property
+    def against_weight(self) -> float:
+        return 1.0 if self.earlier_weight is None else self.earlier_weight
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,9 +95,9 @@ class Record:
     readout: np.ndarray
     """[token]: the weights, summing to 1, with which the output reads the last row."""
     answer: Answer | None = None
-    evidence: Evidence | None = None
+    relevance: Relevance | None = None
     no_evidence: str = ""
-    """Why there is none."""
+    """Why there is no answer, or no relevance."""
     generated: tuple[Token, ...] = ()
     step: int = 0
     """Which generated token or forecast step is explained, from 0."""
@@ -76,6 +105,10 @@ class Record:
     """[row, column, RGB], reduced for display."""
     forecast: Forecast | None = None
     notes: tuple[str, ...] = ()
+    precision: str = ""
+    """That of the model's weights, such as "float32"."""
+    quoted: tuple[int, ...] = ()
+    """The positions that the answer is copied from, if it is a span of the input."""
 
     @property
     def layers(self) -> int:
@@ -94,6 +127,6 @@ class Record:
 
     @property
     def nbytes(self) -> int:
-        parts = [part for part in (self, self.attention, self.evidence, self.forecast) if part is not None]
+        parts = [part for part in (self, self.attention, self.relevance, self.forecast) if part is not None]
         values = [getattr(part, field.name) for part in parts for field in fields(part)]
         return sum(value.nbytes for value in values if isinstance(value, np.ndarray))

@@ -1,39 +1,13 @@
-"""Reduce a model's attention, and its gradient, over heads, one layer at a time.
-
-An edge's evidence is A ⊙ (G − c·Ḡ) / (1 − c·A), where G = ∂y/∂A and Ḡ is the row's mean of G under A.
-With c = 0 that is A ⊙ ∂y/∂A. With c = 1 it is the first-order change in y when the head loses that key
-and the other keys take up its attention. docs/methods.md says how the rules were chosen.
-"""
+"""Reduce a model's attention, and its gradient, over heads, one layer at a time."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from flowcore.record import Attention, Evidence
+from flowcore.record import AGAINST, FOR, Attention, Relevance
 
 HEAD_BYTES = 160 * 2**20
-
-
-class EvidenceRule(NamedTuple):
-    against_weight: float
-    """A score is the flow for, minus this much of the flow against."""
-    uptake: float
-    """The c above."""
-    exit_width: float
-    """Widens the edges into the readout, which must also carry what other tokens relay."""
-    faint: float = 1.0
-    faint_weight: float = 0.0
-    """A sure model's gradient is nearly flat, so this much evidence is added from a copy faded to `faint`."""
-
-
-TEXT_RULE = EvidenceRule(against_weight=1.0, uptake=0.75, exit_width=1.5, faint=0.6, faint_weight=0.3)
-# Losing any word that matters tends to cost the likeliest of many next tokens, whichever way it pushed.
-GENERATION_RULE = EvidenceRule(against_weight=0.85, uptake=0.9, exit_width=1.5)
-# Between patches, evidence is much the same for any class; what the readout takes in tells classes apart.
-IMAGE_RULE = EvidenceRule(against_weight=0.5, uptake=0.0, exit_width=10.0, faint=0.3, faint_weight=1.0)
-# A forecast is driven by what pushes it either way.
-SERIES_RULE = EvidenceRule(against_weight=-1.0, uptake=0.75, exit_width=1.0)
 
 
 class Place(NamedTuple):
@@ -80,37 +54,35 @@ class AttentionReducer:
         return Attention(self.mean, self.peak, self.heads, self.idle if self.idle.any() else None, names)
 
 
-class EvidenceReducer:
-    def __init__(
-        self, places: Sequence[Place], heads: int, is_content: np.ndarray, rule: EvidenceRule
-    ) -> None:
-        self.places, self.is_content, self.rule = places, is_content, rule
-        shape = (len(places), len(is_content), len(is_content))
-        self.sides = np.zeros((2, *shape), np.float32)
-        self.relevance = np.zeros(shape, np.float32)
+class GradientReducer:
+    """Each edge's attention × gradient. A head's positive part counts for, and its negative part against."""
+
+    def __init__(self, places: Sequence[Place], heads: int, is_content: np.ndarray) -> None:
+        self.places, self.is_content = places, is_content
+        self.sides = np.zeros((2, len(places), len(is_content), len(is_content)), np.float32)
         self.by_head = np.zeros((len(places), heads))
-        self.column_sums = np.zeros(len(is_content))
+        self.heads = np.ones(len(places))
 
     def add(self, layer: int, weights: np.ndarray, gradient: np.ndarray) -> None:
-        """Both are [point, head, query, key]: the input itself, and then any faint copy of it."""
+        """Both are [head, query, key]."""
         _, queries, keys = self.places[layer]
-        evidence = weights * gradient
-        self.column_sums[keys] += evidence[0].sum(axis=(0, 1))
-        self.relevance[layer, queries, keys] = np.maximum(evidence[0], 0).mean(axis=0)
-        if self.rule.uptake:
-            taken_up = self.rule.uptake * weights
-            evidence = (evidence - taken_up * evidence.sum(axis=3, keepdims=True)) / (1 - taken_up)
-        evidence = evidence.sum(axis=0)
-        supporting, opposing = np.maximum(evidence, 0), np.maximum(-evidence, 0)
-        self.sides[:, layer, queries, keys] = supporting.sum(axis=0), opposing.sum(axis=0)
-        carried = supporting.sum(axis=1) - self.rule.against_weight * opposing.sum(axis=1)
-        self.by_head[layer, : len(evidence)] = carried @ self.is_content[keys]
+        product = weights * gradient
+        self.by_head[layer, : len(product)] = product.sum(axis=1) @ self.is_content[keys]
+        self.sides[FOR, layer, queries, keys] = np.maximum(product, 0).sum(axis=0)
+        self.sides[AGAINST, layer, queries, keys] -= np.minimum(product, 0, out=product).sum(axis=0)
+        self.heads[layer] = len(product)
 
-    def result(self, readout: np.ndarray) -> Evidence:
-        gradient_rollout = readout
-        for layer in self.relevance[::-1]:
-            gradient_rollout = gradient_rollout + gradient_rollout @ layer
-        self.sides[:, :, readout > 0] *= self.rule.exit_width
-        return Evidence(
-            self.sides, self.rule.against_weight, self.by_head, gradient_rollout, self.column_sums
-        )
+    def column_sums(self) -> np.ndarray:
+        """[token]: over every edge that leaves it."""
+        supporting, opposing = self.sides.sum(axis=(1, 2), dtype=float)
+        return supporting - opposing
+
+    def rollout(self, readout: np.ndarray) -> np.ndarray:
+        """[token]: the gradient rollout of Chefer et al. (ICCV 2021)."""
+        reach = readout
+        for layer, heads in zip(self.sides[FOR, ::-1], self.heads[::-1], strict=True):
+            reach = reach + np.einsum("q,qk->k", reach, layer) / heads
+        return reach
+
+    def result(self, guides: np.ndarray | None = None) -> Relevance:
+        return Relevance(self.sides, self.by_head, guides)

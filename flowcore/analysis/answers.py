@@ -1,12 +1,14 @@
 """A whole generated answer at once: what each of its tokens drew on."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from flowcore.errors import InputError
 from flowcore.explanation import Explanation
-from flowcore.progress import report
+from flowcore.methods.measuring import QUICK
+from flowcore.progress import listening, report
 
 
 class AnswerMap(NamedTuple):
@@ -21,15 +23,20 @@ class AnswerMap(NamedTuple):
 
 
 def answer_map(result: Explanation, method: str) -> AnswerMap:
-    """Evidence takes a pass for each token. For the rest, a causal mask lets the last pass serve all."""
+    """Evidence is measured for each token. For attention, a causal mask lets the last pass serve all."""
     steps = len(result.record.generated)
     if not steps:
         raise InputError("Nothing was generated; pass generate= to write an answer first.")
+    reads_attention = result.method(method).reads_attention
+    result = replace(result, effort=QUICK) if reads_attention else result
     last = result.ask(step=steps - 1)
     scores = np.zeros((steps, len(last.tokens)))
     for step in range(steps):
         report(f"Explaining token {step + 1} of {steps}", step / steps)
-        view = result.ask(step=step) if method == "evidence" else last.view(target=step - steps)
+        view = last.view(target=step - steps) if reads_attention else last
+        if not reads_attention and step < steps - 1:
+            with listening(lambda _message, _fraction: None):  # One step's progress would hide the whole's.
+                view = result.ask(step=step)
         row = view.scores(method)
         scores[step, : len(row)] = row
     return AnswerMap(last, scores)

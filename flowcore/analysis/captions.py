@@ -1,79 +1,27 @@
 """Plain sentences about a result, computed from it. They are text: escape them before showing them."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
 
 import numpy as np
 
-from flowcore.analysis.display import PLAIN, Look, Scored, scored
-from flowcore.analysis.methods import TITLES
-from flowcore.analysis.trust import Trust
+from flowcore.analysis import findings
+from flowcore.analysis.display import Scored, scored
+from flowcore.analysis.look import PLAIN, Look
+from flowcore.analysis.phrases import answer_name, listed, number, percent, quoted, region, token_name
 from flowcore.engine.pair import PairFlow
 from flowcore.explanation import Explanation
+from flowcore.methods.evidence import TracedEvidence
 from flowcore.ranking import tied
 from flowcore.record import Answer
-from flowcore.tokens import Token, visible
-
-Grade = Literal["good", "mixed", "poor"]
 
 # A token worth naming has at least this share of the leading score.
 NOTABLE = 0.25
-REGIONS = (
-    ("upper left", "top", "upper right"),
-    ("left", "centre", "right"),
-    ("lower left", "bottom", "lower right"),
-)
-
-
-class Verdict(NamedTuple):
-    grade: Grade
-    brief: str
-    detail: str
-
-    @property
-    def sentence(self) -> str:
-        return self.brief + self.detail
-
-
-def quoted(label: str) -> str:
-    return f"“{visible(label)}”"
-
-
-def listed(names: Sequence[str]) -> str:
-    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
-
-
-def percent(share: float) -> str:
-    """Never a false 0% or 100%."""
-    if share > 0.9995:
-        return "over 99.9%"
-    if share < 0.0005:
-        return "under 0.1%"
-    return f"{share:.1%}" if not 0.095 < share < 0.99 else f"{share:.0%}"
-
-
-def number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
-
-
-def token_name(token: Token) -> str:
-    if token.kind == "span":
-        return f"the span starting {token.label.split(' to ')[0]}"
-    return quoted(token.label) if token.kind == "text" else token.label
 
 
 def target_name(result: Explanation) -> str:
     if len(result.targets) > 1 or (result.answer and result.settings.target is None):
         return "the output"
     return token_name(result.record.tokens[result.targets[0]])
-
-
-def answer_name(answer: Answer) -> str:
-    if not answer.is_probability:
-        return f"the {answer.heading.lower()}"
-    return quoted(answer.label) + (
-        f" rather than {quoted(answer.against)}" if answer.against is not None else ""
-    )
 
 
 def outcome(answer: Answer) -> str:
@@ -96,52 +44,57 @@ def headline(result: Explanation) -> str:
 
 
 def drivers(result: Explanation, method: str, look: Look = PLAIN) -> str:
-    """What the picture says."""
+    """What the picture says. Only measured evidence, which was checked by reruns, speaks of causes."""
+    applied = result.method(method)
+    if applied.is_measured:
+        assert result.attribution is not None
+        return findings.summary(result.record, result.attribution)
     found = scored(result, method, look)
-    values, answer = found.values, result.answer
-    goal = f"reaches {target_name(result)}"
+    values, goal = found.values, f"reaches {target_name(result)}"
     if not values.any():
         return f"Nothing {goal} under these settings."
-    if method != "evidence" or answer is None:
-        name = TITLES[method].lower()
+    if applied.reads_attention:
+        name = applied.label.lower()
         if found.tied_at_top > 3:
             tie = (
                 f"{found.tied_at_top} of {len(values)} {'patches' if found.is_patch.all() else 'tokens'} tie"
             )
             return f"{tie} for the most, so {name} cannot tell them apart."
         return f"By {name}, the most that {goal} comes from {_leaders(found, values)}."
-    subject = answer_name(answer) + ("" if result.settings.target is None else f" that {goal}")
-    if not answer.is_probability:
-        return f"What drove {subject} most is {_leaders(found, abs(values))}."
-    if values.max() <= 0:
-        return (
-            f"Nothing here speaks for {subject}; the most against it comes from {_leaders(found, -values)}."
-        )
-    opposed = (
-        f"; against it, from {_leaders(found, -values, 2)}"
-        if found.signed and -values.min() > NOTABLE * values.max()
-        else ""
-    )
-    return f"The strongest evidence for {subject} comes from {_leaders(found, values)}{opposed}."
+    ends = [
+        f"{end} for {_leaders(found, side)}"
+        for end, side in (("highest", values), ("lowest", -values))
+        if side.max() > NOTABLE * abs(values).max()
+    ]
+    if not isinstance(applied, TracedEvidence):
+        return f"{applied.label} is {', and '.join(ends)}."
+    kind = "The earlier estimate" if applied.is_earlier else "An unchecked estimate"
+    into = "" if result.settings.target is None else f" of the evidence that {goal}"
+    return f"{kind}{into} is {', and '.join(ends)}. It comes from gradients, and no rerun confirms it."
+
+
+def balance(result: Explanation, method: str) -> str:
+    """How measured scores add up to the answer; nothing for other methods."""
+    if not (result.method(method).is_measured and result.answer and result.attribution):
+        return ""
+    return findings.balance(result.answer, result.attribution)
 
 
 def _leaders(found: Scored, values: np.ndarray, most: int = 3) -> str:
     order = np.argsort(-values, kind="stable")
     top = [found.units[index].token for index in order[:most] if values[index] >= NOTABLE * values.max()]
     if top[0].kind == "span":
-        return f"the history from {top[0].label} ({percent(values.max() / values.sum())} of the total)"
+        share = percent(values.max() / abs(values).sum())
+        return f"the history from {top[0].label} ({share} of the total)"
     names = [_region(found, values) if token.kind == "patch" else token_name(token) for token in top]
     return listed(list(dict.fromkeys(names)))
 
 
 def _region(found: Scored, values: np.ndarray) -> str:
-    """The ninth of the picture in which the top tenth of the patches weigh most."""
-    patches, weights = np.flatnonzero(found.is_patch), np.zeros((3, 3))
-    for index in patches[np.argsort(-values[patches])[: -(-len(patches) // 10)]]:
-        left, top, right, bottom = found.units[index].token.extent
-        column, row = (min(2, max(0, int(1.5 * total))) for total in (left + right, top + bottom))
-        weights[row, column] += values[index]
-    return f"the {np.ravel(REGIONS)[weights.argmax()]} of the picture"
+    """Where the top tenth of the patches lie."""
+    patches = np.flatnonzero(found.is_patch)
+    top = patches[np.argsort(-values[patches])[: -(-len(patches) // 10)]]
+    return f"the {region([found.units[index].token for index in top], values[top])} of the picture"
 
 
 def bottleneck(result: Explanation) -> str:
@@ -168,16 +121,24 @@ def bottleneck(result: Explanation) -> str:
     return sentence
 
 
+def sides(found: Scored) -> str:
+    if found.of_value:
+        return f"Blue raises {found.of_value} and orange lowers it"
+    return "Blue speaks for the answer and orange against it"
+
+
 def scale(found: Scored) -> str:
     low, high = found.limits(patches=bool(found.is_patch.any()))
     if not found.values.any():
-        return "Nothing reaches the target."
+        return "Every score is 0."
     if found.signed:
-        sentence = f"Blue speaks for the answer and orange against it (full colour is {high:.3g})."
+        sentence = f"{sides(found)} (full colour is {number(high, 3)}{found.unit})."
     elif f"{low:.6g}" == f"{high:.6g}":
         sentence = f"Everything that reaches the target ties, at {high:.3g}."
     else:
         sentence = f"Stronger colour is a higher score ({low:.3g} to {high:.3g})."
+    if found.outlined:
+        sentence += f" The check removed what is {'outlined' if found.is_patch.any() else 'underlined'}."
     if found.is_patch.any() and not found.is_patch.all():
         sentence += " Words have their own scale."
     if found.sink is not None:
@@ -187,8 +148,10 @@ def scale(found: Scored) -> str:
     return sentence
 
 
-def route(result: Explanation, found: PairFlow, layer_names: Sequence[str], carried: str) -> str:
-    """`carried` is what flows, such as "evidence for the answer"."""
+def route(
+    result: Explanation, found: PairFlow, layer_names: Sequence[str], carried: str, estimated: bool
+) -> str:
+    """`carried` is what flows, such as "evidence for the answer". An `estimated` flow has no unit."""
     source, target = token_name(result.record.tokens[found.source]), target_name(result)
     if np.isinf(found.value):
         return f"{source} is the target itself, so there is no route to draw. Choose another source."
@@ -196,39 +159,11 @@ def route(result: Explanation, found: PairFlow, layer_names: Sequence[str], carr
         return f"No {carried} gets from {source} to {target} under these settings."
     cut = found.cut_by_layer / found.value
     where = f"{'in' if cut.max() > 0.995 else 'most of all in'} {layer_names[int(cut.argmax())].lower()}"
-    return f"From {source}, {found.value:.3g} of {carried} reaches {target}. It is held back {where}."
-
-
-def verdict(trust: Trust, method: str) -> Verdict:
-    """How far a method got from random removal towards the best method tried."""
-    own, chance = trust.checks[method], trust.checks["random"].comprehensiveness
-    best = max(check.comprehensiveness for check in trust.checks.values())
-    agreement = ""
-    if own.correlation is not None:
-        agreement = f" Its rank correlation with leave-one-out is {own.correlation:.2f}."
-    if best < (0.02 if trust.is_probability else 1e-12):
-        return Verdict(
-            "mixed", "Cannot tell: the answer barely moves, whichever parts are removed.", agreement
+    if estimated:
+        return (
+            f"Gradients trace this route for {carried}, from {source} to {target}. It is narrowest {where}."
         )
-
-    def loss(amount: float) -> str:
-        return str(round(100 * amount)) if trust.is_probability else number(amount)
-
-    grade: Grade
-    gained, possible = own.comprehensiveness - chance, best - chance
-    if possible < 0.1 * best:
-        grade, opening = "mixed", "Cannot tell, as no method beats chance here"
-    elif gained >= 0.7 * possible:
-        grade, opening = "good", "It holds up on this input"
-    elif gained >= 0.3 * possible:
-        grade, opening = "mixed", "Trust it only partly"
-    else:
-        grade, opening = "poor", "Do not rely on it here"
-    effect = f"moves the output by {loss(own.comprehensiveness)}"
-    if trust.is_probability:
-        effect = f"cuts the answer's probability by {loss(own.comprehensiveness)} percentage points"
-    brief = f"{opening}: removing what it highlights {effect}, against {loss(chance)} at random."
-    return Verdict(grade, brief, f" The best method here reaches {loss(best)}.{agreement}")
+    return f"From {source}, {found.value:.3g} of {carried} reaches {target}. It is held back {where}."
 
 
 def part_shares(result: Explanation, method: str) -> str:
@@ -242,7 +177,12 @@ def part_shares(result: Explanation, method: str) -> str:
 
 def provenance(result: Explanation) -> str:
     record = result.record
-    return f"{record.model}{f', revision {record.revision}' * bool(record.revision)} · {settings(result)}"
+    model = record.model + f", revision {record.revision}" * bool(record.revision)
+    facts = [model + f", {record.precision}" * bool(record.precision), settings(result)]
+    if measured := result.attribution:
+        rough = f", some in {measured.precision}" * (measured.precision != record.precision)
+        facts.append(f"evidence from {measured.reruns} rerun{'s' * (measured.reruns != 1)}{rough}")
+    return " · ".join(facts)
 
 
 def settings(result: Explanation) -> str:
@@ -262,4 +202,4 @@ def settings(result: Explanation) -> str:
 
 
 def title(result: Explanation, method: str) -> str:
-    return TITLES[method] + (" (approximate)" if method == "flow" and result.approximate else "")
+    return result.method(method).label

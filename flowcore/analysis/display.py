@@ -1,26 +1,19 @@
 """Scores by word or token, on the scale that they are drawn with."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from flowcore.analysis.methods import Settings
+from flowcore.analysis import findings
+from flowcore.analysis.look import PLAIN, Look
+from flowcore.analysis.phrases import answer_name
 from flowcore.explanation import Explanation
+from flowcore.methods.checking import REGIONS
 from flowcore.ranking import TIE_TOLERANCE, ranked, tie_groups
 from flowcore.tokens import Unit, unit_scores, units
 
-
-class Look(NamedTuple):
-    """Choices that change a drawing and no number."""
-
-    words: bool = True
-    specials: bool = False
-    opacity: float = 0.8
-    smooth: bool = True
-
-
-PLAIN = Look()
+# Full colour stands for at least this many noticeable changes, so that a trifle is drawn as one.
+FULL_COLOUR = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +23,13 @@ class Scored:
     signed: bool
     sink: int | None
     """A unit whose score lies off the colour scale: a decoder's first token, where spare attention goes."""
+    least_limit: float = 0.0
+    unit: str = ""
+    """To follow a number, such as " in log-odds"."""
+    of_value: str = ""
+    """What the scores move, if that is not a probability."""
+    outlined: tuple[int, ...] = ()
+    """Tokens that a sentence about these scores names without listing them."""
 
     @property
     def is_patch(self) -> np.ndarray:
@@ -38,7 +38,8 @@ class Scored:
     def limits(self, patches: bool) -> tuple[float, float]:
         """The ends of a colour scale. Patches have their own, being far smaller parts than words."""
         values = self.values[(self.is_patch == patches) & (np.arange(len(self.units)) != self.sink)]
-        high = float(abs(values).max(initial=0))
+        least = self.least_limit * (min(1, REGIONS / max(1, len(values))) if patches else 1)
+        high = float(abs(values).max(initial=least))
         # Scores that differ little would be one flat colour on a scale from 0.
         return -high if self.signed else float(values[values != 0].min(initial=high)), high
 
@@ -62,17 +63,6 @@ class Scored:
         return int((tie_groups(self.values) == 0).sum())
 
 
-def is_additive(result: Explanation, method: str) -> bool:
-    """A word's tokens share attention flow's bottlenecks, so it takes their largest flow, not the sum."""
-    return method == "evidence" or not (method == "flow" or result.settings.relative)
-
-
-def is_signed(result: Explanation, method: str) -> bool:
-    """Where evidence against counts for little, a score's sign means nothing of its own."""
-    evidence = result.record.evidence
-    return method == "evidence" and evidence is not None and evidence.against_weight > 0.5
-
-
 def shown_units(result: Explanation, look: Look) -> list[Unit]:
     return units(result.record.tokens, look.words, look.specials or not len(result.record.content))
 
@@ -80,7 +70,12 @@ def shown_units(result: Explanation, look: Look) -> list[Unit]:
 def has_sink(result: Explanation, method: str, shown: list[Unit]) -> bool:
     record = result.record
     decoder_alone = record.causal and record.attention.idle is None
-    return decoder_alone and method != "evidence" and len(shown) > 2 and shown[0].positions[0] == 0
+    return (
+        decoder_alone
+        and result.method(method).reads_attention
+        and len(shown) > 2
+        and shown[0].positions[0] == 0
+    )
 
 
 def scored(result: Explanation, method: str, look: Look = PLAIN) -> Scored:
@@ -89,17 +84,19 @@ def scored(result: Explanation, method: str, look: Look = PLAIN) -> Scored:
 
 def scaled(result: Explanation, method: str, scores: np.ndarray, look: Look) -> Scored:
     """Any scores for the result's tokens, treated as that method's are."""
-    shown = shown_units(result, look)
-    values = unit_scores(shown, scores, is_additive(result, method))
-    signed = is_signed(result, method)
+    shown, applied, answer = shown_units(result, look), result.method(method), result.answer
+    values = unit_scores(shown, scores, applied.additive)
     sink = 0 if has_sink(result, method, shown) and values[0] > values[1:].max() else None
-    return Scored(shown, values, signed, sink)
+    found = Scored(shown, values, applied.signed, sink)
+    if answer and not answer.is_probability:
+        found = replace(found, of_value=answer_name(answer))
+    if answer and applied.in_output_units:
+        unit = " in log-odds" * answer.is_probability
+        found = replace(found, least_limit=FULL_COLOUR * answer.noticeable, unit=unit)
+    if applied.is_measured and result.attribution:
+        found = replace(found, outlined=findings.outlined(result.record, result.attribution))
+    return found
 
 
 def is_instant(result: Explanation, method: str) -> bool:
-    """Whether every pair can be solved while the user watches."""
-    count, settings = len(result.record.tokens), result.settings
-    # An unpruned vision transformer's pairs are all proved at once.
-    proved = method == "flow" and not result.record.causal and result.record.picture is not None
-    proved &= settings == Settings(target=settings.target) and len(result.record.content) >= count - 1
-    return count <= (260 if proved else 64 if method in ("flow", "evidence") else 600)
+    return result.method(method).matrix_is_quick(result)

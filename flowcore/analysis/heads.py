@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flowcore.analysis import methods
 from flowcore.engine.network import Network
 from flowcore.engine.prune import prune
 from flowcore.engine.solve import flow_to
 from flowcore.explanation import Explanation
+from flowcore.methods import networks
 from flowcore.record import Record
 
 BEHAVIOURS = ("sink", "previous token", "local", "long-range", "seasonal")
@@ -21,7 +21,7 @@ class HeadSummary(NamedTuple):
     carried: np.ndarray
     """[layer, head]"""
     is_evidence: bool
-    """Whether `carried` is evidence for the answer, or else a share of rollout."""
+    """Whether `carried` is evidence for the answer, as gradients estimate it, or else a share of rollout."""
     behaviour: np.ndarray
     """[layer, head]: an index into BEHAVIOURS."""
     share: np.ndarray
@@ -30,7 +30,7 @@ class HeadSummary(NamedTuple):
 
 def summarise(result: Explanation) -> HeadSummary:
     record = result.record
-    heads, kinds = methods.every_head(record), _edge_kinds(record)
+    heads, kinds = record.attention.every_head, _edge_kinds(record)
     is_content = np.isin(np.arange(len(record.tokens)), record.content)
     totals = heads.reshape(*heads.shape[:2], -1) @ np.eye(4, dtype=np.float32)[kinds.ravel()]
     shares = totals / np.maximum(totals.sum(axis=2, keepdims=True), 1e-30)
@@ -40,10 +40,10 @@ def summarise(result: Explanation) -> HeadSummary:
     share = np.take_along_axis(shares, behaviour[..., None], axis=2)[..., 0]
     if record.forecast:
         behaviour[(behaviour == LONG_RANGE) & (_seasonality(record) > SEASONAL_CORRELATION)] = SEASONAL
-    if record.evidence and result.settings.target is None:
-        return HeadSummary(record.evidence.by_head, True, behaviour, share)
+    if record.relevance and result.settings.target is None:
+        return HeadSummary(record.relevance.by_head, True, behaviour, share)
     net = Network.from_attention(record.attention.mean[:, None], idle=record.attention.idle)
-    reach, carried = methods.target_weights(record, result.settings), np.empty(heads.shape[:2])
+    reach, carried = networks.target_weights(record, result.settings), np.empty(heads.shape[:2])
     for layer in reversed(range(record.layers)):
         own = heads[layer].diagonal(axis1=1, axis2=2) * is_content
         carried[layer] = (heads[layer] @ is_content - own) @ reach / (2 * heads.shape[1])
@@ -54,10 +54,10 @@ def summarise(result: Explanation) -> HeadSummary:
 def flow_through(result: Explanation, layer: int, head: int) -> np.ndarray:
     """[source]: attention flow to the target when this head is the only way across its layer."""
     record, settings = result.record, result.view(layers=None).settings
-    capacity = methods.attention_network(record, settings).capacity.copy()
-    capacity[layer] = np.where(np.isinf(capacity[layer]), np.inf, methods.every_head(record)[layer, head])
+    capacity = networks.attention_network(record, settings).capacity.copy()
+    capacity[layer] = np.where(np.isinf(capacity[layer]), np.inf, record.attention.every_head[layer, head])
     net = prune(Network(capacity), settings.threshold)
-    return flow_to(*methods.pooled(net, methods.target_weights(record, settings)))
+    return flow_to(*networks.pooled(net, networks.target_weights(record, settings)))
 
 
 def _edge_kinds(record: Record) -> np.ndarray:
@@ -85,7 +85,7 @@ def _edge_kinds(record: Record) -> np.ndarray:
 def _seasonality(record: Record) -> np.ndarray:
     """[layer, head]: how well its attention by distance follows the series' own likeness at that distance."""
     assert record.forecast is not None
-    heads, spans = methods.every_head(record), len(record.content)
+    heads, spans = record.attention.every_head, len(record.content)
     history = record.forecast.history
     start, stop = record.tokens[spans - 1].extent
     lags = np.arange(NEARBY_TOKENS + 1, 3 * spans // 4)

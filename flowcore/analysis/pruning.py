@@ -6,12 +6,12 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from flowcore.analysis import methods
 from flowcore.engine.network import Network
 from flowcore.engine.pair import FlowGraph
 from flowcore.engine.prune import drop_weak_edges, layer_votes, prune
 from flowcore.engine.routing import route
 from flowcore.explanation import Explanation
+from flowcore.methods import networks
 from flowcore.progress import report
 from flowcore.ranking import first_divergence, ranked, tied, top_overlap
 
@@ -71,10 +71,10 @@ def exact_view(result: Explanation) -> Explanation:
 
 def layers(result: Explanation) -> Layers:
     record, settings = result.record, result.settings
-    whole = methods.attention_network(record, settings)
+    whole = networks.attention_network(record, settings)
     thinned = drop_weak_edges(whole, settings.threshold)
     kept = {first for first, stop in prune(thinned, 0, settings.retain).spans if stop - first == 1}
-    net, target = methods.pooled(whole, methods.target_weights(record, settings))
+    net, target = networks.pooled(whole, networks.target_weights(record, settings))
     reaching = np.flatnonzero(exact_view(result).scores("flow") > 0)
     sources = reaching[
         np.unique(np.linspace(0, len(reaching) - 1, min(len(reaching), CUT_SOURCES)).astype(int))
@@ -115,7 +115,7 @@ def top_sizes(result: Explanation) -> tuple[int, ...]:
 def savings(result: Explanation, choices: Sequence[tuple[float, float]]) -> list[Saving]:
     """Time a few pairs on igraph for each (threshold, retain rate). Building its graph is not counted."""
     record, settings = result.record, result.settings
-    whole, target = methods.attention_network(record, settings), int(result.targets[-1])
+    whole, target = networks.attention_network(record, settings), int(result.targets[-1])
     sources = np.linspace(0, target if record.causal else whole.tokens - 1, TIMED_PAIRS + 2)[1:-1].astype(int)
 
     def per_pair(net: Network) -> float:

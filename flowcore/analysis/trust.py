@@ -1,15 +1,20 @@
 """Test an explanation against the model: remove what it ranks highest, and see whether the answer goes.
 
-Comprehensiveness and sufficiency follow DeYoung et al. (ACL 2020), over the top 10, 20 and 50%.
+Comprehensiveness and sufficiency follow DeYoung et al. (ACL 2020), over the top 10, 20 and 50%. For an answer
+that the model rejects, the question is turned round: remove what counts against it, and see whether it comes.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from flowcore.errors import InputError
-from flowcore.query import Live
+from flowcore.methods import LEAVE_ONE_OUT, RANDOM, parts
+from flowcore.methods.baselines import leave_one_out
+from flowcore.methods.method import Method
+from flowcore.methods.run import Run
 from flowcore.ranking import rank_correlation, ranked
 from flowcore.record import Record
 
@@ -17,21 +22,27 @@ SCORED = (0.1, 0.2, 0.5)
 CURVE = (0.0, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0)
 RANDOM_DRAWS = 3
 TOP_FEW = 3
+# Past this, leave-one-out by words would take minutes.
+MOST_WORDS = 120
+LEAST_PROBABILITY_CHANGE = 0.02
 
 
 class Check(NamedTuple):
-    """One method's results. A loss is a fall in probability, or the size of a change in a forecast."""
+    """One method's results.
+
+    A loss is a fall in the answer's probability, a rise in a rejected one's, or the size of a value's change.
+    """
 
     deletion: tuple[float, ...]
-    """The output with each fraction of the top tokens removed."""
+    """The output with each fraction of the top parts removed."""
     insertion: tuple[float, ...]
     """The output with only that fraction kept."""
     comprehensiveness: float
-    """The loss without the top tokens. Higher is better."""
+    """The loss without the top parts. Higher is better."""
     sufficiency: float
-    """The loss with only the top tokens. Lower is better."""
+    """The loss with only the top parts. Lower is better."""
     top_few: float
-    """The loss without the top three tokens, in log-probability."""
+    """The loss without the top three parts, in log-probability."""
     correlation: float | None
     """Spearman's ρ with leave-one-out."""
 
@@ -40,60 +51,58 @@ class Check(NamedTuple):
 class Trust:
     fractions: tuple[float, ...]
     checks: dict[str, Check]
+    titles: dict[str, str]
     is_probability: bool
     seed: int
+    noticeable: float = LEAST_PROBABILITY_CHANGE
+    """The least loss that counts as one."""
+    rejected: bool = False
+    by_sentence: bool = False
 
 
-def removable(record: Record) -> int:
-    """The most tokens that can go: a model needs at least one left."""
-    most = min(len(record.content), len(record.tokens) - 1)
-    if most < 1:
-        raise InputError("There is nothing to remove from an input of one token; try a longer one.")
-    return most
-
-
-def leave_one_out(record: Record, live: Live, hide: bool = False) -> np.ndarray:
-    """[token]: the fall in log-odds, or the size of the change in a value, when that token alone goes."""
-    removable(record)
-    content, count = record.content, len(record.tokens)
-    removed = np.zeros((len(content) + 1, count), bool)
-    removed[np.arange(len(content)), content] = True
-    *without, whole = live.outputs(removed, hide)
-    scores = np.zeros(count)
-    scores[content] = whole - np.array(without)
-    return scores if record.answer and record.answer.is_probability else abs(scores)
+def tested_parts(record: Record) -> tuple[parts.Parts, bool]:
+    """What the check removes, and whether that is sentences."""
+    if not len(words := parts.words(record)):
+        raise InputError("There is nothing to remove from this input; add a few words.")
+    is_long = record.forecast is None and (~words.is_patch).sum() > MOST_WORDS
+    return (parts.sentences(words) if is_long else words), bool(is_long)
 
 
 def check(
-    record: Record,
-    live: Live,
-    scores: dict[str, np.ndarray],
+    run: Run,
+    scores: Sequence[tuple[Method, np.ndarray]],
     fractions: tuple[float, ...],
     seed: int,
-    hide: bool,
+    occlusion: bool = True,
+    hide: bool = False,
 ) -> Trust:
-    """Curves and measures for each method in `scores`, and for random orders."""
-    content, most = record.content, removable(record)
-    rng = np.random.default_rng(seed)
-    rankings = [values[content] for values in scores.values()] + list(
-        rng.random((RANDOM_DRAWS, len(content)))
-    )
-    counts = np.array([max(fraction > 0, round(fraction * len(content))) for fraction in fractions])
-    rank = np.array([ranked(values, seed).argsort() for values in rankings])[:, None]
-    deleted = rank < np.minimum([0, TOP_FEW, *counts], most)[:, None]
-    not_inserted = rank >= np.maximum(counts, len(content) - most)[:, None]
-    removed = np.zeros((len(rankings), 2 + 2 * len(counts), len(record.tokens)), bool)
-    removed[..., content] = np.concatenate([deleted, not_inserted], axis=1)
-    cases, where = np.unique(removed.reshape(-1, len(record.tokens)), axis=0, return_inverse=True)
-    raw = live.outputs(cases, hide)[where].reshape(removed.shape[:2])
+    """Curves and measures for each method in `scores`, for leave-one-out and for random orders."""
+    answer, (each, by_sentence) = run.answer, tested_parts(run.record)
+    assert answer is not None
+    scores = [*scores, (LEAVE_ONE_OUT, leave_one_out(run, each, hide))] if occlusion else scores
+    direction = -1 if answer.rejected else 1
 
-    is_probability = bool(record.answer and record.answer.is_probability)
+    def importance(method: Method, values: np.ndarray) -> np.ndarray:
+        by_part = each.totals(values) if method.additive else each.largest(values)
+        if not method.signed:
+            return by_part
+        return direction * by_part if answer.is_probability else abs(by_part)
+
+    rankings = [importance(*entry) for entry in scores]
+    reference = rankings[-1] if occlusion else None
+    rankings += list(np.random.default_rng(seed).random((RANDOM_DRAWS, len(each))))
+    counts = np.array([max(fraction > 0, round(fraction * len(each))) for fraction in fractions])
+    rank = np.array([ranked(values, seed).argsort() for values in rankings])[:, None]
+    deleted, not_inserted = rank < np.array([0, TOP_FEW, *counts])[:, None], rank >= counts[:, None]
+    removed = each.removing(np.concatenate([deleted, not_inserted], axis=1))
+    raw = run.outputs(removed.reshape(-1, removed.shape[2]), hide).reshape(removed.shape[:2])
+
     logs = -np.logaddexp(0, -raw)
-    outputs = np.exp(logs) if is_probability else raw
-    losses = outputs[:, :1] - outputs if is_probability else abs(outputs[:, :1] - outputs)
-    top_few = logs[:, 0] - logs[:, 1] if is_probability else losses[:, 1]
+    outputs = np.exp(logs) if answer.is_probability else raw
+    falls = outputs[:, :1] - outputs
+    losses = direction * falls if answer.is_probability else abs(falls)
+    top_few = direction * (logs[:, 0] - logs[:, 1]) if answer.is_probability else losses[:, 1]
     scored = np.flatnonzero(np.isin(fractions, SCORED)) + 2
-    reference = scores["occlusion"][content] if "occlusion" in scores else None
 
     def summary(rows: list[int]) -> Check:
         deletion, insertion = outputs[rows, 2:].mean(axis=0).reshape(2, -1).tolist()
@@ -111,6 +120,10 @@ def check(
             agreement,
         )
 
-    checks = {method: summary([row]) for row, method in enumerate(scores)}
-    checks["random"] = summary(list(range(len(scores), len(rankings))))
-    return Trust(fractions, checks, is_probability, seed)
+    checks = {method.name: summary([row]) for row, (method, _) in enumerate(scores)}
+    checks[RANDOM.name] = summary(list(range(len(scores), len(rankings))))
+    titles = {method.name: method.label for method, _ in scores} | {RANDOM.name: RANDOM.label}
+    noticeable = LEAST_PROBABILITY_CHANGE if answer.is_probability else answer.noticeable
+    return Trust(
+        fractions, checks, titles, answer.is_probability, seed, noticeable, answer.rejected, by_sentence
+    )

@@ -8,12 +8,12 @@ import sys
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from flowcore.analysis.methods import Settings
 from flowcore.arguments import QUESTION, SETTINGS, add_explanation_options, add_series_options, given
 from flowcore.batch.job import DEFAULT_PRUNINGS, Job
 from flowcore.batch.running import run_batch
 from flowcore.engine.prune import DEFAULT_THRESHOLD
 from flowcore.errors import InputError
+from flowcore.methods.settings import Settings
 from flowcore.sharing.tables import printable
 
 if TYPE_CHECKING:

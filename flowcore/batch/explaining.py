@@ -9,6 +9,7 @@ import unicodedata
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from flowcore.analysis import captions
 from flowcore.analysis.display import scored
 from flowcore.api import explain
 from flowcore.batch import measuring
@@ -16,6 +17,8 @@ from flowcore.batch.job import Job, Outcome
 from flowcore.errors import FlowcoreError, InputError
 from flowcore.explanation import Explanation
 from flowcore.inputs.files import read_bytes
+from flowcore.methods import EVIDENCE
+from flowcore.methods.measuring import QUICK
 from flowcore.query import Query
 
 if TYPE_CHECKING:
@@ -67,6 +70,8 @@ def explain_row(model: Model, job: Job, parcel: Parcel) -> Outcome:
             label=job.label,
             against=job.against,
             step=job.step,
+            effort=job.effort,
+            methods=job.methods,
             **vars(job.settings),
         )
         return _outcome(result, job, parcel)
@@ -95,8 +100,10 @@ def _is_readable(model: Model, job: Job, parcel: Parcel) -> bool:
 def _outcome(result: Explanation, job: Job, parcel: Parcel) -> Outcome:
     record, index = result.record, parcel.row.index
     notes, groups = [], {}
-    if record.evidence is None:
-        notes.append(f"Evidence flow is skipped. {record.no_evidence}")
+    if not _has_evidence(result):
+        notes.append(f"Evidence is skipped. {record.no_evidence}")
+    elif not (leading := result.method("evidence")).is_measured or result.effort == QUICK:
+        notes.append(f"{leading.label}: no rerun has checked what these scores rank highest.")
     if result.approximate:
         notes.append("Layers are bridged, so the flow scores are approximate.")
     if job.faithfulness and record.answer is None:
@@ -104,7 +111,7 @@ def _outcome(result: Explanation, job: Job, parcel: Parcel) -> Outcome:
     elif job.faithfulness:
         try:
             groups["faithfulness"] = list(measuring.faithfulness(result, job, index))
-        except InputError as error:  # The input is too short to lose a token; its scores still stand.
+        except InputError as error:  # The input has no word to lose; its scores still stand.
             notes.append(f"Faithfulness is skipped. {error}")
     if job.prunings:
         groups["pruning"] = list(measuring.flowprune(result, job))
@@ -134,11 +141,18 @@ def _answer(result: Explanation) -> dict[str, Any]:
         "explained": answer.label,
         "value": answer.value,
         "generated": "".join(token.text for token in result.record.generated) or None,
+        "output": answer.output,
+        "baseline": result.attribution and result.attribution.baseline.output,
+        "summary": captions.drivers(result, result.methods[0]),
     }
 
 
+def _has_evidence(result: Explanation) -> bool:
+    return EVIDENCE.name in result.methods
+
+
 def _words(result: Explanation) -> dict[str, float]:
-    if result.record.evidence is None or not any(token.kind == "text" for token in result.record.tokens):
+    if not _has_evidence(result) or not any(token.kind == "text" for token in result.record.tokens):
         return {}
     found = scored(result, "evidence")
     words: dict[str, float] = {}

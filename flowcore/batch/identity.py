@@ -9,16 +9,38 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from flowcore.methods import METHODS
+from flowcore.methods.method import Method
+
 if TYPE_CHECKING:
     from flowcore.models.probe import Model
 
 DIGEST_LENGTH = 12
+CODE = "flowcore code"
 # These say where and how a model was loaded or last called, and change no result.
 INCIDENTAL = ("_name_or_path", "transformers_version", "truncation", "padding")
 # The modules that decide a result. A version number would miss an edit in a checkout.
 DECIDING = (
-    *("engine/*", "models/*", "inputs/*", "explanation", "ranking", "record", "reduction", "tokens"),
-    *("analysis/methods", "analysis/pruning", "analysis/trust", "batch/explaining", "batch/measuring"),
+    *(
+        "engine/*",
+        "models/*",
+        "inputs/*",
+        "methods/*",
+        "explanation",
+        "ranking",
+        "record",
+        "reduction",
+        "tokens",
+    ),
+    *(
+        "api",
+        "analysis/display",
+        "analysis/findings",
+        "analysis/pruning",
+        "analysis/trust",
+        "batch/explaining",
+        "batch/measuring",
+    ),
 )
 
 
@@ -42,8 +64,7 @@ def identify(model: Model) -> Identity:
         "dtype": str(model.module.dtype).removeprefix("torch."),
         "weights": weights.hexdigest()[:DIGEST_LENGTH],
         "configuration": _digest(model.module.config.to_dict()),
-        "evidence rule": repr(model.family.rule),
-        "flowcore code": _code(),
+        CODE: _code(),
     }
     if model.tokenizer is not None:
         described = json.loads(model.tokenizer.backend_tokenizer.to_str())
@@ -51,6 +72,16 @@ def identify(model: Model) -> Identity:
     if model.image_processor is not None:
         traits["image processor"] = _digest(model.image_processor.to_dict())
     return Identity(traits, model.family.description, model.family.needs, model.family.accepts)
+
+
+def describe_method(method: Method) -> str:
+    """A user's own method is known by its code and its plain attributes, as its name may outlast an edit."""
+    if method is METHODS.get(method.name):
+        return method.name
+    code = method.scores.__code__
+    constants = [value for value in code.co_consts if isinstance(value, str | int | float)]
+    plain = {name: value for name, value in vars(method).items() if isinstance(value, str | int | float)}
+    return f"{method.name} {_digest(plain | {'code': [code.co_code.hex(), code.co_names, constants]})}"
 
 
 def differences(there: Mapping[str, Any], here: Mapping[str, Any]) -> str:

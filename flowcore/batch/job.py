@@ -1,12 +1,15 @@
 """What a batch is asked to do, and what one row gives back."""
 
-import math
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from flowcore.analysis.methods import Settings
+from flowcore.batch.identity import describe_method
 from flowcore.engine.prune import DEFAULT_THRESHOLD
 from flowcore.errors import InputError
+from flowcore.methods import checked_methods, measuring
+from flowcore.methods.method import Method
+from flowcore.methods.settings import Settings
 
 # Two retain rates at the paper's threshold, and a threshold that drops a real share of the edges.
 DEFAULT_PRUNINGS = ((DEFAULT_THRESHOLD, 0.67), (DEFAULT_THRESHOLD, 0.25), (0.01, 1.0))
@@ -27,7 +30,7 @@ class Job:
     decimal: str | None = None
     faithfulness: bool = False
     occlusion: bool = True
-    """Whether faithfulness includes leave-one-out, at one pass of the model for each token."""
+    """Whether faithfulness includes leave-one-out, at one pass of the model for each part."""
     hide: bool = False
     """Whether faithfulness masks text from attention instead of deleting it."""
     seed: int = 0
@@ -36,21 +39,25 @@ class Job:
     """Each (threshold, retain rate) to compare with exact flow."""
     timings: bool = False
     """Whether to time each pruning on igraph: slow, and the one result that varies between runs."""
+    effort: float = measuring.USUAL
+    methods: Sequence[str | Method] = ()
+    """Baselines by name, or a user's own methods, to score and test beside the usual ones."""
 
     def __post_init__(self) -> None:
-        for threshold, retain in ((self.settings.threshold, self.settings.retain), *self.prunings):
-            if not 0 <= threshold < math.inf:
-                raise InputError(f"The threshold must be 0 or more, not {threshold}.")
-            if not 0 < retain <= 1:
-                raise InputError(f"The retain rate must be above 0 and at most 1, not {retain}.")
+        for threshold, retain in self.prunings:
+            self.settings.changed(threshold=threshold, retain=retain)
+        object.__setattr__(self, "effort", measuring.checked_effort(self.effort))
+        object.__setattr__(self, "methods", checked_methods(self.methods))
         if self.seed < 0:
             raise InputError(f"The seed must be 0 or more, not {self.seed}.")
         distinct = dict.fromkeys((float(threshold), float(retain)) for threshold, retain in self.prunings)
         object.__setattr__(self, "prunings", tuple(distinct))
 
     def described(self) -> dict[str, Any]:
-        values = asdict(self)
-        return values.pop("settings") | values
+        values: dict[str, Any] = vars(self) | {
+            "methods": list(map(describe_method, checked_methods(self.methods)))
+        }
+        return asdict(values.pop("settings")) | values
 
 
 @dataclass
@@ -68,6 +75,6 @@ class Outcome:
     """(label, kind, part)"""
     scores: dict[str, list[float]] = field(default_factory=dict)
     words: dict[str, float] = field(default_factory=dict)
-    """Evidence flow by word, in lower case."""
+    """Evidence by word, in lower case."""
     measures: list[tuple[str, str, str, float]] = field(default_factory=list)
     """(group, method, measure, value)"""

@@ -15,10 +15,10 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from flowcore.batch.identity import differences
+from flowcore.batch.identity import CODE, differences
 from flowcore.batch.job import Outcome
 from flowcore.errors import InputError
-from flowcore.sharing.storage import write_whole
+from flowcore.sharing.writing import write_whole
 
 FILE = "flowcore-batch.sqlite"
 OUTPUTS = (
@@ -53,6 +53,11 @@ class Journal:
         text = json.dumps(terms, default=lambda number: number.item())
         if self.finished():
             (earlier,) = self._database.execute("SELECT json FROM terms").fetchone()
+            if json.loads(earlier).get(CODE) != terms.get(CODE):
+                raise InputError(
+                    f"{self.folder} holds results from another version of flowcore, whose scores must not be "
+                    "mixed with these. They are left as they are; use another folder."
+                )
             if different := differences(json.loads(earlier), json.loads(text)):
                 raise InputError(
                     f"{self.folder} holds results made with {different}; match that or use another folder."

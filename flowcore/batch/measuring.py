@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from flowcore.analysis import methods, pruning
+from flowcore.analysis import pruning
 from flowcore.batch.job import Job
 from flowcore.engine.prune import drop_weak_edges
 from flowcore.explanation import Explanation
+from flowcore.methods import networks
 from flowcore.ranking import TIE_TOLERANCE, tied
 
 Measures = Iterator[tuple[str, str, float]]
@@ -44,7 +45,7 @@ def flowprune(result: Explanation, job: Job) -> Measures:
     top = [k for k in pruning.top_sizes(result) if k < len(exact)]
     yield from _orders("rollout", pruning.agreement(exact, whole.scores("rollout")[sources], top))
 
-    net = methods.attention_network(whole.record, whole.settings)
+    net = networks.attention_network(whole.record, whole.settings)
     for threshold, retain in job.prunings:
         name = pruned_name(threshold, retain)
         values = whole.view(threshold=threshold, retain=retain).flows().values[sources]

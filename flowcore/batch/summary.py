@@ -26,7 +26,7 @@ class Word(NamedTuple):
     word: str
     inputs: int
     mean: float
-    """Of its evidence flow, over those inputs."""
+    """Of its evidence, over those inputs."""
     error: float
 
 
@@ -148,7 +148,7 @@ def _finite(values: Word | Estimate) -> dict[str, Any]:
 def _shown(found: Estimate | None) -> str:
     if found is None:
         return ""
-    spec = ".1e" if 0 < abs(found.mean) < 0.001 else ".3f"
+    spec = ".1e" if 0 < abs(found.mean) < 0.001 else "z.3f"
     return format(found.mean if math.isnan(found.error) else found, spec)
 
 

@@ -14,6 +14,7 @@ from flowcore.inputs.datasets import Row
 LINES_PER_GROUP = 100_000
 TEXT, COUNT, NUMBER = pa.string(), pa.int64(), pa.float64()
 ANSWER = {"prediction": TEXT, "probability": NUMBER, "explained": TEXT, "value": NUMBER, "generated": TEXT}
+ANSWER |= {"output": NUMBER, "baseline": NUMBER, "summary": TEXT}
 
 Lines = Iterator[tuple[Any, ...]]
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-from flowcore.analysis import captions
+from flowcore.analysis import captions, phrases
 from flowcore.api import explain
 from flowcore.circuits.circuit import ROOT, Circuit
 from flowcore.circuits.figures import circuit_figure
@@ -48,7 +48,7 @@ def trace_with_flow(
 
 
 def headline(circuit: Circuit) -> str:
-    good, bad = map(captions.quoted, circuit.question.contrast.split(" − ", 1))
+    good, bad = map(phrases.quoted, circuit.question.contrast.split(" − ", 1))
     return f"The model prefers {good} to {bad}, by {circuit.logit_difference:.2f} logits"
 
 
@@ -61,7 +61,7 @@ def summary(circuit: Circuit) -> str:
         dict.fromkeys(f"head {node.name}" if node.kind == "head" else node.name for node in writers)
     )[:3]
     return (
-        f"Most of that lead is written by {captions.listed(names)}. "
+        f"Most of that lead is written by {phrases.listed(names)}. "
         f"The whole trace has {len(circuit.nodes)} nodes and {len(circuit.edges)} edges."
     )
 

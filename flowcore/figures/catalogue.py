@@ -5,21 +5,28 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from flowcore.analysis import captions, heads, methods
-from flowcore.analysis.display import PLAIN, Look, Scored, scored
+from flowcore.analysis import captions, heads
+from flowcore.analysis.display import Scored, scored
+from flowcore.analysis.look import PLAIN, Look
+from flowcore.engine.routing import route
 from flowcore.errors import InputError
 from flowcore.explanation import Explanation
 from flowcore.figures import checks, matrices, sankey, scores
+from flowcore.record import AGAINST, FOR
 
 KINDS = ("scores", "heatmap", "sankey", "heads", "trust")
 
 
-def draw(result: Explanation, kind: str, method: str, source: int | None = None, **look: Any) -> go.Figure:
+def draw(
+    result: Explanation, kind: str, method: str | None, source: int | None = None, **look: Any
+) -> go.Figure:
+    shown = result.display.look._replace(**look)
+    method = method or (result.routed if kind in ("heatmap", "sankey") else result.methods)[0]
     match kind:
         case "scores":
-            return score_figure(result, scored(result, method, Look(**look)), Look(**look))
+            return score_figure(result, scored(result, method, shown), shown)
         case "heatmap":
-            return matrices.heatmap(result, method, Look(**look))
+            return matrices.heatmap(result, method, shown)
         case "sankey":
             return route_figure(
                 result, method, strongest_sources(result, method)[0] if source is None else source
@@ -47,13 +54,35 @@ def strongest_sources(result: Explanation, method: str) -> list[int]:
     return sorted(order, key=lambda position: result.targets.tolist() == [position])
 
 
+def own_side(result: Explanation, method: str, source: int) -> int:
+    """Whether a source counts for the answer or against it."""
+    return AGAINST if result.method(method).signed and result.scores(method)[source] < 0 else FOR
+
+
+def chosen_route(result: Explanation) -> tuple[str, int, int]:
+    """The method, source and side that the result's display asks for."""
+    display = result.display
+    method = display.route_method if display.route_method in result.routed else result.routed[0]
+    source = strongest_sources(result, method)[0] if display.route_source is None else display.route_source
+    return (
+        method,
+        source,
+        own_side(result, method, source) if display.route_side is None else display.route_side,
+    )
+
+
 def route_figure(
-    result: Explanation, method: str, source: int, side: int = methods.FOR, height: int = 420
+    result: Explanation, method: str, source: int, side: int | None = None, height: int = 420
 ) -> tuple[go.Figure, str]:
     """The Sankey, and its sentence."""
-    net, found = methods.routes(result.record, result.settings, method, source, side)
+    applied = result.method(method)
+    side = own_side(result, method, source) if side is None else side
+    net, target = applied.network(result, source, side)
+    found = route(net, source, target)
     names = sankey.layer_names(result.record, net, pooled=len(result.targets) > 1)
-    carried = "flow" if method == "flow" else f"evidence {'against' if side else 'for'} the answer"
-    if result.record.forecast and method == "evidence":
-        carried = f"evidence for a {'lower' if side else 'higher'} forecast"
-    return sankey.sankey(found, result.tokens, names, height), captions.route(result, found, names, carried)
+    carried = "flow" if applied.reads_attention else f"evidence {'against' if side else 'for'} the answer"
+    if result.answer and not result.answer.is_probability and not applied.reads_attention:
+        carried = f"evidence for a {'lower' if side else 'higher'} {result.answer.heading.lower()}"
+    # A measured score has a unit and a traced flow has none, so their numbers must not stand side by side.
+    figure = sankey.sankey(found, result.tokens, names, height, as_shares=applied.is_measured)
+    return figure, captions.route(result, found, names, carried, applied.is_measured)

@@ -1,13 +1,13 @@
 """Figures that test or compare explanations: removal curves, FlowPrune's layers and errors, differences."""
 
 from collections.abc import Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
 
 from flowcore.analysis.comparison import Row
-from flowcore.analysis.methods import TITLES
 from flowcore.analysis.pruning import Layers
 from flowcore.analysis.trust import Trust
 from flowcore.figures import style
@@ -20,6 +20,8 @@ LINES = {
     "attention": (PINK, "longdash"),
     "gradient-rollout": (PINK, "dashdot"),
     "column-sum": (SKY, "dashdot"),
+    "integrated-gradients": (GREEN, "dot"),
+    "attnlrp": (SKY, "longdash"),
     "occlusion": (ORANGE, "dash"),
     "random": (GREY, "dot"),
 }
@@ -27,18 +29,20 @@ LINES = {
 
 def trust_curves(trust: Trust, leading: str, only: Sequence[str] = (), height: int = 380) -> go.Figure:
     """Deletion on the left and insertion on the right, for every method or for `only`."""
+    others = cycle((colour, "longdashdot") for colour in (YELLOW, ORANGE, GREEN, GREY))
+    lines = {method: LINES.get(method) or next(others) for method in trust.checks}
     traces = [
         go.Scatter(
             x=trust.fractions,
             y=curve,
             xaxis=axis,
-            name=TITLES[method],
+            name=plain(trust.titles[method]),
             legendgroup=method,
             showlegend=axis == "x",
             mode="lines",
             line={
-                "color": rgba(LINES[method][0]),
-                "dash": LINES[method][1],
+                "color": rgba(lines[method][0]),
+                "dash": lines[method][1],
                 "width": 4.5 if method == leading else 2,
             },
         )

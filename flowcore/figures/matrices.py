@@ -8,8 +8,8 @@ import plotly.graph_objects as go
 
 from flowcore.analysis import display
 from flowcore.analysis.answers import AnswerMap
-from flowcore.analysis.display import PLAIN, Look
 from flowcore.analysis.heads import BEHAVIOURS, HeadSummary
+from flowcore.analysis.look import PLAIN, Look
 from flowcore.explanation import Explanation
 from flowcore.figures import style
 from flowcore.figures.style import plain, shortened
@@ -23,14 +23,15 @@ def heatmap(
     result: Explanation, method: str, look: Look = PLAIN, matrix: np.ndarray | None = None
 ) -> go.Figure:
     """A row for each target and a column for each source. `matrix` is one head's attention instead."""
-    shown, additive = display.shown_units(result, look), display.is_additive(result, method)
+    shown, applied = display.shown_units(result, look), result.method(method)
+    additive = applied.additive
     by_source = unit_scores(shown, result.matrix(method) if matrix is None else matrix, additive)
     cells = unit_scores(shown, by_source.T, additive).T
-    if additive and method != "evidence":
+    if additive and applied.reads_attention:
         cells /= [[len(unit.positions)] for unit in shown]  # a word's row still sums to 1
     sink = display.has_sink(result, method, shown)
     if matrix is None:
-        return _grid(cells, shown, shown, display.is_signed(result, method), sink, ("From", "Into"))
+        return _grid(cells, shown, shown, applied.signed, sink, ("From", "Into"))
     # One head of an encoder-decoder fills one block of the matrix.
     rows, columns = (np.flatnonzero(cells.any(axis=axis)) if cells.any() else np.arange(1) for axis in (1, 0))
     ends = [shown[row] for row in rows], [shown[column] for column in columns]
@@ -47,11 +48,11 @@ def answer_heatmap(found: AnswerMap, method: str, look: Look = PLAIN) -> go.Figu
     if patches := [unit for unit in shown if unit.token.kind == "patch"]:
         photo = Unit(Token("picture", "patch"), tuple(unit.positions[0] for unit in patches))
         shown = [photo, *(unit for unit in shown if unit.token.kind != "patch")]
-    cells = unit_scores(shown, found.scores, display.is_additive(found.last, method))
+    cells = unit_scores(shown, found.scores, found.last.method(method).additive)
     sink = display.has_sink(found.last, method, shown)
     largest = abs(cells[:, int(sink) :]).max(axis=1, keepdims=True)
     rows = units(record.generated, words=False, specials=True)
-    signed = display.is_signed(found.last, method)
+    signed = found.last.method(method).signed
     return _grid(
         cells / np.where(largest > 0, largest, 1), rows, shown, signed, sink, ("Prompt", "Generated")
     )

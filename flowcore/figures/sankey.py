@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,9 @@ def layer_names(record: Record, net: Network, pooled: bool) -> list[str]:
     return found + ["Pooling"] * pooled
 
 
-def sankey(found: PairFlow, labels: Sequence[str], names: Sequence[str], height: int = 420) -> go.Figure:
+def sankey(
+    found: PairFlow, labels: Sequence[str], names: Sequence[str], height: int = 420, as_shares: bool = False
+) -> go.Figure:
     """`labels` are the tokens' and `names` the layers'. Flow is conserved at every node.
 
     Plotly scales a column to fill the height. The last link, unseen and of no length, takes up the rest
@@ -36,6 +39,8 @@ def sankey(found: PairFlow, labels: Sequence[str], names: Sequence[str], height:
     """
     if not 0 < found.value < np.inf:
         return style.figure([], 60, xaxis={"visible": False}, yaxis={"visible": False})
+    if as_shares:
+        found = replace(found, value=1.0, amounts=found.amounts / found.value)
     layer, query, key = found.edges.T
     passing = np.zeros((len(names) + 1, len(labels)))
     np.add.at(passing, (layer + 1, query), found.amounts)
@@ -89,7 +94,7 @@ def sankey(found: PairFlow, labels: Sequence[str], names: Sequence[str], height:
     hover = {"hovertemplate": "%{customdata}<br>%{value}<extra></extra>"}
     trace = go.Sankey(
         arrangement="fixed",
-        valueformat=".3g",
+        valueformat=".0%" if as_shares else ".3g",
         node=_columns(node_rows, "x", "y", "color", "customdata")
         | hover
         | {"pad": 0, "thickness": 7, "line": {"width": 0}},

@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections import Counter
 from collections.abc import Collection
 from typing import Any
 
@@ -9,7 +10,8 @@ import numpy as np
 import plotly.graph_objects as go
 from PIL import Image
 
-from flowcore.analysis.display import PLAIN, Look, Scored
+from flowcore.analysis.display import Scored
+from flowcore.analysis.look import PLAIN, Look
 from flowcore.figures import style
 from flowcore.figures.style import BLUE, GREY, ORANGE, plain, rgba, shortened
 from flowcore.record import Record
@@ -34,7 +36,7 @@ def bars(found: Scored, most: int = MOST_BARS) -> go.Figure:
         y=np.arange(len(top)),
         orientation="h",
         marker={"color": [rgba(ORANGE if value < 0 else BLUE, 0.85) for value in values]},
-        text=[f"{value:.3g}" for value in values],
+        text=[f"{value:z.3g}" for value in values],
         textposition="outside",
         cliponaxis=False,
         customdata=[found.units[index].positions[0] for index in top],
@@ -42,6 +44,7 @@ def bars(found: Scored, most: int = MOST_BARS) -> go.Figure:
         hovertemplate="%{hovertext}: %{x:.4g}<extra></extra>",
     )
     low, high = min(0.0, values.min()), max(0.0, values.max())
+    high = max(high, low + found.least_limit)  # a trifle gets a short bar
     room = 0.35 * (high - low or 1)
     rest = (
         f"{hidden_ties} more tie with the last"
@@ -135,6 +138,8 @@ def overlay(
     ]
     shapes += [_box(boxes[at], fillcolor="rgb(128,128,128)") for at in removed if at in boxes]
     shapes += [_box(boxes[at], line={"color": "white", "width": 3}) for at in marked if at in boxes]
+    if found and not removed and (named := [boxes[at] for at in found.outlined if at in boxes]):
+        shapes.append({"type": "path", "path": _outline(named), "line": {"color": "white", "width": 2}})
     photo = {"source": jpeg_url(record.picture, 2 * height), "x": 0, "y": 0, "sizex": columns, "sizey": rows}
     fixed = {"visible": False, "constrain": "domain", "fixedrange": True}
     return style.figure(
@@ -146,6 +151,21 @@ def overlay(
         xaxis=fixed | {"range": [0, columns]},
         yaxis=fixed | {"range": [rows, 0], "scaleanchor": "x", "constraintoward": "top"},
     )
+
+
+def _outline(boxes: list[list[float]]) -> str:
+    """An SVG path along the sides that no two of the boxes share."""
+    sides = Counter(
+        side
+        for left, top, right, bottom in np.round(boxes, 1).tolist()
+        for side in (
+            (left, top, right, top),
+            (left, bottom, right, bottom),
+            (left, top, left, bottom),
+            (right, top, right, bottom),
+        )
+    )
+    return "".join("M{},{}L{},{}".format(*side) for side, count in sides.items() if count == 1)
 
 
 def _box(box: Any, **look: Any) -> dict[str, Any]:
@@ -171,7 +191,7 @@ def series(
     height: int = 400,
     compact: bool = False,
 ) -> go.Figure:
-    """History and forecast on the real time axis, above each span's share of the total score."""
+    """History and forecast on the real time axis, above each span's score, or its share if unsigned."""
     assert record.forecast is not None
     forecast, count = record.forecast, len(record.forecast.history)
     steps = np.arange(1, count + forecast.bands.shape[1] + 1)
@@ -205,8 +225,9 @@ def series(
             hoverinfo="skip",
         ),
     ]
+    signed = bool(found and found.signed)
     if found:
-        traces.append(_span_shares(record, found, times, removed))
+        traces.append(_span_bars(record, found, times, removed))
     return style.figure(
         traces,
         height,
@@ -220,31 +241,37 @@ def series(
         },
         yaxis2={
             "domain": [0, 0.3],
-            "tickformat": ".0%",
-            "title": {"text": "Share"},
+            "tickformat": "" if signed else ".0%",
+            "title": {"text": "Effect" if signed else "Share"},
+            "autorangeoptions": {"include": found.least_limit if found else 0},
             "automargin": True,
             "gridcolor": rgba(GREY, 0.2),
         },
     )
 
 
-def _span_shares(record: Record, found: Scored, times: np.ndarray, removed: Collection[int]) -> go.Bar:
+def _span_bars(record: Record, found: Scored, times: np.ndarray, removed: Collection[int]) -> go.Bar:
     spans = [position for position, token in enumerate(record.tokens) if token.kind == "span"]
     edges = (
         times[np.array([record.tokens[position].extent for position in spans], int)]
         - (times[1] - times[0]) / 2
     )
-    sizes = abs(found.values[[unit.token.kind == "span" for unit in found.units]])
+    values = found.values[[unit.token.kind == "span" for unit in found.units]]
+    if not found.signed:
+        values = abs(values) / (abs(values).sum() or 1)
     return go.Bar(
         x=edges.mean(axis=1),
         width=0.94 * np.diff(edges)[:, 0],
-        y=sizes / (sizes.sum() or 1),
+        y=values,
         yaxis="y2",
         showlegend=False,
         marker={
-            "color": [rgba(GREY, 0.3) if position in removed else rgba(BLUE, 0.85) for position in spans]
+            "color": [
+                rgba(GREY, 0.3) if position in removed else rgba(ORANGE if value < 0 else BLUE, 0.85)
+                for position, value in zip(spans, values, strict=True)
+            ]
         },
         customdata=spans,
         hovertext=[plain(record.tokens[position].label) for position in spans],
-        hovertemplate="%{hovertext}: %{y:.1%}<extra></extra>",
+        hovertemplate=f"%{{hovertext}}: %{{y:{'.4g' if found.signed else '.1%'}}}<extra></extra>",
     )

@@ -14,6 +14,7 @@ CSS = """
 .flow-text .part { font-size: .62em; opacity: .65; text-transform: uppercase; margin-right: .6em; }
 .flow-text .special { font-size: .8em; opacity: .75; }
 .flow-text .marked { outline: 2px solid currentColor; }
+.flow-text .named { text-decoration: underline; text-underline-offset: .25em; }
 .flow-text .removed { text-decoration: line-through; opacity: .4; }
 """
 # Fuller colour would leave the text unreadable in one of the two themes.
@@ -23,7 +24,7 @@ STRONGEST = 0.72
 def coloured_text(result: Explanation, found: Scored, removed: Collection[int] = ()) -> str:
     """The words of a result. The target is outlined, and a hidden mask keeps its place in the sentence."""
     colours = {
-        unit.positions: (rgba(ORANGE if strength < 0 else BLUE, STRONGEST * abs(strength)), f"{value:.4g}")
+        unit.positions: (rgba(ORANGE if strength < 0 else BLUE, STRONGEST * abs(strength)), f"{value:z.4g}")
         for unit, strength, value in zip(found.units, found.strengths, found.values, strict=True)
     }
     tokens, targets = result.record.tokens, set(result.targets.tolist())
@@ -34,7 +35,8 @@ def coloured_text(result: Explanation, found: Scored, removed: Collection[int] =
         if result.settings.target is not None or "mask" in tokens[position].label.lower():
             shown.append(Unit(tokens[position], (position,)))
     marked = targets if len(targets) < len(content) else set()
-    return running_text(sorted(shown, key=lambda unit: unit.positions), colours, marked, removed)
+    named = () if removed else found.outlined
+    return running_text(sorted(shown, key=lambda unit: unit.positions), colours, marked, removed, named)
 
 
 def plain_text(result: Explanation) -> str:
@@ -52,6 +54,7 @@ def running_text(
     colours: dict[tuple[int, ...], tuple[str, str]],
     marked: Collection[int] = (),
     removed: Collection[int] = (),
+    underlined: Collection[int] = (),
 ) -> str:
     named = len({unit.token.part for unit in shown if unit.token.kind == "text"}) > 1
     blocks: list[str] = []
@@ -71,6 +74,7 @@ def running_text(
         flags = {
             "special": token.kind == "special",
             "marked": any(position in marked for position in unit.positions),
+            "named": unit.positions[0] in underlined,
             "removed": unit.positions[0] in removed,
         }
         colour, score = colours.get(unit.positions, ("transparent", ""))

@@ -34,7 +34,10 @@ COURSE = (
     Chapter("The minimum cut", "The bottleneck decides the flow", "minimum-cut", pipes.minimum_cut),
     Chapter("FlowPrune", "A shortcut, and when it fails", "flowprune", shortcut.flowprune),
     Chapter(
-        "Evidence flow", "What flow measures in a real model", "evidence", lambda: real.saturation(review())
+        "Evidence",
+        "What flow misses, and what the model confirms",
+        "evidence",
+        lambda: real.saturation(review()),
     ),
     Chapter(
         "Faithful or plausible",

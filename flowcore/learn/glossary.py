@@ -36,6 +36,11 @@ TERMS = {
         "A token, often the first, where heads put attention that they have no other use for. It can score "
         "highly whatever it says.",
     ),
+    "attnlrp": Term(
+        "AttnLRP",
+        "A backward pass that shares the output out among the tokens. Unlike a plain gradient, it does not "
+        "go flat when the model is sure. It guides evidence, and is one of the trust check's baselines.",
+    ),
     "augmenting-path": Term(
         "Augmenting path",
         "A path from source to target with room for more flow. It may run backwards along a pipe, taking "
@@ -63,7 +68,7 @@ TERMS = {
     ),
     "comprehensiveness": Term(
         "Comprehensiveness",
-        "How far the answer's probability falls without a method's top tokens, averaged over the top 10, 20 "
+        "How far the answer's probability falls without a method's top parts, averaged over the top 10, 20 "
         "and 50%. Higher is better.",
         8,
     ),
@@ -73,18 +78,18 @@ TERMS = {
         "separates the two. Attention, rollout and attention flow do not depend on it.",
     ),
     "evidence": Term(
-        "Evidence flow",
-        "Maximum flow over pipes sized by their effect on one chosen answer: attention times its gradient, "
-        "adjusted (except for image models) for other keys taking up the attention of a lost one. A token's "
-        "pipe to itself has no limit. Evidence for and against form two networks. The score is the flow for "
-        "minus the flow against, which counts a little less in generation and half for pictures; "
-        "forecasts add the two. It is an estimate from gradients, so test its faithfulness.",
+        "Evidence",
+        "Each word's, region's or span's share of one chosen answer, for it or against it. It is measured by "
+        "removing parts and rerunning the model, and gradients guide it where there are too many parts to "
+        "try. The output with the whole input removed, plus the scores, is the real output. A quick "
+        "estimate comes first, from a few reruns. Evidence's routes, and evidence with no model to rerun, "
+        "come from gradients alone and are called unchecked estimates.",
         7,
     ),
     "faithfulness": Term(
         "Faithfulness",
         "Whether an explanation matches what the model relies on, as opposed to merely looking plausible. "
-        "The app removes the top tokens, reruns the model and compares with removing random ones. A "
+        "The app removes the top parts, reruns the model and compares with removing random ones. A "
         "shortened input can be unlike any that the model was trained on, so the test is not a proof.",
         8,
     ),
@@ -104,10 +109,21 @@ TERMS = {
         "One of several attention patterns that a layer computes side by side. Flow and rollout average "
         "them, unless you choose one head or the largest weight of any.",
     ),
+    "integrated-gradients": Term(
+        "Integrated gradients",
+        "The gradient, added up along a straight line from a blank input to the real one. It is one of the "
+        "trust check's baselines.",
+    ),
     "leave-one-out": Term(
         "Leave-one-out",
-        "Remove one token, rerun the model and record the change; repeat for every token. It is a direct "
-        "measurement, but slow, and it misses tokens that can stand in for each other.",
+        "Remove one word, rerun the model and record the change; repeat for every word. It is a direct "
+        "measurement, but it misses words that can stand in for each other.",
+    ),
+    "log-odds": Term(
+        "Log-odds",
+        "A probability on a scale with no ends: 0 is 50%, 2.2 is 90% and 6.9 is 99.9%, and −2.2 is 10%. "
+        "Evidence for a class or a word is in this unit, because it still moves when the model is sure.",
+        7,
     ),
     "minimum-cut": Term(
         "Minimum cut",
@@ -135,7 +151,7 @@ TERMS = {
     ),
     "sufficiency": Term(
         "Sufficiency",
-        "How far the answer's probability falls when only a method's top tokens are kept. Lower is better.",
+        "How far the answer's probability falls when only a method's top parts are kept. Lower is better.",
         8,
     ),
     "target": Term(
@@ -164,10 +180,12 @@ TERMS = {
 
 REFERENCES = (
     ("Abnar & Zuidema, ACL 2020", "Attention rollout and attention flow."),
+    ("Achtibat et al., ICML 2024", "AttnLRP."),
     ("Azarkhalili & Libbrecht, Generalized Attention Flow", "Flow with capacities from gradients."),
     ("Chefer et al., ICCV 2021", "Attention weighted by its gradient, and gradient rollout."),
     ("DeYoung et al., 2020", "Comprehensiveness and sufficiency."),
     ("Ford & Fulkerson", "Augmenting paths, and the equality of maximum flow and minimum cut."),
     ("Franco & Crovella, NeurIPS 2025", "Attention-causal communication, the method behind Circuits."),
+    ("Sundararajan et al., ICML 2017", "Integrated gradients."),
     ("Xu et al., NeurIPS 2025", "FlowPrune."),
 )

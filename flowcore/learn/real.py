@@ -5,9 +5,8 @@ import shlex
 import numpy as np
 import plotly.graph_objects as go
 
-from flowcore.analysis import captions
+from flowcore.analysis import captions, verdicts
 from flowcore.analysis.display import scored
-from flowcore.analysis.methods import TITLES
 from flowcore.errors import InputError
 from flowcore.explanation import Explanation
 from flowcore.figures import checks, style, text
@@ -26,7 +25,10 @@ def command(result: Explanation) -> str:
 
 
 def _coloured(result: Explanation, *methods: str) -> tuple[tuple[str, str], ...]:
-    return tuple((TITLES[method], text.coloured_text(result, scored(result, method))) for method in methods)
+    return tuple(
+        (captions.title(result, method), text.coloured_text(result, scored(result, method)))
+        for method in methods
+    )
 
 
 def saturation(result: Explanation) -> Lesson:
@@ -63,9 +65,10 @@ def saturation(result: Explanation) -> Lesson:
                 "Where a bar reaches its diamond, the flow is saturated: an end is the bottleneck.", limits
             ),
             Scene(
-                "Evidence flow sizes each pipe by how much it pushes the answer, for (blue) or against "
-                "(orange). A token's pipe to itself has no limit, so it can send its evidence in any layer.",
-                drawing.columns(words, result.scores("evidence")[content], "Evidence flow"),
+                "Evidence asks the model itself. It reruns the model with words removed, and gives each word "
+                "its share of the answer: for it (blue) or against it (orange). "
+                + captions.balance(result, "evidence"),
+                drawing.columns(words, result.scores("evidence")[content], "Evidence, in log-odds"),
             ),
             Scene(captions.drivers(result, "evidence"), texts=_coloured(result, "flow", "evidence")),
         ),
@@ -74,7 +77,7 @@ def saturation(result: Explanation) -> Lesson:
         "In a real model every token has a pipe to every other, in every layer. Where is the bottleneck?",
         (puzzle,),
         "Attention flow tends to measure the two ends, and does not know which answer you ask about. "
-        "Evidence flow does, but it is still an estimate to be tested.",
+        "Evidence is measured for one answer, by removing words and asking the model again.",
         command(result),
     )
 
@@ -88,18 +91,18 @@ def faithfulness(result: Explanation) -> Lesson:
     blind_spots = {
         "attention": "One layer's weights point at positions, which hold mixtures by then.",
         "flow": "It measures bottlenecks, whatever the answer is.",
-        "evidence": "Its gradients describe small changes, and removing a word is a large one.",
+        "evidence": "It gives each word one number, though words can depend on each other.",
     }
 
     def points(method: str) -> str:
-        return str(round(100 * losses[method]))
+        return verdicts.loss(trust, losses[method])
 
     def option(method: str) -> Option:
         cost = f"Removing its top words costs the answer {points(method)} points of probability on average"
         if losses[method] >= losses[best] - CLOSE:
-            return Option(TITLES[method], True, f"{cost}, against {points('random')} for random words.")
-        rival = f"against {points(best)} for {TITLES[best].lower()}"
-        return Option(TITLES[method], False, f"{cost}, {rival}. {blind_spots[method]}")
+            return Option(trust.titles[method], True, f"{cost}, against {points('random')} for random words.")
+        rival = f"against {points(best)} for {trust.titles[best].lower()}"
+        return Option(trust.titles[method], False, f"{cost}, {rival}. {blind_spots[method]}")
 
     ranking = sorted(losses, key=losses.__getitem__, reverse=True)
     puzzle = Puzzle(
@@ -119,7 +122,7 @@ def faithfulness(result: Explanation) -> Lesson:
                 "Every method that was tested. This is one sentence, and another may rank them differently.",
                 table=(
                     ("Method", "Points lost without its top words"),
-                    *((TITLES[method], points(method)) for method in ranking),
+                    *((trust.titles[method], points(method)) for method in ranking),
                 ),
             ),
         ),

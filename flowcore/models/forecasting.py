@@ -13,7 +13,7 @@ from flowcore.models.heads import Quantity
 from flowcore.models.probe import Pass, Probe, one_token
 from flowcore.query import Query
 from flowcore.record import Forecast
-from flowcore.reduction import SERIES_RULE, Place, encoder_decoder_places
+from flowcore.reduction import Place, encoder_decoder_places
 from flowcore.tokens import Token, special
 
 PART = "History"
@@ -24,7 +24,6 @@ class Forecaster(Probe):
     description = "a time-series forecaster"
     page = "series"
     needs = ("series",)
-    rule = SERIES_RULE
     forecast: Forecast
     step = 0
 
@@ -63,9 +62,9 @@ class Forecaster(Probe):
 
     def aim(self, step: int) -> None:
         self.step = step
-        self.head = Quantity("Forecast", self.step_names[step], self.offset, self.scale)
+        self.head = Quantity("Forecast", self.step_names[step], self.offset, self.scale, self.scale)
 
-    def gradient_starts(self) -> list[torch.nn.Module]:
+    def embedders(self) -> list[torch.nn.Module]:
         return [self.module.input_patch_embedding, self.module.shared, self.module.decoder.embed_tokens]
 
     def places(self, blocks: int) -> list[Place]:

@@ -10,10 +10,10 @@ from flowcore.errors import InputError
 from flowcore.inputs.text import clean
 from flowcore.models import tokenizing
 from flowcore.models.probe import Pass, one_token
-from flowcore.models.text import TextProbe, kept
+from flowcore.models.text import TextProbe, kept, last_tokens
 from flowcore.progress import report
 from flowcore.query import Query
-from flowcore.reduction import GENERATION_RULE, Place, encoder_decoder_places
+from flowcore.reduction import Place, encoder_decoder_places
 from flowcore.tokens import special
 
 PROMPT, ANSWER = "Prompt", "Answer"
@@ -28,7 +28,6 @@ class LanguageModel(TextProbe):
     description = "a causal language model"
     page = "generate"
     accepts: ClassVar[tuple[str, ...]] = ("generate",)
-    rule = GENERATION_RULE
     prompt: tokenizing.Encoded
     answer_ids: tuple[int, ...] = ()
 
@@ -95,9 +94,17 @@ class LanguageModel(TextProbe):
             self.model.tokenizer, "Generated token" if self.answer_ids else "Next token", written
         )
 
+    def batch_key(self, keep: np.ndarray) -> tuple[int, ...]:
+        """Any lengths go together, since no token reads the padding after it."""
+        return ()
+
+    def read_tokens(self, present: np.ndarray) -> np.ndarray:
+        return last_tokens(present)
+
     def run(self, keep: torch.Tensor, attention: bool = False, hide: bool = False) -> Pass:
         inputs = self.inputs(keep, hide) | {"output_attentions": attention, "use_cache": False}
-        output = self.run_word_head(inputs, torch.full((len(keep),), -1))
+        lengths = self.present(keep.cpu().numpy(), hide).sum(axis=1)
+        output = self.run_word_head(inputs, torch.as_tensor(lengths - 1).clamp(min=0))
         return Pass(output.logits[:, -1], output.attentions)
 
 
@@ -117,7 +124,7 @@ class EncoderDecoder(LanguageModel):
     def prompt_inputs(self) -> dict[str, Any]:
         return {"input_ids": torch.tensor([self.prompt.ids], device=self.module.device)}
 
-    def gradient_starts(self) -> list[torch.nn.Module]:
+    def embedders(self) -> list[torch.nn.Module]:
         return [stack.embed_tokens for stack in (self.module.get_encoder(), self.module.get_decoder())]
 
     def batch_key(self, keep: np.ndarray) -> tuple[int, ...]:
@@ -132,8 +139,8 @@ class EncoderDecoder(LanguageModel):
         present = torch.ones_like(keep) if hide else keep
         inputs: dict[str, Any] = {"output_attentions": attention, "use_cache": False}
         for prefix, side in (("", slice(self.sources)), ("decoder_", slice(self.sources, None))):
-            inputs[f"{prefix}input_ids"] = kept(self.encoded.ids[side], present[:, side])
-            inputs[f"{prefix}attention_mask"] = kept(keep[:, side].long(), present[:, side])
+            inputs[f"{prefix}input_ids"] = kept(self.encoded.ids[side], present[:, side], self.start_id)
+            inputs[f"{prefix}attention_mask"] = kept(keep[:, side].long(), present[:, side], 1)
         output = self.run_word_head(inputs, torch.full((len(keep),), -1))
         if not attention:
             return Pass(output.logits[:, -1])

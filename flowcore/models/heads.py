@@ -1,9 +1,10 @@
 """Output heads: which single number is explained, and how the model's answer reads.
 
-Wherever the output is a probability, the explained number is its log-odds. Those keep their gradient
+Wherever the output is a probability, the explained number is its log-odds. Those still move
 when the model is sure, and their sigmoid is the probability again.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -16,6 +17,8 @@ from flowcore.query import Question
 from flowcore.record import Answer
 
 CANDIDATES = 5
+# Of a series' standard deviation, or of a score's own size.
+NOTICEABLE_SHARE = 0.02
 
 
 class Head(Protocol):
@@ -40,6 +43,8 @@ class Choice:
     """Whether each class is its own yes or no."""
     chosen: int | None = None
     rival: int | None = None
+    limit: float = math.inf
+    """Where a removal can leave no such choice, or no other, its log-odds stop here to stay finite."""
 
     def aimed(self, outputs: torch.Tensor, question: Question) -> "Choice":
         own = int(outputs.argmax()) if self.chosen is None else self.chosen
@@ -47,7 +52,9 @@ class Choice:
         rival = None if question.against is None else self._meant(question.against, outputs)
         if chosen == rival:
             raise InputError(f"“{self.name(chosen)}” cannot be set against itself; choose another rival.")
-        return replace(self, chosen=chosen, rival=rival)
+        aimed = replace(self, chosen=chosen, rival=rival)
+        whole = float(aimed._log_odds(outputs[None]).nan_to_num(0, 0, 0))
+        return replace(aimed, limit=max(self.limit, abs(whole) + 1))
 
     def _meant(self, label: str | int, outputs: torch.Tensor) -> int:
         """A candidate as the answer spells it, or else the likeliest reading: "Paris" is usually " Paris"."""
@@ -56,6 +63,12 @@ class Choice:
         return max(readings, key=lambda index: float(outputs[index]))
 
     def explained(self, outputs: torch.Tensor) -> torch.Tensor:
+        log_odds = self._log_odds(outputs)
+        if self.limit == math.inf:
+            return log_odds
+        return log_odds.nan_to_num(-self.limit if self.rival is None else 0).clamp(-self.limit, self.limit)
+
+    def _log_odds(self, outputs: torch.Tensor) -> torch.Tensor:
         logits = outputs.float()
         if self.rival is not None:
             return logits[:, self.chosen] - logits[:, self.rival]
@@ -67,13 +80,15 @@ class Choice:
     def answer(self, outputs: torch.Tensor) -> Answer:
         assert self.chosen is not None
         chances = outputs.float().sigmoid() if self.independent else outputs.float().softmax(dim=0)
-        top = chances.topk(min(CANDIDATES, int(chances.count_nonzero())))
+        top = chances.topk(min(CANDIDATES, int((chances > 0).sum())))
+        log_odds = self.explained(outputs[None]).cpu().double()
         return Answer(
             self.heading,
             self.name(self.chosen),
-            float(self.explained(outputs[None]).sigmoid()),
+            float(log_odds.sigmoid()),
             against=None if self.rival is None else self.name(self.rival),
             candidates=tuple(zip(map(self.name, top.indices.tolist()), top.values.tolist(), strict=True)),
+            output=float(log_odds),
         )
 
 
@@ -85,17 +100,20 @@ class Quantity:
     label: str
     offset: float = 0.0
     scale: float = 1.0
+    spread: float | None = None
+    """What a change is judged against; by default, the whole input's output."""
 
     def aimed(self, outputs: torch.Tensor, question: Question) -> "Quantity":
         if question.label is not None or question.against is not None:
             raise InputError("This model predicts a number, so there is no label to choose.")
-        return self
+        return replace(self, spread=self.spread or abs(float(self.explained(outputs[None]))))
 
     def explained(self, outputs: torch.Tensor) -> torch.Tensor:
         return outputs[:, 0].cpu().double() * self.scale + self.offset
 
     def answer(self, outputs: torch.Tensor) -> Answer:
-        return Answer(self.heading, self.label, float(self.explained(outputs[None])), is_probability=False)
+        value, noticeable = float(self.explained(outputs[None])), NOTICEABLE_SHARE * (self.spread or 1.0)
+        return Answer(self.heading, self.label, value, False, output=value, noticeable=noticeable)
 
 
 def class_head(names: dict[int, str], problem_type: str | None) -> Head:

@@ -16,7 +16,8 @@ from flowcore.query import Query, Question
 
 MASK = "[MASK]"
 LONGEST_ANSWER = 30
-DELETED_LOGIT = -30.0
+# About one in ten million: what an answer gets once its own words are gone.
+SPAN_LOG_ODDS_LIMIT = 16.0
 
 
 class TextProbe(Probe):
@@ -35,21 +36,27 @@ class TextProbe(Probe):
         self.encoded, self.tokens = encoded, encoded.tokens
         self.readout = one_token(0, len(self.tokens))
 
-    def faded(self, embedded: torch.Tensor) -> torch.Tensor:
-        """Each word moves towards the mask token, which the model knows as "some word"."""
-        mask = self.model.tokenizer.mask_token_id
-        blank = 0 if mask is None else self.module.get_input_embeddings().weight[mask]
-        scale = [1.0 if token.kind == "special" else self.rule.faint for token in self.tokens]
-        return blank + embedded.new_tensor(scale)[:, None] * (embedded - blank)
-
     def batch_key(self, keep: np.ndarray) -> tuple[int, ...]:
         return (int(keep.sum()),)
+
+    def present(self, keep: np.ndarray, hide: bool) -> np.ndarray:
+        return np.ones_like(keep) if hide else keep
 
     def inputs(self, keep: torch.Tensor, hide: bool) -> dict[str, Any]:
         """The kept tokens alone; or all of them, with the rest hidden from attention."""
         present = torch.ones_like(keep) if hide else keep
-        columns = {"input_ids": self.encoded.ids, **self.encoded.extras, "attention_mask": keep.long()}
-        return {name: kept(values, present) for name, values in columns.items()}
+        return {
+            "input_ids": kept(self.encoded.ids, present, self.start_id),
+            "attention_mask": kept(keep.long(), present, 1),
+            **{name: kept(values, present, 0) for name, values in self.encoded.extras.items()},
+        }
+
+    @property
+    def start_id(self) -> int:
+        """What a model with no special tokens of its own reads when all the text is removed."""
+        tokenizer = self.model.tokenizer
+        ids = (tokenizer.bos_token_id, tokenizer.eos_token_id, tokenizer.pad_token_id)
+        return next((index for index in ids if index is not None), 0)
 
     def run(self, keep: torch.Tensor, attention: bool = False, hide: bool = False) -> Pass:
         output = self.module(**self.inputs(keep, hide), output_attentions=attention)
@@ -74,6 +81,9 @@ class TextClassifier(TextProbe):
         self.head = class_head(config.id2label, config.problem_type)
         if self._reads_last_token:
             self.readout = one_token(-1, len(self.tokens))
+
+    def read_tokens(self, present: np.ndarray) -> np.ndarray:
+        return last_tokens(present) if self._reads_last_token else super().read_tokens(present)
 
     @property
     def _reads_last_token(self) -> bool:
@@ -130,13 +140,17 @@ class QuestionAnswerer(TextProbe):
         self.spans = np.array(
             [(start, end) for i, start in enumerate(context) for end in context[i : i + LONGEST_ANSWER]]
         )
-        self.head = Choice("Answer", self._span_text, self._spans_reading)
+        self.head = Choice("Answer", self._span_text, self._spans_reading, limit=SPAN_LOG_ODDS_LIMIT)
 
     def settle(self, outputs: torch.Tensor, question: Question) -> None:
         super().settle(outputs, question)
         assert isinstance(self.head, Choice)
         ends = self.spans[[index for index in (self.head.chosen, self.head.rival) if index is not None]]
         self.readout = np.bincount(ends.ravel(), minlength=len(self.tokens)) / ends.size
+        self.quoted = tuple(position for start, end in ends.tolist() for position in range(start, end + 1))
+
+    def read_tokens(self, present: np.ndarray) -> np.ndarray:
+        return present
 
     def _spans_reading(self, label: str | int) -> list[int]:
         wanted = str(label).strip().casefold()
@@ -155,14 +169,21 @@ class QuestionAnswerer(TextProbe):
     def run(self, keep: torch.Tensor, attention: bool = False, hide: bool = False) -> Pass:
         output = self.module(**self.inputs(keep, hide), output_attentions=attention)
         present = torch.ones_like(keep) if hide else keep
-        # A deleted token cannot start or end the answer. The floor is finite so that differences are.
+        # A deleted token cannot start or end the answer.
         start, end = (
-            torch.full(keep.shape, DELETED_LOGIT, device=keep.device).masked_scatter(present, logits.float())
+            torch.full(keep.shape, -torch.inf, device=keep.device).masked_scatter(present, logits.float())
             for logits in (output.start_logits, output.end_logits)
         )
         return Pass(start[:, self.spans[:, 0]] + end[:, self.spans[:, 1]], output.attentions)
 
 
-def kept(values: Any, present: torch.Tensor) -> torch.Tensor:
-    """[case, kept token], from one value per token or per case and token."""
-    return torch.as_tensor(values, device=present.device).expand_as(present)[present].view(len(present), -1)
+def kept(values: Any, present: torch.Tensor, padding: int) -> torch.Tensor:
+    """[case, kept token], from one value per token or per case and token. No case is left empty."""
+    counts = present.sum(dim=1, keepdim=True)
+    filled = torch.arange(max(1, int(counts.max())), device=present.device) < counts
+    given = torch.as_tensor(values, device=present.device).expand_as(present)[present]
+    return torch.full_like(filled, padding, dtype=given.dtype).masked_scatter(filled, given)
+
+
+def last_tokens(present: np.ndarray) -> np.ndarray:
+    return present & (present.cumsum(axis=1) == present.sum(axis=1, keepdims=True))

@@ -7,9 +7,8 @@ import torch
 
 from flowcore.models import pictures
 from flowcore.models.heads import class_head
-from flowcore.models.probe import Pass, Probe
+from flowcore.models.probe import Pass, Probe, Visitor
 from flowcore.query import Query
-from flowcore.reduction import IMAGE_RULE
 from flowcore.tokens import special
 
 PART = "Image"
@@ -20,7 +19,7 @@ class VisionModel(Probe):
     description = "an image model"
     page = "image"
     needs = ("image",)
-    rule = IMAGE_RULE
+    embeds_pixels = True
     pixels: torch.Tensor
     patch: int
     grid: tuple[int, int]
@@ -58,14 +57,16 @@ class VisionModel(Probe):
             weights[: 2 if hasattr(self.module, "distillation_classifier") else 1] = 1
         return weights / weights.sum()
 
-    def gradient_starts(self) -> list[torch.nn.Module]:
+    def embedders(self) -> list[torch.nn.Module]:
         return [next(module for module in self.module.modules() if isinstance(module, torch.nn.Conv2d))]
 
-    def faded(self, embedded: torch.Tensor) -> torch.Tensor:
-        """The same as fading the photo towards the mean colour."""
-        bias: Any = self.gradient_starts()[0].bias
-        blank = 0 if bias is None else bias[:, None, None]
-        return blank + self.rule.faint * (embedded - blank)
+    def visit_embeddings(self, visit: Visitor) -> list[Any]:
+        return super().visit_embeddings(lambda grid: visit(grid.flatten(2).mT).mT.reshape(grid.shape))
+
+    def blank_embedding(self) -> torch.Tensor | float:
+        """That of a patch in the mean colour."""
+        bias: Any = self.embedders()[0].bias
+        return 0.0 if bias is None else bias
 
     def run(self, keep: torch.Tensor, attention: bool = False, hide: bool = False) -> Pass:
         rows, columns = self.grid

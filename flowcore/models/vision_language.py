@@ -16,8 +16,8 @@ from flowcore.errors import ModelError
 from flowcore.inputs.text import clean
 from flowcore.models import pictures
 from flowcore.models.generation import DEFAULT_ANSWER_TOKENS, SLOT, LanguageModel
+from flowcore.models.probe import Visitor
 from flowcore.query import Query
-from flowcore.reduction import IMAGE_RULE
 
 MODEL_TYPES = ("idefics3", "smolvlm", "llava", "qwen2_vl", "qwen2_5_vl")
 # Tiles and full-size photos would take thousands of tokens.
@@ -28,7 +28,6 @@ class VisionLanguageModel(LanguageModel):
     description = "a vision-language model"
     page = "vision"
     needs = ("image", "text")
-    rule = IMAGE_RULE._replace(faint_weight=0.0)
     grid_inputs: dict[str, torch.Tensor]
     features: Any
 
@@ -98,8 +97,19 @@ class VisionLanguageModel(LanguageModel):
     def _is_patch(self) -> np.ndarray:
         return np.array([token.kind == "patch" for token in self.tokens])
 
-    def batch_key(self, keep: np.ndarray) -> tuple[int, ...]:
-        return super().batch_key(keep | self._is_patch)
+    def present(self, keep: np.ndarray, hide: bool) -> np.ndarray:
+        return super().present(keep | self._is_patch, hide)
+
+    def rerun_layers(self) -> torch.nn.Module:
+        return self.module.get_decoder()
+
+    def visit_embeddings(self, visit: Visitor) -> list[Any]:
+        """At the text decoder's door, where the photo's features have taken their places."""
+
+        def hook(_module: Any, arguments: Any, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+            return arguments, options | {"inputs_embeds": visit(options["inputs_embeds"])}
+
+        return [self.rerun_layers().register_forward_pre_hook(hook, with_kwargs=True)]
 
     def inputs(self, keep: torch.Tensor, hide: bool) -> dict[str, Any]:
         is_patch = torch.as_tensor(self._is_patch, device=keep.device)

@@ -2,7 +2,7 @@
 
 from html import escape
 
-from flowcore.analysis import captions
+from flowcore.analysis import captions, phrases
 from flowcore.analysis.display import Scored, scored
 from flowcore.explanation import Explanation
 from flowcore.figures import scores, text
@@ -17,10 +17,10 @@ def summary_html(result: Explanation) -> str:
         f"<p>{escape(line)}</p>"
         for line in (captions.drivers(result, result.methods[0]), *tables.notes(result))
     ]
-    for method in result.methods[:3]:
+    for method in dict.fromkeys([*result.methods[:3], *(added.name for added in result.added)]):
         found = scored(result, method)
         parts += [
-            f"<h4>{captions.title(result, method)}</h4>",
+            f"<h4>{escape(captions.title(result, method))}</h4>",
             _picture(result, found),
             text.coloured_text(result, found),
         ]
@@ -30,7 +30,7 @@ def summary_html(result: Explanation) -> str:
             parts.append(
                 table(
                     ("History", "Share"),
-                    ((unit.token.label, captions.percent(shares[unit.positions[0]])) for unit in top),
+                    ((unit.token.label, phrases.percent(shares[unit.positions[0]])) for unit in top),
                 )
             )
     return f"<div>{''.join(parts)}<p><small>{escape(captions.provenance(result))}</small></p></div>"

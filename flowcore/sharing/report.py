@@ -1,9 +1,7 @@
 """An explanation's HTML report: the four slides, with every method and several routes to switch between."""
 
-from flowcore.analysis import captions
-from flowcore.analysis.display import PLAIN, Look, is_instant, scored
-from flowcore.analysis.methods import TITLES
-from flowcore.analysis.trust import Trust
+from flowcore.analysis import captions, verdicts
+from flowcore.analysis.display import is_instant, scored
 from flowcore.explanation import Explanation
 from flowcore.figures import catalogue, matrices, text
 from flowcore.sharing import slides, tables
@@ -13,13 +11,12 @@ ROUTES = 5
 CSS = text.CSS + slides.CSS
 
 
-def explanation_report(result: Explanation, look: Look = PLAIN, source: int | None = None) -> str:
-    answer, drivers, route, trust = (slides.slide(result, key, look, source) for key in slides.TITLES)
-    leading = result.methods[0]
-    sources = list(
-        dict.fromkeys([*([] if source is None else [source]), *catalogue.strongest_sources(result, leading)])
-    )
-    routes = [(result.tokens[at], *catalogue.route_figure(result, leading, at)) for at in sources[:ROUTES]]
+def explanation_report(result: Explanation) -> str:
+    answer, drivers, route, trust = (slides.slide(result, key) for key in slides.TITLES)
+    look, (method, source, side) = result.display.look, catalogue.chosen_route(result)
+    others = [at for at in catalogue.strongest_sources(result, method) if at != source][: ROUTES - 1]
+    routes = [(result.tokens[source], *catalogue.route_figure(result, method, source, side))]
+    routes += [(result.tokens[at], *catalogue.route_figure(result, method, at)) for at in others]
     sections = [
         section(
             answer.title,
@@ -31,7 +28,7 @@ def explanation_report(result: Explanation, look: Look = PLAIN, source: int | No
         section(
             slides.TITLES["drivers"],
             drivers.caption,
-            method_tabs(result, look),
+            method_tabs(result),
             paragraph(captions.bottleneck(result)),
         ),
         section(
@@ -48,7 +45,7 @@ def explanation_report(result: Explanation, look: Look = PLAIN, source: int | No
             trust.title,
             trust.caption,
             plot(trust.figure),
-            trust_table(result.checked) if result.checked else "",
+            table(*verdicts.table(result.checked)) if result.checked else "",
         ),
     ]
     if is_instant(result, "flow"):
@@ -62,33 +59,11 @@ def explanation_report(result: Explanation, look: Look = PLAIN, source: int | No
     return document(captions.headline(result), sections, captions.provenance(result), CSS)
 
 
-def method_tabs(result: Explanation, look: Look = PLAIN) -> str:
-    panels = []
+def method_tabs(result: Explanation) -> str:
+    panels, look = [], result.display.look
     for method in result.methods:
         found = scored(result, method, look)
         body = text.coloured_text(result, found) + plot(catalogue.score_figure(result, found, look))
-        panels.append((captions.title(result, method), body + paragraph(captions.scale(found))))
+        notes = map(paragraph, (captions.scale(found), captions.balance(result, method)))
+        panels.append((captions.title(result, method), body + "".join(notes)))
     return tabs(panels)
-
-
-def trust_table(trust: Trust) -> str:
-    ordered = sorted(trust.checks.items(), key=lambda entry: -entry[1].comprehensiveness)
-    rows = (
-        [
-            TITLES[method],
-            *(
-                "" if value is None else f"{value:.3g}" if not trust.is_probability else f"{value:.2f}"
-                for value in (check.comprehensiveness, check.sufficiency, check.correlation)
-            ),
-        ]
-        for method, check in ordered
-    )
-    return table(
-        (
-            "Method",
-            "Comprehensiveness (higher is better)",
-            "Sufficiency (lower is better)",
-            "ρ with leave-one-out",
-        ),
-        rows,
-    )

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import plotly.graph_objects as go
 
-from flowcore.analysis import captions
-from flowcore.analysis.display import PLAIN, Look, scored
+from flowcore.analysis import captions, phrases, verdicts
+from flowcore.analysis.display import scored
 from flowcore.explanation import Explanation
 from flowcore.figures import catalogue, checks, scores, text
 from flowcore.record import Answer
@@ -23,6 +23,9 @@ TITLES = {
 UNCHECKED = (
     "This picture has not been tested against the model. Until it is, read it as a lead, not a finding."
 )
+UNCOMPARED = (
+    "These scores come from reruns of the model. They have not been compared with other methods here."
+)
 CSS = """
 .flow-chances { display: grid; grid-template-columns: auto minmax(2em, 22em) auto; gap: .25em .7em;
     justify-content: start; align-items: center; margin-top: .8em; }
@@ -37,9 +40,9 @@ class Slide(NamedTuple):
     figure: go.Figure | None = None
 
 
-def slide(result: Explanation, key: str, look: Look = PLAIN, source: int | None = None) -> Slide:
+def slide(result: Explanation, key: str) -> Slide:
     """One of `TITLES`, with the presenter's caption if they wrote one."""
-    made = _MAKERS[key](result, look, source)
+    made = _MAKERS[key](result)
     return made._replace(caption=result.captions.get(key) or made.caption)
 
 
@@ -56,13 +59,13 @@ def chances(answer: Answer | None, most: int = 3) -> str:
     labels, values = zip(*answer.candidates[:most], strict=True)
     rows = (
         f'<span>{escape(label)}</span><div class="bar" style="width:{100 * chance:.1f}%"></div>'
-        f"<span>{captions.percent(chance)}</span>"
+        f"<span>{phrases.percent(chance)}</span>"
         for label, chance in zip(distinct(labels), values, strict=True)
     )
     return f'<div class="flow-chances">{"".join(rows)}</div>'
 
 
-def _answer(result: Explanation, look: Look, source: int | None) -> Slide:
+def _answer(result: Explanation) -> Slide:
     record, figure = result.record, None
     if record.picture is not None:
         figure = scores.overlay(record, None, height=HEIGHT)
@@ -72,30 +75,29 @@ def _answer(result: Explanation, look: Look, source: int | None) -> Slide:
     return Slide(title, captions.headline(result), text.plain_text(result) + chances(result.answer), figure)
 
 
-def _drivers(result: Explanation, look: Look, source: int | None) -> Slide:
-    method = result.methods[0]
+def _drivers(result: Explanation) -> Slide:
+    method, look = result.methods[0], result.display.look
     found = scored(result, method, look)
     figure = catalogue.score_figure(result, found, look, HEIGHT)
     title = f"{TITLES['drivers']}: {captions.title(result, method).lower()}"
     return Slide(title, captions.drivers(result, method, look), text.coloured_text(result, found), figure)
 
 
-def _route(result: Explanation, look: Look, source: int | None) -> Slide:
-    method = result.methods[0]
-    source = catalogue.strongest_sources(result, method)[0] if source is None else source
-    figure, caption = catalogue.route_figure(result, method, source, height=HEIGHT)
+def _route(result: Explanation) -> Slide:
+    figure, caption = catalogue.route_figure(result, *catalogue.chosen_route(result), height=HEIGHT)
     return Slide(f"{TITLES['route']}: one of several that carry as much", caption, figure=figure)
 
 
-def _trust(result: Explanation, look: Look, source: int | None) -> Slide:
-    method = result.methods[0]
+def _trust(result: Explanation) -> Slide:
+    method = result.view(target=None).methods[0]
     if not result.checked:
-        return Slide(TITLES["trust"], UNCHECKED)
+        is_checked = result.method(method).is_measured and result.effort > 0
+        return Slide(TITLES["trust"], UNCOMPARED if is_checked else UNCHECKED)
     figure = checks.trust_curves(result.checked, method, (method, "rollout", "occlusion", "random"), HEIGHT)
-    return Slide(TITLES["trust"], captions.verdict(result.checked, method).brief, figure=figure)
+    return Slide(TITLES["trust"], verdicts.verdict(result.checked, method).brief, figure=figure)
 
 
-_MAKERS: dict[str, Callable[[Explanation, Look, int | None], Slide]] = {
+_MAKERS: dict[str, Callable[[Explanation], Slide]] = {
     "answer": _answer,
     "drivers": _drivers,
     "route": _route,

@@ -6,7 +6,7 @@ import unicodedata
 from dataclasses import asdict
 from typing import Any
 
-from flowcore.analysis import captions
+from flowcore.analysis import captions, verdicts
 from flowcore.explanation import Explanation
 
 DIRECTION_OVERRIDES = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
@@ -27,7 +27,12 @@ def to_json(result: Explanation) -> dict[str, Any]:
         "settings": asdict(result.settings),
         "approximate": result.approximate,
         "notes": notes(result),
+        "precision": record.precision or None,
+        "titles": {method: captions.title(result, method) for method in result.methods},
+        "summary": captions.drivers(result, result.methods[0]),
     }
+    if result.method(result.methods[0]).is_measured and (measured := result.attribution):
+        found["attribution"] = {name: value for name, value in asdict(measured).items() if name != "scores"}
     if record.generated:
         found |= {"generated": [token.label for token in record.generated], "step": record.step}
     if record.forecast:
@@ -48,20 +53,22 @@ def to_csv(result: Explanation) -> bytes:
     """With a byte-order mark for Excel, and an apostrophe before any token that it would run as a formula."""
     file = io.StringIO()
     writer = csv.writer(file)
-    writer.writerow(["position", "token", "kind", *(_column(result, method) for method in result.methods)])
+    writer.writerow(
+        ["position", "token", "kind", *(_as_text(_column(result, method)) for method in result.methods)]
+    )
     columns = [result.scores(method).tolist() for method in result.methods]
     for position, (token, *scores) in enumerate(zip(result.record.tokens, *columns, strict=True)):
-        writer.writerow(
-            [position, "'" * token.label.startswith(FORMULA_STARTS) + token.label, token.kind, *scores]
-        )
+        writer.writerow([position, _as_text(token.label), token.kind, *scores])
     return file.getvalue().encode("utf-8-sig")
 
 
 def to_text(result: Explanation) -> str:
     columns = [result.scores(method) for method in result.methods]
-    lines = [captions.headline(result), captions.drivers(result, result.methods[0]), *notes(result)]
+    leading = result.methods[0]
+    lines = [captions.headline(result), captions.drivers(result, leading), *notes(result)]
+    lines += filter(None, [captions.balance(result, leading)])
     if result.checked:
-        lines.append(captions.verdict(result.checked, result.methods[0]).sentence)
+        lines.append(verdicts.verdict(result.checked, result.view(target=None).methods[0]).sentence)
     if generated := result.record.generated:
         lines.insert(0, "Generated: " + "".join(token.text for token in generated).strip())
     # The token comes last, where wide and right-to-left characters cannot upset the columns.
@@ -71,7 +78,7 @@ def to_text(result: Explanation) -> str:
     ]
     for position, label in enumerate(result.tokens):
         lines.append(
-            f"{position:5} " + "".join(f"{column[position]:12.5f} " for column in columns) + f" {label}"
+            f"{position:5} " + "".join(f"{column[position]:z12.5f} " for column in columns) + f" {label}"
         )
     return "\n".join(map(printable, lines))
 
@@ -86,5 +93,9 @@ def printable(text: str) -> str:
     )
 
 
+def _as_text(cell: str) -> str:
+    return "'" * cell.startswith(FORMULA_STARTS) + cell
+
+
 def _column(result: Explanation, method: str) -> str:
-    return "flow (approximate)" if method == "flow" and result.approximate else method
+    return method + " (approximate)" * result.method(method).approximate

@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 
 from flowcore import catalogue
-from flowcore.analysis.display import Look
+from flowcore.analysis.look import Display, Look
 from flowcore.engine.prune import DEFAULT_THRESHOLD
 from flowcore.explanation import Explanation
 from flowcore.ui import parts, work
@@ -35,11 +35,10 @@ SETTINGS = {
     "retain": 1.0,
     "relative": False,
 }
-POINTING = {"target": NONE, "source": NONE}
+POINTING = {"target": NONE, "source": NONE, "side": ""}
 VIEW = {
     "tab": "Overview",
     "method": "",
-    "side": "For",
     "layer": NONE,
     "head": NONE,
     "slide": 0,
@@ -48,13 +47,14 @@ VIEW = {
     "prune_retain": 0.5,
 }
 LOOK = Look()._asdict()
+SIDES = ("For", "Against")
 
 _AFTER_INPUT = (*QUESTION, *POINTING)
 RESETS = dict.fromkeys(INPUT, _AFTER_INPUT) | {
     "model": (*_AFTER_INPUT, "heads", "layers", "relative", "layer", "head"),
     "step": ("label", "against", *POINTING),
-    "label": ("source",),
-    "against": ("source",),
+    "label": ("source", "side"),
+    "against": ("source", "side"),
 }
 
 
@@ -89,7 +89,14 @@ def applied(state: PageState, result: Explanation) -> Explanation:
         parts.note(f"These settings do not fit this input and were reset: {', '.join(unfit)}.")
     first, last = state["layers"]
     subject = hash((input_key(state), *(state[name] for name in QUESTION)))
-    return replace(result, captions=state.captions.setdefault(subject, dict(result.captions))).view(
+    captions = state.captions.setdefault(subject, dict(result.captions))
+    display = Display(
+        look(state),
+        state["method"] or None,
+        None if state["source"] == NONE else state["source"],
+        SIDES.index(state["side"]) if state["side"] in SIDES else None,
+    )
+    return replace(result, captions=captions, display=display).view(
         target=None if state["target"] == NONE else state["target"],
         heads=int(state["heads"]) - 1 if state["heads"].isdecimal() else state["heads"],
         layers=None if state["layers"] == ALL_LAYERS else (first - 1, last),
@@ -97,10 +104,18 @@ def applied(state: PageState, result: Explanation) -> Explanation:
     )
 
 
+def measured(result: Explanation) -> Explanation:
+    """The result with its quick estimate replaced, if the model is at hand."""
+    return result.refine() if result.can_rerun else result
+
+
 def adopt(state: PageState, result: Explanation) -> None:
-    """Take over the settings that a file was saved with."""
-    settings = result.settings
-    state.values |= {
+    """Take over the settings and display that a file was saved with."""
+    settings, display = result.settings, result.display
+    state.values |= display.look._asdict() | {
+        "method": display.route_method or "",
+        "source": NONE if display.route_source is None else display.route_source,
+        "side": "" if display.route_side is None else SIDES[display.route_side],
         "target": NONE if settings.target is None else settings.target % len(result.tokens),
         "heads": str(settings.heads + 1) if isinstance(settings.heads, int) else settings.heads,
         "layers": (settings.layers[0] + 1, settings.layers[1]) if settings.layers else ALL_LAYERS,

@@ -6,8 +6,9 @@ from typing import Any
 import streamlit as st
 
 from flowcore import catalogue
-from flowcore.analysis import captions
-from flowcore.analysis.display import PLAIN, scored
+from flowcore.analysis import captions, phrases
+from flowcore.analysis.display import scored
+from flowcore.analysis.look import PLAIN
 from flowcore.circuits import TASKS, Circuit, HeadReport, Intervention, figures, outputs
 from flowcore.explanation import Explanation
 from flowcore.models.turns import MODEL_TURNS
@@ -91,7 +92,7 @@ def _circuit(state: PageState, circuit: Circuit, flow: Explanation, request: tup
     with right, parts.guarded():
         _picked(state, circuit, request)
     parts.title(
-        f"Flow on the same prompt, for {captions.answer_name(flow.answer)}"
+        f"Flow on the same prompt, for {phrases.answer_name(flow.answer)}"
         if flow.answer
         else "Flow on the same prompt"
     )
@@ -153,7 +154,7 @@ def _either(state: PageState, name: str, label: str, names: dict[str, str]) -> A
 def _head(report: HeadReport) -> None:
     parts.title(
         f"Head {report.component.describe(report.tokens)}, "
-        f"with {captions.percent(report.attention)} of its attention"
+        f"with {phrases.percent(report.attention)} of its attention"
     )
     parts.note(
         "The singular vectors in colour account for that. Here layers and heads count from 0, "

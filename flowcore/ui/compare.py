@@ -3,12 +3,12 @@
 import streamlit as st
 
 from flowcore import api, catalogue
-from flowcore.analysis import captions
+from flowcore.analysis import captions, phrases
 from flowcore.analysis.comparison import Row, compare
 from flowcore.analysis.display import scored
-from flowcore.analysis.methods import TITLES
 from flowcore.explanation import Explanation
 from flowcore.figures import checks, text
+from flowcore.methods import METHODS
 from flowcore.ui import choices, examples, parts, work
 from flowcore.ui.state import PageState
 
@@ -88,11 +88,13 @@ def _comparison(state: PageState, first: Explanation, second: Explanation, names
     shared = [method for method in first.methods if method in second.methods]
     method = state["method"] if state["method"] in shared else shared[0]
     rows = compare(first, second, method)
-    parts.headline(_largest_change(rows), f"Each word's share of {TITLES[method].lower()}, in A and in B.")
+    parts.headline(
+        _largest_change(rows), f"Each word's share of {METHODS[method].label.lower()}, in A and in B."
+    )
     st.segmented_control(
         "Method",
         shared,
-        format_func=TITLES.__getitem__,
+        format_func=lambda name: METHODS[name].label,
         required=True,
         label_visibility="collapsed",
         **state.widget("method", method),
@@ -102,8 +104,11 @@ def _comparison(state: PageState, first: Explanation, second: Explanation, names
             parts.title(name)
             st.html(text.coloured_text(result, scored(result, method)))
             parts.note(captions.outcome(result.answer) if result.answer else result.record.no_evidence)
+            if result.method(method).is_measured:
+                parts.note(captions.drivers(result, method))
     parts.chart(checks.difference(rows, names), "difference")
-    if method == "evidence" and first.answer and second.answer and first.answer.label != second.answer.label:
+    differ = first.answer and second.answer and first.answer.label != second.answer.label
+    if differ and not METHODS[method].reads_attention:
         parts.note("The two sides give different answers, and each side's evidence is for its own.")
 
 
@@ -112,7 +117,7 @@ def _largest_change(rows: list[Row]) -> str:
     row = max(words or rows, key=lambda row: abs(row.difference))
     if abs(row.difference) < 5e-4:
         return "No word's share differs"
-    word = captions.quoted(row.word)
+    word = phrases.quoted(row.word)
     if row.first is None or row.second is None:
         return f"The largest difference is {word}, which only {'B' if row.first is None else 'A'} has"
-    return f"Of the words, {word} changes most: from {row.first:.1%} in A to {row.second:.1%} in B"
+    return f"Of the words, {word} changes most: from {row.first:z.1%} in A to {row.second:z.1%} in B"

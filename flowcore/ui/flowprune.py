@@ -3,7 +3,7 @@
 import numpy as np
 import streamlit as st
 
-from flowcore.analysis import captions, pruning
+from flowcore.analysis import phrases, pruning
 from flowcore.analysis.display import scored
 from flowcore.explanation import Explanation
 from flowcore.figures import checks
@@ -65,14 +65,14 @@ def _headline(exact: Explanation, pruned: Explanation, layers: pruning.Layers, r
     effect = (
         "leaves every flow as it was"
         if error < 1e-9
-        else f"changes flow by {captions.percent(error)} on average"
+        else f"changes flow by {phrases.percent(error)} on average"
     )
     parts.headline(
         f"Retaining {pruned.settings.retain:.0%} of the layers {effect}",
         "FlowPrune speeds up attention flow by dropping weak edges and skipping layers that rarely limit it.",
     )
     bridges = int(np.sum(layers.kept[:-1] & ~layers.kept[1:]))
-    dropped = captions.percent(layers.edges_dropped) if layers.edges_dropped else "none"
+    dropped = phrases.percent(layers.edges_dropped) if layers.edges_dropped else "none"
     parts.note(
         f"It keeps {layers.kept.sum()} of {len(layers.kept)} layers, always the first and last, and "
         f"spends {bridges} more on bridges over the rest. It drops {dropped} of the edges. "

@@ -21,12 +21,13 @@ DOORS = (
 
 
 @cache
-def _example() -> tuple[str, str, str]:
+def _example() -> tuple[str, str, str, str]:
     result = storage.load(SAVED_EXAMPLE)
     return (
         captions.headline(result),
         text.coloured_text(result, scored(result, "evidence")),
         captions.drivers(result, "evidence"),
+        captions.balance(result, "evidence"),
     )
 
 
@@ -34,14 +35,15 @@ def show() -> None:
     st.title("Attention Flow Explorer", anchor=False)
     parts.lead(
         "See which words, pixels or moments led a transformer to its answer, "
-        "and how far to trust that picture."
+        "measured by removing them and asking the model again."
     )
     with parts.progress():
-        outcome, words, sentence = _example()
+        outcome, words, sentence, balance = _example()
     with st.container(border=True):
         parts.title(outcome)
         st.html(f'<div class="flow-large">{words}</div>')
-        parts.note(f"Blue speaks for the answer and orange against it. {sentence}")
+        parts.lead(sentence)
+        parts.note(f"Blue speaks for the answer and orange against it. {balance}")
         if st.button("Explore this example", type="primary", icon=":material/arrow_forward:"):
             st.switch_page("pages/text.py", query_params=next(iter(EXAMPLES["text"].values())))
     for column, (page, label, promise) in zip(st.columns(len(DOORS)), DOORS, strict=True):

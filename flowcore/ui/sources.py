@@ -11,6 +11,7 @@ from flowcore.errors import InputError, ModelError
 from flowcore.explanation import Explanation
 from flowcore.inputs.images import IMAGE_SUFFIXES
 from flowcore.inputs.series import AmbiguousInput, read_series
+from flowcore.methods.measuring import QUICK
 from flowcore.paths import ASSETS
 from flowcore.sharing import storage
 from flowcore.ui import choices, parts, work
@@ -155,7 +156,7 @@ def _uploader(state: PageState, label: str, suffixes: tuple[str, ...]) -> None:
 
 
 def result_of(state: PageState) -> Explanation | None:
-    """What the page's input and question ask for, or None while a link's model awaits consent."""
+    """What the page's input and question ask for, as a quick estimate; None while a model awaits consent."""
     if state.page == "files":
         return _opened(state)
     if not choices.may_load(state["model"]):
@@ -174,7 +175,7 @@ def result_of(state: PageState) -> Explanation | None:
                 f"{model.name} is {model.family.description}; "
                 f"open it on the {PAGE_TITLES[model.family.page]} page."
             )
-        return api.explain(model, **inputs, **question)
+        return api.explain(model, **inputs, **question, effort=QUICK)
 
     is_example = (
         state.upload is None

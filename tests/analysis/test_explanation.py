@@ -1,17 +1,15 @@
 """Scores, sentences and figures, on attention small enough to work out by hand."""
 
 import io
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import flowcore
 from flowcore import InputError
-from flowcore.analysis import captions, heads, pruning, trust
+from flowcore.analysis import captions, heads, pruning
 from flowcore.analysis.comparison import compare
 from flowcore.analysis.display import scored
-from flowcore.record import Answer
 
 
 def random_attention(layers=6, tokens=8, seed=0):
@@ -22,12 +20,22 @@ def test_evidence_is_limited_by_the_relay_and_nets_out_against():
     gradients = np.zeros((2, 1, 4, 4))
     gradients[0, 0, 1, 2] = 8  # token 2 → token 1
     gradients[1, 0, 0, 1] = 1  # token 1 → the target
+    gradients[1, 0, 0, 3] = -2  # token 3 → the target, against
     result = flowcore.explain_attention(np.full((2, 1, 4, 4), 0.25), gradients=gradients)
-    # A key with gradient g gets (A·g − ¾·A·A·g) / (1 − ¾·A) = g / 4, and its three rivals −3g / 52 each.
-    # Edges into the target are half as wide again.
-    relay = 1.5 / 4
-    assert result.evidence()[1:].tolist() == pytest.approx([relay, relay, 0])
-    assert result.scores("evidence")[3] == pytest.approx(-1.5 * 3 / 52)
+    assert result.evidence()[1:].tolist() == pytest.approx([1 / 4, 1 / 4, 0])
+    assert result.scores("evidence")[3] == pytest.approx(-2 / 4)
+    assert result.scores("column-sum").tolist() == pytest.approx([0, 1 / 4, 8 / 4, -2 / 4])
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_with_no_model_evidence_is_an_unchecked_estimate_that_names_no_cause(sign):
+    gradients = sign * random_attention(seed=1) * (1 - np.eye(8))
+    result = flowcore.explain_attention(random_attention(), gradients=gradients)
+    sentence = captions.drivers(result, "evidence")
+    assert sentence.startswith("An unchecked estimate") and "Without" not in sentence
+    assert (
+        captions.title(result, "evidence") == "Evidence (unchecked estimate)" and result.attribution is None
+    )
 
 
 def test_settings_that_reshape_attention_flow_leave_evidence_alone():
@@ -121,37 +129,6 @@ def test_comparison_aligns_words_across_tokenizers():
     ]
     assert rows[0].first == pytest.approx(first.shares("rollout")[1:3].sum())
     assert sum(row.difference for row in rows) == pytest.approx(0)
-
-
-class Adding:
-    """A model whose output is the sum of its tokens' weights."""
-
-    weights = np.arange(10.0)
-
-    def outputs(self, removed, hide=False):
-        return ~removed @ self.weights
-
-
-def test_the_trust_measures_on_a_model_that_adds():
-    record = flowcore.explain_attention(random_attention(tokens=10)).record
-    record = replace(record, answer=Answer("Forecast", "sum", 45, is_probability=False))
-    scores = {
-        "occlusion": trust.leave_one_out(record, Adding()),
-        "flow": np.ones(10),
-        "rollout": -Adding.weights,
-    }
-    found = trust.check(record, Adding(), scores, trust.SCORED, seed=0, hide=False)
-    best, worst = found.checks["occlusion"], found.checks["rollout"]
-    assert best.deletion == (36, 28, 10) and best.insertion == (9, 17, 35)
-    assert (best.comprehensiveness, best.sufficiency) == pytest.approx(
-        ((9 + 17 + 35) / 3, (36 + 28 + 10) / 3)
-    )
-    assert worst.correlation == pytest.approx(-1) and found.checks["flow"].correlation == 0
-    assert [captions.verdict(found, method).grade for method in ("occlusion", "rollout")] == ["good", "poor"]
-    seeded = [
-        trust.check(record, Adding(), scores, trust.SCORED, seed, False).checks["flow"] for seed in (0, 1)
-    ]
-    assert found.checks["flow"] == seeded[0] != seeded[1]
 
 
 def test_own_attention_from_files():

@@ -5,11 +5,14 @@ import json
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 import flowcore
-from flowcore.analysis import heads, methods
+from flowcore.analysis import heads
 from flowcore.engine.pair import FlowGraph
+from flowcore.methods import METHODS, networks, parts
+from flowcore.methods.evidence import evidence_network
 from flowcore.sharing import storage, tables
 from tests.tiny_models import MODELS
 
@@ -45,19 +48,18 @@ def test_every_method_scores_every_token(name, explained):
 
 def test_flows_match_igraph(result):
     record, settings = result.record, result.settings
-    graph_and_target = methods.pooled(methods.flow_network(record, settings), record.readout)
+    graph_and_target = networks.pooled(networks.flow_network(record, settings), record.readout)
     graph, target = FlowGraph(graph_and_target[0]), graph_and_target[1]
     sources = record.content[:: max(1, len(record.content) // 6)].tolist()
     np.testing.assert_allclose(
         result.scores("flow")[sources], [graph.value(s, target) for s in sources], rtol=1e-9
     )
-    if record.evidence:
-        net, target = methods.pooled(
-            methods.evidence_network(record, settings, 0), np.where(record.readout > 0, np.inf, 0)
-        )
-        graph, others = FlowGraph(net), [source for source in sources if not record.readout[source]]
+    if record.relevance:
+        target = int(record.content[-1])
+        graph = FlowGraph(evidence_network(result, 0))
+        others = [source for source in sources if source != target]
         np.testing.assert_allclose(
-            result.evidence()[others], [graph.value(s, target) for s in others], rtol=1e-9
+            result.view(target=target).evidence()[others], [graph.value(s, target) for s in others], rtol=1e-9
         )
 
 
@@ -84,16 +86,58 @@ def test_the_sankey_conserves_flow(result):
 def test_the_trust_check_starts_from_the_model_s_answer(name, explained):
     result = explained(name)
     checks = result.trust().checks
-    assert set(checks) == set(methods.TITLES)
+    assert set(checks) == set(METHODS)
     for check in checks.values():
         assert check.deletion[0] == check.insertion[-1] == pytest.approx(result.answer.value, abs=1e-4)
     assert checks["occlusion"].correlation == pytest.approx(1)
-    removed = int(result.record.content[1])
-    alone = result.without([removed]).value
-    assert alone != result.answer.value
+    words = parts.words(result.record)
+    removed = np.flatnonzero(words.of_token == 1)
+    alone = result.without(removed.tolist())
+    assert alone.value != result.answer.value
+    fall = result.answer.output - alone.output
+    assert result.scores("occlusion")[removed].sum() == pytest.approx(fall, abs=2e-3)
     if result.answer.is_probability:
-        log_odds = [np.log(chance / (1 - chance)) for chance in (result.answer.value, alone)]
-        assert result.scores("occlusion")[removed] == pytest.approx(log_odds[0] - log_odds[1], abs=2e-3)
+        assert alone.output == pytest.approx(np.log(alone.value / (1 - alone.value)), abs=2e-3)
+
+
+@pytest.mark.parametrize("name", [name for name in MODELS if name not in HEADLESS])
+@pytest.mark.parametrize("effort", [0, 1])
+def test_evidence_adds_up_to_the_answer_and_a_word_s_tokens_share_it(name, effort, explained):
+    result = explained(name).refine(effort)
+    scores, words = result.scores("evidence"), parts.words(result.record)
+    empty = result.without(result.record.content.tolist())
+    assert empty.output + scores.sum() == pytest.approx(result.answer.output, abs=1e-9)
+    assert not scores[words.of_token < 0].any()
+    assert all(np.ptp(scores[words.of_token == word]) == 0 for word in range(len(words)))
+    np.testing.assert_allclose(result.evidence(0) - result.evidence(1), scores)
+
+
+def run_plainly(result, removed):
+    """The explained output from one pass of the model alone, with no batch, kernel or shortcut."""
+    probe = result.live.probe
+    return float(probe.head.explained(probe.run(torch.as_tensor(~removed[None])).outputs))
+
+
+@pytest.mark.parametrize("name", [name for name in MODELS if name not in HEADLESS])
+def test_batches_and_shortcuts_give_what_one_plain_pass_does(name, tiny):
+    result = flowcore.explain(tiny(name), **MODELS[name][-1], effort=0)
+    removed = np.zeros((24, len(result.tokens)), bool)
+    chances = np.linspace(0, 1, len(removed))[:, None]
+    removed[:, result.record.content] = (
+        np.random.default_rng(0).random((24, len(result.record.content))) < chances
+    )
+    found = result.outputs(removed)
+    assert result.live._may_take_shortcuts
+    np.testing.assert_allclose(found, [run_plainly(result, row) for row in removed], atol=2e-4)
+
+
+@pytest.mark.parametrize("name", [name for name in MODELS if name not in HEADLESS])
+def test_what_a_headline_names_was_really_removed(name, explained):
+    result = explained(name)
+    finding = result.attribution.finding
+    for removal in filter(None, (*finding.alone, finding.together)):
+        removed = np.isin(np.arange(len(result.tokens)), removal.positions)
+        assert removal.answer.output == pytest.approx(run_plainly(result, removed), abs=2e-4)
 
 
 def test_it_saves_exports_and_draws(result):
@@ -115,6 +159,7 @@ def test_the_shared_model_is_left_as_it_was(name, tiny, explained):
         len(module._forward_hooks) + len(module._forward_pre_hooks) for module in tiny(name).module.modules()
     ]
     assert all(parameter.grad is None for parameter in tiny(name).module.parameters())
+    assert tiny(name).module.config._attn_implementation == "eager"
     np.testing.assert_array_equal(again.scores(again.methods[0]), explained(name).scores(again.methods[0]))
 
 
@@ -129,7 +174,7 @@ def test_a_later_token_sends_exactly_nothing_to_an_earlier_one(name, explained):
 @pytest.mark.parametrize("name", ["t5", "bart", "chronos"])
 def test_the_idle_side_of_an_encoder_decoder_passes_through_unbounded(name, explained):
     result = explained(name)
-    capacity = methods.attention_network(result.record, result.settings).capacity
+    capacity = networks.attention_network(result.record, result.settings).capacity
     assert capacity[0, -1, -1] == capacity[-1, 0, 0] == np.inf
     assert result.matrix("flow")[0, -1] == 0 < result.matrix("flow")[-1, 0]
 
@@ -148,17 +193,19 @@ def test_flow_leads_to_the_tokens_that_the_head_reads(name, weights, explained):
 
 
 def patch_embeddings(result):
-    probe = result.live
+    probe = result.live.probe
     if hasattr(probe, "features"):
         return probe.features.pooler_output[0].numpy()
-    return probe.gradient_starts()[0](probe.pixels)[0].flatten(1).T.numpy()
+    return probe.embedders()[0](probe.pixels)[0].flatten(1).T.numpy()
 
 
 @pytest.mark.parametrize("name", SEEING)
 @pytest.mark.parametrize("size", [(96, 64), (56, 88)])
 def test_a_planted_marker_changes_the_patch_drawn_over_it(name, size, tiny):
     def explain(picture):
-        return flowcore.explain(tiny(name), **MODELS[name][-1] | {"image": Image.fromarray(picture)})
+        return flowcore.explain(
+            tiny(name), **MODELS[name][-1] | {"image": Image.fromarray(picture)}, effort=0
+        )
 
     blank = np.full((size[1], size[0], 3), 90, np.uint8)
     plain = explain(blank)

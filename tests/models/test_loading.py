@@ -10,7 +10,7 @@ import transformers
 import flowcore
 from flowcore import ModelError
 from flowcore.models import hub, loading, memory
-from flowcore.models.turns import Turns
+from flowcore.models.turns import Turns, patiently
 from flowcore.progress import listening
 
 
@@ -143,14 +143,14 @@ def test_running_out_of_memory_leaves_the_model_working(tiny):
     assert (flowcore.explain(model, "abc").scores("evidence") == expected).all()
 
 
-def test_without_a_gradient_the_other_methods_carry_on(tiny):
+def test_without_a_gradient_evidence_is_still_measured_but_has_no_routes(tiny):
     model = tiny("gpt2")
     with model.module.lm_head.register_forward_hook(lambda _module, _inputs, output: output.detach()):
         result = flowcore.explain(model, "abc")
-    assert (
-        result.methods == ("flow", "rollout", "attention")
-        and "no usable gradient" in result.record.no_evidence
-    )
+        assert "attnlrp" not in result.trust().checks
+    assert result.routed == ("flow",) and "no usable gradient" in result.record.no_evidence
+    assert result.scores("evidence") == pytest.approx(flowcore.explain(model, "abc").scores("evidence"))
+    assert "attention flow" in result.to_html() and result.view(target=1).methods[0] == "flow"
 
 
 def test_waiting_reports_its_place_and_can_be_abandoned():
@@ -186,3 +186,33 @@ def test_a_listener_that_leaves_stops_the_work_between_batches(tiny):
     ):
         result.scores("occlusion")
     assert len(passes) == 1
+
+
+def test_first_pictures_go_ahead_of_refinement():
+    turns, order = Turns(), []
+
+    def work(name, patient):
+        with patiently(patient), turns.turn():
+            order.append(name)
+
+    asking = [("refining", True), ("first", False), ("checking", True), ("second", False)]
+    with turns.turn():
+        threads = [threading.Thread(target=work, args=arguments) for arguments in asking]
+        for waiting, thread in enumerate(threads, start=2):
+            thread.start()
+            while len(turns._line) < waiting:
+                thread.join(0.001)
+    for thread in threads:
+        thread.join()
+    assert order == ["first", "second", "refining", "checking"]
+
+
+def test_a_shortcut_that_would_change_the_output_is_not_taken(tiny):
+    """This head also reads the tokens that its adapter believes it ignores."""
+    model, text = tiny("bert-classifier"), "a b c d e f g h i j k l m n"
+    with model.module.bert.pooler.register_forward_pre_hook(lambda _module, states: states[0].mean(1, True)):
+        result = flowcore.explain(model, text)
+        shorter = flowcore.explain(model, text[:-2], label=result.answer.label, effort=0)
+    assert not result.live._may_take_shortcuts
+    fall = result.answer.output - shorter.answer.output
+    assert result.scores("occlusion")[-3:-1].sum() == pytest.approx(fall, abs=1e-4)

@@ -10,7 +10,7 @@ from PIL import Image
 
 import flowcore
 from flowcore import catalogue
-from flowcore.analysis import answers, captions, heads
+from flowcore.analysis import answers, heads, verdicts
 from flowcore.paths import ASSETS
 from flowcore.ranking import rank_correlation, ranked
 
@@ -37,7 +37,7 @@ def test_sentiment_evidence_depends_on_the_answer_and_flow_does_not(real):
     assert negative.tokens[negative.scores("evidence").argmax()] == "thin"
     np.testing.assert_array_equal(positive.scores("flow"), negative.scores("flow"))
     assert negative.ask().answer.label == "POSITIVE"
-    assert captions.verdict(positive.trust(), "evidence").grade == "good"
+    assert verdicts.verdict(positive.trust(), "evidence").grade == "good"
 
 
 def test_removing_a_word_is_the_same_as_not_typing_it(real):
@@ -131,7 +131,7 @@ def test_a_chat_answer_is_the_model_s_own(real):
         0
     ].tolist()
     result = flowcore.explain(model, text, generate=6, step=5)
-    assert result.live.encoded.ids == expected[:-1] and result.answer.label == " Paris"
+    assert result.live.probe.encoded.ids == expected[:-1] and result.answer.label == " Paris"
     typed = "".join(
         token.text for token in result.record.tokens if (token.kind, token.part) == ("text", "Prompt")
     )
@@ -174,7 +174,7 @@ def test_a_photo_and_a_question_reach_the_model_as_its_own_processor_sends_them(
         text=prompt, images=[Image.open(TWO_OBJECTS)], do_image_splitting=False, return_tensors="pt"
     )
     result = flowcore.explain(model, text, image=TWO_OBJECTS, generate=2)
-    assert result.live.encoded.ids == inputs.input_ids[0].tolist()
+    assert result.live.probe.encoded.ids == inputs.input_ids[0].tolist()
     own = model.module(**inputs.to(model.module.device)).logits[0, -1].softmax(-1).max()
     assert result.answer.label.strip().lower() == "cat" and result.answer.value == pytest.approx(
         float(own), abs=1e-3
@@ -206,6 +206,16 @@ def test_a_planted_spike_that_changes_the_forecast_ranks_first(real, at):
     spiked = calm + 100 * (np.arange(256) == at)
     before, result = (flowcore.explain(real(catalogue.CHRONOS), series=values) for values in (calm, spiked))
     assert abs(result.answer.value - before.answer.value) > 0.25 * calm.std()
+    start, stop = result.record.tokens[result.shares("evidence").argmax()].extent
+    assert start <= at < stop
+
+
+@pytest.mark.parametrize("at", [168, 200, 232])
+def test_a_smaller_spike_in_more_noise_ranks_first(real, at):
+    calm = 50 + np.random.default_rng(0).normal(0, 1, 256)
+    spiked = calm + 30 * np.isin(np.arange(256), range(at, at + 4))
+    before, result = (flowcore.explain(real(catalogue.CHRONOS), series=values) for values in (calm, spiked))
+    assert abs(result.record.forecast.bands - before.record.forecast.bands).max() > 0.25
     start, stop = result.record.tokens[result.shares("evidence").argmax()].extent
     assert start <= at < stop
 

@@ -1,6 +1,6 @@
 import io
 import json
-from dataclasses import replace
+from dataclasses import fields, is_dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +8,10 @@ import pytest
 
 import flowcore
 from flowcore import FlowcoreError, InputError
-from flowcore.sharing import storage
+from flowcore.analysis import captions
+from flowcore.analysis.look import Display, Look
+from flowcore.record import AGAINST, Answer
+from flowcore.sharing import schema, storage, tables
 from tests.tiny_models import MODELS
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -27,6 +30,93 @@ def test_a_version_1_file_opens_whole(name):
     )
     assert (result.settings.threshold, result.captions) == (0.001, {"drivers": "In my own words"})
     assert "In my own words" in result.to_html()
+    assert captions.title(result, "evidence") == "Evidence (earlier estimate)"
+    assert captions.drivers(result, "evidence").startswith("The earlier estimate")
+    original = np.load(FIXTURES / f"version1-{name}.flowcore")
+    baseline = original[json.loads(original["manifest"].tobytes())["record"]["evidence"]["column_sums"]]
+    again = flowcore.load(storage.to_bytes(result))
+    assert tables.to_json(again) == tables.to_json(result) and again.checked == result.checked
+    np.testing.assert_array_equal(again.scores("column-sum"), baseline)
+    np.testing.assert_array_equal(
+        again.view(target=1).scores("evidence"), result.view(target=1).scores("evidence")
+    )
+
+
+def test_a_file_keeps_what_was_shown_and_how(tiny):
+    display = Display(Look(words=False, opacity=0.5), "flow", 3, AGAINST)
+    result = flowcore.explain(tiny("bert-classifier"), "a fine cat", effort=2, methods=["occlusion"])
+    data = storage.to_bytes(replace(result, display=display))
+    reopened = flowcore.load(data)
+    assert (reopened.display, reopened.effort, reopened.record.precision) == (display, 2, "float32")
+    assert reopened.attribution.finding == result.attribution.finding and reopened.methods == result.methods
+    for method in (*result.methods, "gradient-rollout", "column-sum", "attnlrp"):
+        np.testing.assert_array_equal(reopened.scores(method), result.scores(method))
+    assert f"From “{result.tokens[3]}”" in reopened.to_html()
+    with pytest.raises(InputError, match="needs the model"):
+        reopened.refine(1)
+
+    def halve(manifest, arrays):
+        arrays[manifest["scores"]["rollout"]] /= 2
+
+    shown = flowcore.load(rewritten(data, halve)).scores("rollout")
+    np.testing.assert_array_equal(shown, result.scores("rollout") / 2)
+
+
+def test_a_field_that_a_file_lacks_takes_its_default_and_an_unknown_one_is_passed_over(tiny):
+    def change(manifest, _arrays):
+        del manifest["display"], manifest["record"]["quoted"]
+        manifest["record"]["added_later"] = 1
+
+    result = flowcore.explain(tiny("gpt2"), "a cat")
+    assert tables.to_json(flowcore.load(rewritten(storage.to_bytes(result), change))) == tables.to_json(
+        result
+    )
+
+
+def test_the_schema_lists_every_field_that_there_is():
+    def check(codec):
+        if is_dataclass(build := getattr(codec, "build", None)):
+            assert {field.name for field in fields(build)} == set(codec.fields)
+        for inner in [*getattr(codec, "fields", {}).values(), *filter(None, [getattr(codec, "inner", None)])]:
+            check(inner)
+
+    check(schema.CONTENTS)
+    assert {field.name for field in fields(Answer)} == set(schema.ANSWER.fields)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        *({"retain": value} for value in (50, 0, "1", float("nan"))),
+        *({"threshold": value} for value in (-1, float("inf"), None)),
+        *({"layers": value} for value in ((2, 1), (0, 99), 3, (0.5, 2), "01", [[0], 1])),
+        *({"heads": value} for value in ("sum", 7, -1, 0.5)),
+        *({"target": value} for value in (99, 1.0, "1")),
+        {"residual": "no"},
+        {"relative": True},
+        {"colour": 1},
+    ],
+    ids=str,
+)
+def test_a_bad_setting_is_refused_when_it_is_given(setting, tiny):
+    result = flowcore.explain(tiny("bert-classifier"), "a cat", effort=0)
+    with pytest.raises(InputError):
+        result.view(**setting)
+
+
+def test_whatever_is_accepted_can_be_saved_and_whatever_is_not_leaves_the_file(tiny, tmp_path):
+    result, path = flowcore.explain(tiny("gpt2"), "a cat"), tmp_path / "kept.flowcore"
+    odd = {
+        "residual": np.False_,
+        "relative": 1,
+        "threshold": np.float32(0.5),
+        "layers": np.arange(2),
+        "target": -1,
+    }
+    result.view(**odd).save(path)
+    with pytest.raises(InputError, match="was not saved"):
+        replace(result, captions={"answer": 3}).save(path)
+    assert flowcore.load(path).settings == flowcore.Settings(-1, "mean", False, (0, 1), 0.5, 1.0, True)
 
 
 def test_a_reopened_file_is_interactive_and_says_what_needs_the_model(tiny, tmp_path):
@@ -52,8 +142,8 @@ def rewritten(data, change):
 
 def test_a_newer_or_foreign_file_gets_a_clear_message(tmp_path):
     data = (FIXTURES / "version1-text.flowcore").read_bytes()
-    with pytest.raises(InputError, match="newer flowcore, in format 2; upgrade"):
-        flowcore.load(rewritten(data, lambda manifest, _: manifest.update(version=2, record="changed")))
+    with pytest.raises(InputError, match="newer flowcore, in format 3; upgrade"):
+        flowcore.load(rewritten(data, lambda manifest, _: manifest.update(version=3, record="changed")))
     np.savez(tmp_path / "other.npz", values=np.ones(2))
     for other in (b"plain text", tmp_path / "other.npz"):
         with pytest.raises(InputError, match="not a saved explanation"):
@@ -85,9 +175,15 @@ def slots(value):
         yield from slots(value[key])
 
 
-@pytest.mark.parametrize("name", ["text", "photo", "series"])
-def test_damaged_contents_never_end_in_a_traceback(name):
-    data, rng = (FIXTURES / f"version1-{name}.flowcore").read_bytes(), np.random.default_rng(0)
+@pytest.mark.parametrize("name", ["text", "photo", "series", "bert-classifier", "vit"])
+def test_damaged_contents_never_end_in_a_traceback(name, tiny):
+    if name in MODELS:
+        result = flowcore.explain(tiny(name), **MODELS[name][-1], methods=["occlusion"])
+        result.trust()
+    data = (
+        storage.to_bytes(result) if name in MODELS else (FIXTURES / f"version1-{name}.flowcore").read_bytes()
+    )
+    rng = np.random.default_rng(0)
     values = [None, "", "patch", "array0", -1, 0, 10**6, 0.5, True, [], {}, [[]], float("nan")]
     spoilers = [
         lambda a: a[:-1],

@@ -46,21 +46,22 @@ def shown(app):
 
 def test_a_view_control_never_reruns_the_model(passes):
     app = user("a fine cat")
-    before = shown(app)
+    before, first = shown(app), len(passes)
     app.slider(key="text-layers").set_range(1, 2).run()
     app.select_slider(key="text-threshold").set_value(0.05).run()
     app.select_slider(key="text-retain").set_value(0.5).run()
     app.selectbox(key="text-heads").set_value("2").run()
     app.selectbox(key="text-target").set_value(3).run()
     app.toggle(key="text-words").set_value(False).run()
-    assert len(passes) == 1 and "layers 1 to 2 · head 2" in shown(app) != before
+    assert len(passes) == first and "layers 1 to 2 · head 2" in shown(app) != before
     app.selectbox(key="text-label").set_value("LABEL_1").run()
-    assert len(passes) == 2
+    assert len(passes) > first
 
 
 def test_users_share_the_model_and_never_a_result(passes):
-    first, second = user("secret plans"), user("secret plans")
-    assert len(passes) == 2 and shown(first) == shown(second)
+    first, alone = user("secret plans"), len(passes)
+    second = user("secret plans")
+    assert len(passes) == 2 * alone and shown(first) == shown(second)
     assert "secret" not in shown(user("other words"))
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import streamlit as st
 
-from flowcore.analysis import captions, heads, methods
+from flowcore.analysis import captions, heads
 from flowcore.analysis.display import is_instant, scaled
 from flowcore.explanation import Explanation
 from flowcore.figures import matrices
@@ -21,7 +21,7 @@ def show(state: PageState, result: Explanation) -> None:
     left, right = st.columns(2, gap="medium")
     with left, parts.clickable("head"):
         carried = (
-            "The evidence that each head carries"
+            "The evidence that each head carries, by gradients"
             if summary.is_evidence
             else f"What each head carries to {captions.target_name(result)}"
         )
@@ -35,7 +35,7 @@ def show(state: PageState, result: Explanation) -> None:
             "  ·  ".join(marks) + ". Click a head to open it.",
             "A sink head parks its attention on a special or first token.",
         )
-    weights = methods.every_head(record)[layer, head]
+    weights = record.attention.every_head[layer, head]
     with right:
         behaviour = (
             f"{heads.BEHAVIOURS[summary.behaviour[layer, head]]}, "

@@ -3,9 +3,11 @@
 import streamlit as st
 
 from flowcore.analysis import captions
-from flowcore.analysis.display import Look, Scored, scored
+from flowcore.analysis.display import Scored, scored
+from flowcore.analysis.look import Look
 from flowcore.explanation import Explanation
 from flowcore.figures import catalogue, scores, text
+from flowcore.methods import USUAL
 from flowcore.sharing import slides
 from flowcore.ui import choices, parts
 from flowcore.ui.state import PageState
@@ -22,7 +24,7 @@ def show(state: PageState, result: Explanation) -> None:
             left, right = st.columns(2, gap="medium")
             with left:
                 _panel(result, leading, look, large=True)
-            *cells, last = *right.columns(2), *right.columns(2)
+            *cells, last = [cell for _ in range(max(2, len(others) // 2 + 1)) for cell in right.columns(2)]
             for column, method in zip(cells, others, strict=False):
                 with column:
                     _panel(result, method, look, large=False)
@@ -47,14 +49,23 @@ def show(state: PageState, result: Explanation) -> None:
 
 def _panel(result: Explanation, method: str, look: Look, large: bool) -> None:
     found = scored(result, method, look)
-    parts.title(captions.title(result, method), method)
-    draw(result, found, look, method, large, captions.part_shares(result, method))
+    parts.title(captions.title(result, method), method if method in USUAL else "")
+    draw(
+        result,
+        found,
+        look,
+        method,
+        large,
+        captions.balance(result, method),
+        captions.part_shares(result, method),
+    )
 
 
-def draw(result: Explanation, found: Scored, look: Look, key: str, large: bool, more: str = "") -> None:
+def draw(result: Explanation, found: Scored, look: Look, key: str, large: bool, *more: str) -> None:
     record = result.record
-    # A series' bars are shares, on their own axis.
-    notes = ("" if record.forecast else captions.scale(found), more)
+    # A series' bars have an axis of their own.
+    scale = f"{captions.sides(found)}." if found.signed else ""
+    notes = (scale if record.forecast else captions.scale(found), *more)
     words = text.coloured_text(result, found) if any(token.kind == "text" for token in record.tokens) else ""
     if record.picture is not None:
         rows, columns = record.picture.shape[:2]

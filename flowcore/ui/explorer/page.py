@@ -4,6 +4,7 @@ import streamlit as st
 
 from flowcore.analysis import captions
 from flowcore.explanation import Explanation
+from flowcore.methods.measuring import USUAL
 from flowcore.sharing import tables
 from flowcore.ui import choices, parts, sources, work
 from flowcore.ui.explorer import heads, overview, pairs, presenting, share, testing, toolbar
@@ -33,7 +34,8 @@ def show(page: str) -> None:
     with st.container(gap="xsmall"):
         sources.controls(state)
     # One slot for the status, so that what follows keeps its place while work runs.
-    with st.container(key="status"), parts.guarded():
+    status = st.container(key="status")
+    with status, parts.guarded():
         found = None
         try:
             found = sources.result_of(state)
@@ -42,8 +44,17 @@ def show(page: str) -> None:
                 st.button("Explain the model's own answer", on_click=state.set, kwargs=choices.QUESTION)
             raise
         result = found and choices.applied(state, found)
-    if found and result:
+    if not (found and result):
+        return
+    is_quick = result.can_rerun and USUAL not in result.attributions
+    if is_quick and state["tab"] == "Overview":
         _result(state, result)
+        with st.container(key="measuring"), parts.progress():
+            choices.measured(result)
+        st.rerun()
+    with status, parts.progress():
+        result = choices.measured(result)
+    _result(state, result)
 
 
 def _result(state: PageState, result: Explanation) -> None:
@@ -53,14 +64,18 @@ def _result(state: PageState, result: Explanation) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             parts.headline(captions.headline(result))
             toolbar.show(state, result)
-        parts.lead(captions.drivers(result, result.methods[0], choices.look(state)))
-        toolbar.changed_settings(state, result)
-        parts.note(*tables.notes(result))
-        if result.approximate:
-            parts.callout(
-                "Attention flow is approximate here: FlowPrune bridges some layers, so it is an upper bound.",
-                "mixed",
-            )
+        with st.container(key="finding"):
+            parts.lead(captions.drivers(result, result.methods[0], choices.look(state)))
+        # One slot however many notes there are, so that the tabs keep their place while evidence is measured.
+        with st.container(key="notes", gap="xsmall"):
+            toolbar.changed_settings(state, result)
+            parts.note(*tables.notes(result))
+            if result.approximate:
+                parts.callout(
+                    "Attention flow is approximate here: FlowPrune bridges some layers, "
+                    "so it is an upper bound.",
+                    "mixed",
+                )
         names = [name for name in TABS if name != "Whole answer" or (result.record.generated and result.live)]
         if state["tab"] not in names:
             state.set(tab=names[0])

@@ -1,42 +1,39 @@
 """Views of pairs: one source's routes, every pair as a heatmap, and a whole answer against its prompt."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import streamlit as st
 
 from flowcore.analysis import answers, captions
 from flowcore.analysis.display import is_instant
-from flowcore.analysis.methods import AGAINST, FOR, TITLES
 from flowcore.explanation import Explanation
 from flowcore.figures import catalogue, matrices
+from flowcore.methods import METHODS
 from flowcore.ui import choices, parts, work
 from flowcore.ui.state import PageState
 
 
-def _method(state: PageState, offered: list[str], usual: str) -> str:
+def _method(state: PageState, offered: Sequence[str], usual: str) -> str:
     method = state["method"] if state["method"] in offered else usual
     if len(offered) > 1:
         st.segmented_control(
             "Method",
             offered,
             label_visibility="collapsed",
-            format_func=TITLES.__getitem__,
+            format_func=lambda name: METHODS[name].label,
             required=True,
             **state.widget("method", method),
         )
     return method
 
 
-def _flow_methods(result: Explanation) -> list[str]:
-    return [method for method in result.methods if method in ("evidence", "flow")]
-
-
 def routes(state: PageState, result: Explanation) -> None:
-    labels, side = result.tokens, FOR
+    labels = result.tokens
     with st.container(horizontal=True, vertical_alignment="center"):
-        method = _method(state, _flow_methods(result), result.methods[0])
-        strongest = catalogue.strongest_sources(result, method)
-        source = strongest[0] if state["source"] == choices.NONE else state["source"]
+        method = _method(state, result.routed, result.routed[0])
+        applied, strongest = result.method(method), catalogue.strongest_sources(result, method)
+        _, source, side = catalogue.chosen_route(result)
         options = list(dict.fromkeys([*strongest, *range(len(labels))]))
         st.selectbox(
             "From",
@@ -46,29 +43,27 @@ def routes(state: PageState, result: Explanation) -> None:
             label_visibility="collapsed",
             **state.widget("source", source),
         )
-        if method == "evidence":
-            side = AGAINST if state["side"] == "Against" else FOR
+        if not applied.reads_attention:
             st.segmented_control(
                 "Evidence",
-                ["For", "Against"],
+                choices.SIDES,
                 required=True,
                 label_visibility="collapsed",
-                **state.widget("side", ("For", "Against")[side]),
+                **state.widget("side", choices.SIDES[side]),
             )
     figure, sentence = catalogue.route_figure(result, method, source, side, height=360)
-    parts.title(sentence + " (approximate)" * (method == "flow" and result.approximate), "minimum-cut")
+    parts.title(sentence + " (approximate)" * applied.approximate, "minimum-cut")
     parts.chart(figure, "sankey")
     parts.note(
-        "The amount is unique, but these routes are one of several ways to carry it, "
-        "with the widest paths taken first.",
+        "These routes are one of several ways to carry as much, with the widest paths taken first.",
         captions.bottleneck(result)
-        if method == "flow"
-        else "A token's score combines its evidence for and against.",
+        if applied.reads_attention
+        else "Evidence's routes are estimated from gradients. No rerun has checked them.",
     )
 
 
 def heatmaps(state: PageState, result: Explanation) -> None:
-    method, look = _method(state, _flow_methods(result), "flow"), choices.look(state)
+    method, look = _method(state, result.routed, "flow"), choices.look(state)
     wanted = (method, replace(result.settings, target=None))
     if not is_instant(result, method) and state.scratch.get("matrix") != wanted:
         parts.note(f"There are {len(result.tokens) ** 2:,} pairs to solve, which can take a while.")
@@ -77,13 +72,13 @@ def heatmaps(state: PageState, result: Explanation) -> None:
     with parts.clickable("pair"):
         for column, shown in zip(st.columns(2, gap="medium"), (method, "rollout"), strict=True):
             with column:
-                parts.title(captions.title(result, shown), shown)
+                parts.title(captions.title(result.view(target=0), shown), shown)
                 parts.chart(matrices.heatmap(result, shown, look), f"matrix-{shown}")
     stripes = (
         "Vertical stripes mean that the source alone decides the flow; "
         "fewer layers or a higher threshold brings pairs back."
     )
-    parts.note("Click a cell to open that pair's routes.", stripes * (method == "flow"))
+    parts.note("Click a cell to open that pair's routes.", stripes * result.method(method).reads_attention)
 
 
 def whole_answer(state: PageState, result: Explanation) -> None:
@@ -98,7 +93,11 @@ def whole_answer(state: PageState, result: Explanation) -> None:
             on_click=state.scratch.update,
             args=({"answer-map": wanted},),
         )
-        parts.note(f"This runs the model again{', once for each generated token' * (method == 'evidence')}.")
+        parts.note(
+            "This runs the model again."
+            if plain.method(method).reads_attention
+            else "This measures each generated token's evidence, at a second or two for each."
+        )
         return
     found = work.latest("answer-map", wanted, lambda: answers.answer_map(plain, method))
     with parts.clickable("answer"):

@@ -7,7 +7,6 @@ import streamlit as st
 from flowcore.paths import asset_text
 from flowcore.sharing import slides
 from flowcore.ui import choices, parts, sources
-from flowcore.ui.explorer.share import chosen_source
 from flowcore.ui.state import PageState
 
 LONG_CAPTION, LONG_TEXT = 110, 40
@@ -28,11 +27,12 @@ def show(state: PageState) -> None:
         found = sources.result_of(state)
         if found is None:
             return
-        result = choices.applied(state, found)
-        if keys[number - 1] == "trust" and result.live and result.answer:
+        with parts.progress():
+            result = choices.measured(choices.applied(state, found))
+        if keys[number - 1] == "trust" and result.can_rerun:
             with parts.progress(), parts.guarded():
                 result.trust()
-    slide = slides.slide(result, keys[number - 1], choices.look(state), chosen_source(state))
+    slide = slides.slide(result, keys[number - 1])
     size = "long" * (len(slide.caption) > LONG_CAPTION)
     st.html(
         f'<p class="flow-kicker">{escape(slide.title)}</p><h2 class="flow-headline {size}">'

@@ -26,10 +26,6 @@ def show(state: PageState, result: Explanation) -> None:
         parts.note(captions.provenance(result))
 
 
-def chosen_source(state: PageState) -> int | None:
-    return None if state["source"] == choices.NONE else state["source"]
-
-
 def _presentation(state: PageState, result: Explanation) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.button(
@@ -38,9 +34,7 @@ def _presentation(state: PageState, result: Explanation) -> None:
         parts.note("Four screens. The arrow keys step through them, and Esc leaves.")
     written = result.captions
     for name, title in slides.TITLES.items():
-        computed = slides.slide(
-            replace(result, captions={}), name, choices.look(state), chosen_source(state)
-        ).caption
+        computed = slides.slide(replace(result, captions={}), name).caption
         key = f"{state.page}-caption-{name}"
         if st.session_state.get(key) != (shown := written.get(name) or computed):
             st.session_state[key] = shown
@@ -58,11 +52,10 @@ def _presentation(state: PageState, result: Explanation) -> None:
 
 def _files(state: PageState, result: Explanation) -> None:
     parts.title("Download")
-    look, source = choices.look(state), chosen_source(state)
     with st.container(horizontal=True):
         st.download_button(
             "HTML report",
-            lambda: report.explanation_report(result, look, source),
+            lambda: report.explanation_report(result),
             "flowcore-report.html",
             "text/html",
             on_click="ignore",
@@ -89,7 +82,7 @@ def _files(state: PageState, result: Explanation) -> None:
         )
     untested = (
         "Run “Can I trust this?” first to include its verdict."
-        if result.live and result.answer and not result.checked
+        if result.can_rerun and not result.checked
         else ""
     )
     parts.note(

@@ -2,11 +2,12 @@
 
 import streamlit as st
 
-from flowcore.analysis import captions
+from flowcore.analysis import captions, phrases, verdicts
 from flowcore.analysis.display import scored
+from flowcore.analysis.trust import tested_parts
 from flowcore.explanation import Explanation
 from flowcore.figures import checks, scores, text
-from flowcore.sharing import report, slides
+from flowcore.sharing import slides
 from flowcore.ui import choices, parts
 from flowcore.ui.state import PageState
 
@@ -16,7 +17,7 @@ def _needs_model(result: Explanation) -> bool:
         parts.callout(f"There is no answer to test. {result.record.no_evidence}")
     elif result.live is None:
         parts.callout("This reruns the model, which a file comes without.")
-    return result.live is None or result.answer is None
+    return not result.can_rerun
 
 
 def what_if(state: PageState, result: Explanation) -> None:
@@ -40,9 +41,11 @@ def what_if(state: PageState, result: Explanation) -> None:
     with right:
         assert result.answer is not None
         with st.container(horizontal=True):
+            pull = -found.values if result.answer.rejected else found.values
+            pull = pull if result.answer.is_probability else abs(pull)
             strongest = [
                 unit
-                for unit in (found.units[index] for index in (-found.values).argsort())
+                for unit in (found.units[index] for index in (-pull).argsort())
                 if not removed & set(unit.positions)
             ]
             more = {at for unit in strongest[: max(1, len(found.units) // 10)] for at in unit.positions}
@@ -59,15 +62,14 @@ def what_if(state: PageState, result: Explanation) -> None:
             parts.title(captions.outcome(result.answer))
             st.html(slides.chances(result.answer))
             return
-        if state.scratch.get("without", (None,))[0] != removed:
-            state.scratch["without"] = removed, result.without(removed)
-        now = state.scratch["without"][1]
-        shown = captions.percent if now.is_probability else captions.number
-        name = captions.answer_name(result.answer)
+        now = result.without(removed)
         parts.headline(
-            f"{shown(result.answer.value)} → {shown(now.value)}",
-            f"for {name}, with {len(removed)} of {len(record.content)} tokens removed",
+            " → ".join(phrases.change(result.answer, now)),
+            f"for {phrases.answer_name(result.answer)}, "
+            f"with {len(removed)} of {len(record.content)} tokens removed",
         )
+        if now.is_probability:
+            parts.note(f"In log-odds, the unit of evidence: {result.answer.output:z.2f} → {now.output:z.2f}.")
         st.html(slides.chances(now))
 
 
@@ -80,9 +82,10 @@ def trust(state: PageState, result: Explanation) -> None:
             parts.title(
                 "An explanation is faithful if removing what it highlights changes the answer", "faithfulness"
             )
+            by = "sentence by sentence" if tested_parts(result.record)[1] else "a few at a time"
             parts.note(
-                f"The check reruns the model on about {len(result.record.content) + 100} altered inputs, "
-                "and compares every method with chance."
+                f"The check removes each method's top parts, {by}, reruns the model "
+                "about a hundred times, and compares every method with chance."
             )
             asked = st.button("Run the check", type="primary")
         if not asked:
@@ -90,13 +93,14 @@ def trust(state: PageState, result: Explanation) -> None:
         place.empty()
         with parts.progress():
             result.trust()
-    checked, method = result.checked, result.methods[0]
+    checked, method = result.checked, result.view(target=None).methods[0]
     assert checked is not None
-    verdict = captions.verdict(checked, method)
+    verdict = verdicts.verdict(checked, method)
     parts.callout(verdict.sentence, verdict.grade)
     parts.chart(checks.trust_curves(checked, method), "trust")
-    st.html(report.trust_table(checked))
+    parts.table(*verdicts.table(checked))
     parts.note(
-        "Means over the top 10, 20 and 50%. Ties are broken at random, with a fixed seed. "
-        "One input is one sample: this shows no cause."
+        f"Means over the top 10, 20 and 50%{' of the sentences' * checked.by_sentence}. "
+        "Ties are broken at random, with a fixed seed. "
+        "One input is one sample: another may rank the methods differently."
     )

@@ -26,7 +26,9 @@ def show(state: PageState, result: Explanation) -> None:
 def changed_settings(state: PageState, result: Explanation) -> None:
     """Folded-away settings must not change the picture unseen."""
     changed = {
-        name: default for name, default in (choices.SETTINGS | choices.POINTING).items() if name != "source"
+        name: default
+        for name, default in (choices.SETTINGS | choices.POINTING).items()
+        if name not in ("source", "side")
     }
     if any(state[name] != default for name, default in changed.items()):
         with st.container(horizontal=True, vertical_alignment="center"):
@@ -86,7 +88,7 @@ def _question(state: PageState, result: Explanation) -> None:
 
 def _settings(state: PageState, result: Explanation) -> None:
     record = result.record
-    parts.note("These reshape attention flow and rollout. Evidence flow always uses the whole model.")
+    parts.note("These reshape attention flow and rollout. Evidence always uses the whole model.")
     if record.layers > 1:
         whole = (1, record.layers)
         st.slider(

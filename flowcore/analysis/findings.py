@@ -1,0 +1,134 @@
+"""Measured evidence in words. Whatever a sentence names was removed in a rerun, whose result it gives."""
+
+from collections import Counter
+
+from flowcore.analysis.phrases import answer_name, change, listed, number, percent, quoted, region
+from flowcore.methods.attribution import Attribution, Removal
+from flowcore.record import Answer, Record
+from flowcore.tokens import Token, units
+
+QUICK = "This is a quick estimate, not yet checked against the model."
+MOST_LISTED = 4
+NOUNS = {"text": "word", "patch": "region", "span": "span"}
+ORDINALS = ("first", "second", "third", "fourth", "fifth")
+
+
+def summary(record: Record, attribution: Attribution) -> str:
+    answer, finding = record.answer, attribution.finding
+    assert answer is not None
+    if not len(record.content):
+        return "The input has no words of its own, so there is no evidence to measure."
+    if finding is None:
+        return QUICK
+    subject, [first, *others] = _subject(answer), finding.alone
+
+    def without(removal: Removal) -> str:
+        return f"Without {removed_name(record, attribution, removal)}"
+
+    if finding.decisive:
+        more = "".join(
+            f" {without(other)}, it {_moves(answer, other.answer, start=False)}." for other in others
+        )
+        return f"{without(first)}, {subject} {_moves(answer, first.answer)}.{more}"
+    if nothing_matters(answer, attribution):
+        effect = _moves(answer, attribution.baseline)
+        return f"Nothing here matters much. With the whole input removed, {subject} {effect}."
+    kinds = {record.tokens[position].kind for position in record.content}
+    noun = NOUNS[kinds.pop()] if len(kinds) == 1 else "part"
+    single = f"single {noun}" + " that was tried" * (not finding.exhaustive)
+    if together := finding.together:
+        return (
+            f"No {single} decides it: the reasons back each other up. {without(together)}, "
+            f"the smallest set found that changes the answer, {subject} {_moves(answer, together.answer)}."
+        )
+    leans = answer.is_probability and attribution.baseline.rejected == answer.rejected
+    blank = f": with no input at all, it gets {percent(attribution.baseline.value)}" * leans
+    effect = _moves(answer, first.answer)
+    return f"{without(first)}, {subject} {effect}. No removal that was tried changes the answer{blank}."
+
+
+def nothing_matters(answer: Answer, attribution: Attribution) -> bool:
+    return bool(abs(attribution.scores).sum() < 2 * answer.noticeable)
+
+
+def balance(answer: Answer, attribution: Attribution) -> str:
+    """How the scores add up to the answer."""
+    total, digits = attribution.scores.sum(), 4 if answer.is_probability else 5
+
+    def amount(one: Answer) -> str:
+        return (
+            f"{one.output:z.2f} ({percent(one.value)})" if one.is_probability else number(one.value, digits)
+        )
+
+    added = f"{total:+z.2f}" if answer.is_probability else "+" * bool(total >= 0) + number(total)
+    start = "the log-odds are" if answer.is_probability else f"{answer_name(answer)} is"
+    blank, whole = amount(attribution.baseline), amount(answer)
+    return f"With no input {start} {blank}. The scores add {added}, which makes {whole}."
+
+
+def outlined(record: Record, attribution: Attribution) -> tuple[int, ...]:
+    """The tokens that `summary` is mainly about, where it cannot list them all."""
+    finding = attribution.finding
+    if (
+        finding is None
+        or record.answer is None
+        or (not finding.decisive and nothing_matters(record.answer, attribution))
+    ):
+        return ()
+    positions = (finding.together or finding.alone[0]).positions
+    has_patches = any(record.tokens[position].kind == "patch" for position in positions)
+    return positions if has_patches or len(_removed_units(record, positions)) > MOST_LISTED else ()
+
+
+def removed_name(record: Record, attribution: Attribution, removal: Removal) -> str:
+    chosen = _removed_units(record, removal.positions)
+    patches = [position for position, token in chosen if token.kind == "patch"]
+    others = [(position, token) for position, token in chosen if token.kind != "patch"]
+    names = []
+    if patches:
+        share = len(patches) / sum(token.kind == "patch" for token in record.tokens)
+        scores = attribution.scores[patches]
+        where = region([record.tokens[position] for position in patches], abs(scores))
+        which = "most for it" if scores.sum() > 0 else "most against it"
+        names.append(f"the {share:.0%} of the picture that speaks {which} (strongest at the {where})")
+    if len(others) > MOST_LISTED:
+        noun = NOUNS[others[0][1].kind]
+        others.sort(key=lambda entry: -abs(attribution.scores[entry[0]]))
+        named = [_name(record, *entry) for entry in others[: 3 if noun == "word" else 1]]
+        return listed([*names, *named, f"{len(others) - len(named)} more {noun}s"])
+    return listed([*names, *(_name(record, *entry) for entry in others)])
+
+
+def _removed_units(record: Record, positions: tuple[int, ...]) -> list[tuple[int, Token]]:
+    removed = set(positions)
+    return [(unit.positions[0], unit.token) for unit in units(record.tokens) if removed & set(unit.positions)]
+
+
+def _name(record: Record, position: int, token: Token) -> str:
+    if token.kind == "span":
+        return f"the history from {token.label}"
+    # A repeated word says which of its occurrences it is.
+    same = Counter(
+        unit.positions[0] <= position for unit in units(record.tokens) if unit.token.label == token.label
+    )
+    if same.total() == 1:
+        return quoted(token.label)
+    nth = same[True]
+    return (
+        f"the {ORDINALS[nth - 1]} {quoted(token.label)}"
+        if nth <= len(ORDINALS)
+        else f"{quoted(token.label)} #{nth}"
+    )
+
+
+def _subject(answer: Answer) -> str:
+    is_class = answer.is_probability and answer.against is None and answer.heading == "Prediction"
+    return answer.label if is_class and answer.label.isupper() else answer_name(answer)
+
+
+def _moves(before: Answer, after: Answer, start: bool = True) -> str:
+    old, new = change(before, after)
+    if old == new:
+        return f"stays at {old}"
+    verb = "falls" if (after.output or 0) < (before.output or 0) else "rises"
+    return f"{verb} from {old} to {new}" if start else f"{verb} to {new}"

@@ -1,0 +1,176 @@
+"""Measure evidence: choose the reruns, fit scores to them, and make the scores add up to the answer.
+
+1. The whole input is removed, for the baseline, and then the few parts that gradients rank highest.
+   A fit to those is the quick estimate.
+2. Random subsets are removed, which shows the parts that back each other up. For a photo some of these
+   passes also give gradients, since no affordable number of reruns could tell every patch apart.
+3. Each word or span is removed alone: all of them if that is affordable, and otherwise those that
+   the fit so far ranks highest.
+4. Sets of the leading parts are removed together, which settles their order.
+"""
+
+from numbers import Real
+
+import numpy as np
+
+from flowcore.errors import InputError
+from flowcore.methods import checking, fitting, parts
+from flowcore.methods.attribution import Attribution
+from flowcore.query import Live
+from flowcore.record import Record
+
+QUICK, USUAL, MOST_EFFORT = 0.0, 1.0, 32
+SUBSETS, SUBSET_SHARES = 32, (0.15, 0.5)
+GRADIENT_PASSES = 8
+LEADER_ROUNDS, LEADER_SUBSETS, LEADER_SHARES = 2, 6, (0.1, 0.5)
+# Where parts are too many to try alone, the fit is noisy, and AttnLRP is added at this much of its size.
+GUIDE_WEIGHT = 0.6
+# Multiplications to spend on removing parts alone. They are counts, not times, so that results repeat.
+QUICK_WORK, USUAL_WORK = 8e9, 5e11
+MOST_QUICK, FEWEST_ALONE = 4, 8
+SEED = 0
+
+
+def checked_effort(effort: float) -> float:
+    if not (isinstance(effort, Real) and 0 <= effort <= MOST_EFFORT):
+        raise InputError(f"The effort must be a number from 0 (quick) to {MOST_EFFORT}, not {effort!r}.")
+    return float(effort)
+
+
+def attribute(record: Record, live: Live, effort: float) -> Attribution:
+    if not len(record.content):  # a mask, with no words around it
+        assert record.answer is not None
+        return Attribution(np.zeros(len(record.tokens)), record.answer, effort, 0, record.precision, None)
+    measurement = Measurement(record, live)
+    measurement.remove_strongest(min(MOST_QUICK, int(QUICK_WORK // live.cost)))
+    finding, precision = None, record.precision
+    if effort > QUICK:
+        measurement.refine(effort)
+        finding = checking.find(
+            measurement.answer, live, measurement.parts, measurement.scores(), measurement.seen, record.quoted
+        )
+        precision = live.rough_precision if measurement.has_subsets else precision
+    scores = measurement.parts.shared(measurement.scores())
+    return Attribution(
+        scores, measurement.baseline, effort, len(measurement.seen.falls) + 1, precision, finding
+    )
+
+
+class Measurement:
+    def __init__(self, record: Record, live: Live) -> None:
+        assert record.answer is not None and record.answer.output is not None
+        self.live, self.answer, self.output = live, record.answer, record.answer.output
+        self.parts = parts.words(record)
+        count = len(self.parts)
+        [self.baseline] = live.answers(self.parts.removing(np.ones((1, count), bool)))
+        self.total = self.output - (self.baseline.output or 0)
+        guides = record.relevance.guides if record.relevance else None
+        self.guides = np.ones((1, count)) if guides is None else self.parts.totals(guides)
+        self.seen = fitting.Observations(np.zeros((0, count), bool), np.zeros(0))
+        self.has_subsets, self.has_guides = False, guides is not None
+        self.is_guided = np.zeros(count, bool)
+        self.likeness = np.eye(count)
+        distances = ((self.parts.cells[:, None] - self.parts.cells) ** 2).sum(axis=2)
+        self.likeness[np.ix_(self.parts.is_patch, self.parts.is_patch)] = np.exp(-distances / 2)
+
+    def scores(self) -> np.ndarray:
+        """[part]"""
+        prior = np.zeros(len(self.parts))
+        if not self.has_subsets:  # so few reruns say nothing of most parts
+            prior = self.guides[0] * abs(self.total) / (abs(self.guides[0]).sum() or 1)
+        effects = fitting.effects(self.guides, prior, self.likeness, self.seen)
+        if self.has_guides and self.is_guided.any():
+            size = GUIDE_WEIGHT * np.sqrt(np.mean(effects[self.is_guided] ** 2))
+            effects[self.is_guided] += size * fitting.unit_size(self.guides[0, self.is_guided])
+        reach = float(np.ptp([0, self.total, *self.seen.falls]))
+        return fitting.shares(effects, self.total, reach, self.seen.alone, self.answer.noticeable)
+
+    def refine(self, effort: float) -> None:
+        affordable = round(effort * max(FEWEST_ALONE, USUAL_WORK / self.live.cost))
+        is_covered = self._untried().sum() <= affordable
+        self.is_guided = self.parts.is_patch | (not is_covered)
+        groups, rng = parts.blocks(self.parts), np.random.default_rng(SEED)
+        # Words and patches apart, since losing a word of the question would drown what the patches do.
+        for is_patch in (False, True):
+            chosen = subsets(groups.is_patch == is_patch, round(effort * SUBSETS), rng)
+            removed = groups.removing(chosen)[:, self.parts.firsts]
+            with_gradients = round(effort * GRADIENT_PASSES) * is_patch
+            self._remove_with_gradients(removed[:with_gradients])
+            self._remove_together(removed[with_gradients:])
+        if is_covered:
+            self._remove_alone(np.flatnonzero(self._untried()))
+        for _ in range(LEADER_ROUNDS):
+            self.remove_strongest(-(-affordable // LEADER_ROUNDS))
+            self._remove_together(leader_subsets(self._pull(), round(effort * LEADER_SUBSETS), rng))
+        # The leaders can change with each rerun, and no leader may go untried.
+        while len(leaders := [at for at in self._leaders() if self._untried()[at]]):
+            self._remove_alone(np.array(leaders))
+
+    def remove_strongest(self, count: int) -> None:
+        strength = abs(self.scores()) if self.has_subsets else abs(fitting.unit_size(self.guides)).sum(axis=0)
+        order = np.argsort(-strength, kind="stable")
+        self._remove_alone(order[self._untried()[order]][:count])
+
+    def _pull(self) -> np.ndarray:
+        """[part]: how much each holds the answer where it is."""
+        if not self.answer.is_probability:
+            return abs(self.scores())
+        return -self.scores() if self.answer.rejected else self.scores()
+
+    def _untried(self) -> np.ndarray:
+        return np.isnan(self.seen.alone) & ~self.parts.is_patch
+
+    def _leaders(self) -> list[int]:
+        scores = np.where(self.parts.is_patch, 0, self.scores())
+        return sorted({int(scores.argmax()), int(scores.argmin())})
+
+    def _remove_alone(self, chosen: np.ndarray) -> None:
+        removed = chosen[:, None] == np.arange(len(self.parts))
+        found = self.live.answers(self.parts.removing(removed))
+        self._observe(removed, np.array([answer.output for answer in found]))
+
+    def _remove_together(self, removed: np.ndarray) -> None:
+        if len(removed := self._new(removed)):
+            self._observe(removed, self.live.rough_outputs(self.parts.removing(removed)))
+            self.has_subsets = True
+
+    def _new(self, removed: np.ndarray) -> np.ndarray:
+        known = len(self.seen.removed)
+        firsts = np.unique(np.concatenate([self.seen.removed, removed]), axis=0, return_index=True)[1]
+        return removed[np.sort(firsts[firsts >= known]) - known]
+
+    def _remove_with_gradients(self, removed: np.ndarray) -> None:
+        if not len(removed := self._new(removed)):
+            return
+        outputs, guides = self.live.guides(self.parts.removing(removed))
+        self._observe(removed, outputs)
+        if self.has_guides:
+            # A pass says nothing of the parts that it removed.
+            kept = np.concatenate([np.ones_like(removed[:1]), ~removed])[:, None]
+            passes = fitting.unit_size(np.concatenate([self.guides[None], self.parts.totals(guides)]))
+            self.guides = (passes * kept).sum(axis=0) / kept.sum(axis=0)
+
+    def _observe(self, removed: np.ndarray, outputs: np.ndarray) -> None:
+        self.seen = fitting.Observations(
+            np.concatenate([self.seen.removed, removed]),
+            np.concatenate([self.seen.falls, self.output - outputs]),
+        )
+
+
+def subsets(eligible: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """[subset, group]: sets of two or more eligible groups, each group about equally often."""
+    members = np.flatnonzero(eligible)
+    chosen = np.zeros((count if len(members) > 2 else 0, len(eligible)), bool)
+    for subset in chosen:
+        size = max(2, round(len(members) * rng.uniform(*SUBSET_SHARES)))
+        turn = chosen[:, members].sum(axis=0) + rng.uniform(0, 4, len(members))
+        subset[members[turn.argsort()[:size]]] = True
+    return chosen
+
+
+def leader_subsets(pull: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """[subset, part]: the strongest parts, by an order that is shaken enough to let their rivals in."""
+    count *= len(pull) > 2
+    places = np.log1p((-pull).argsort(kind="stable").argsort()) + 0.7 * rng.normal(size=(count, len(pull)))
+    sizes = np.round(len(pull) * rng.uniform(*LEADER_SHARES, (count, 1))).clip(min=2)
+    return places.argsort(axis=1).argsort(axis=1) < sizes

@@ -1,0 +1,95 @@
+"""The parts of an input that are removed and scored as one: words, patches and spans, or groups of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from flowcore.record import Record
+from flowcore.tokens import Token, units
+
+SENTENCE_ENDS = (".", "!", "?", "…", "。", "！", "？")
+LONGEST_SENTENCE, MOST_SENTENCES = 40, 64
+# A single patch is too small for its removal to show.
+BLOCK_SIDE = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Parts:
+    of_token: np.ndarray
+    """[token]: its part, counted from 0; or −1 for a special token, which always stays."""
+    tokens: Sequence[Token]
+
+    def __len__(self) -> int:
+        return int(self.of_token.max()) + 1
+
+    @cached_property
+    def firsts(self) -> np.ndarray:
+        """[part]: the position of its first token."""
+        numbers, positions = np.unique(self.of_token, return_index=True)
+        return positions[numbers >= 0]
+
+    @cached_property
+    def is_patch(self) -> np.ndarray:
+        return np.array([self.tokens[position].kind == "patch" for position in self.firsts], bool)
+
+    @cached_property
+    def cells(self) -> np.ndarray:
+        """[patch, (column, row)]"""
+        corners = np.reshape([self.tokens[at].extent[:2] for at in self.firsts[self.is_patch]], (-1, 2))
+        return np.stack([np.unique(axis, return_inverse=True)[1] for axis in corners.T], axis=1)
+
+    def removing(self, removed: np.ndarray) -> np.ndarray:
+        """[..., token] from [..., part]"""
+        return np.insert(removed, len(self), False, axis=-1)[..., self.of_token]
+
+    def totals(self, values: np.ndarray) -> np.ndarray:
+        """[..., part]: the sums of `values[..., token]`."""
+        return values @ (self.of_token[:, None] == np.arange(len(self)))
+
+    def largest(self, values: np.ndarray) -> np.ndarray:
+        """[part], from [token]"""
+        return np.array([values[self.of_token == part].max() for part in range(len(self))])
+
+    def shared(self, values: np.ndarray) -> np.ndarray:
+        """[token]: each part's value, divided equally among its tokens."""
+        each = values / self.totals(np.ones(len(self.of_token)))
+        return np.append(each, 0.0)[self.of_token]
+
+    def grouped(self, groups: np.ndarray) -> "Parts":
+        """Parts with equal `groups[part]` become one."""
+        numbers = np.unique(groups, return_inverse=True)[1]
+        return Parts(np.append(numbers, -1)[self.of_token], self.tokens)
+
+
+def words(record: Record) -> Parts:
+    """Each word, patch and span."""
+    of_token = np.full(len(record.tokens), -1)
+    for part, unit in enumerate(units(record.tokens)):
+        of_token[list(unit.positions)] = part
+    return Parts(of_token, record.tokens)
+
+
+def sentences(parts: Parts) -> Parts:
+    """Words joined into sentences. A run-on sentence is cut, and very many short ones are paired up."""
+    tokens = [parts.tokens[position] for position in parts.firsts]
+    is_text = np.array([token.kind == "text" for token in tokens])
+    starts, length = np.ones(len(parts), bool), 0
+    for part in np.flatnonzero(is_text[1:] & is_text[:-1]) + 1:
+        token, before = tokens[part], parts.tokens[parts.firsts[part] - 1]
+        spaced = token.text[:1].isspace() or not before.text.isascii()
+        ended = before.text.rstrip("\"'”’)").endswith(SENTENCE_ENDS) and spaced
+        length += 1
+        starts[part] = ended or "\n" in token.text or token.part != before.part or length >= LONGEST_SENTENCE
+        length *= not starts[part]
+    together = -(-int((starts & is_text).sum()) // MOST_SENTENCES) or 1
+    numbers = ((starts & is_text).cumsum() - 1) // together
+    return parts.grouped(np.where(is_text, len(parts) + numbers, np.arange(len(parts))))
+
+
+def blocks(parts: Parts) -> Parts:
+    """Patches joined into squares."""
+    groups = np.arange(len(parts))
+    groups[parts.is_patch] = len(parts) + (parts.cells // BLOCK_SIDE) @ [1, len(parts)]
+    return parts.grouped(groups)

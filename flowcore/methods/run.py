@@ -1,0 +1,102 @@
+"""What a method is given: one input's record, the settings, and the model if it can still be rerun."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from flowcore.cache import ByteCache, Value
+from flowcore.engine.network import layer_range
+from flowcore.engine.prune import layer_budget
+from flowcore.errors import InputError
+from flowcore.methods import measuring, networks
+from flowcore.methods.attribution import Attribution
+from flowcore.methods.settings import Settings
+from flowcore.models.turns import Turns, patiently
+from flowcore.query import Live
+from flowcore.record import Answer, Record
+
+SMALLEST_MEMO = 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    record: Record
+    settings: Settings = field(default_factory=Settings)
+    live: Live | None = None
+    """The model, which a saved file or someone's own attention comes without."""
+    effort: float = measuring.USUAL
+    """How many reruns evidence gets, as a multiple of the usual. 0 is the quick estimate."""
+    attributions: dict[float, Attribution] = field(default_factory=dict)
+    """By effort. All views of a record share these, and the two below."""
+    _memo: ByteCache = field(default_factory=lambda: ByteCache(0))
+    _measuring: Turns = field(default_factory=Turns)
+
+    def __post_init__(self) -> None:
+        self.settings.check(self.record)
+        vars(self)["effort"] = measuring.checked_effort(self.effort)
+        # Room for every method's matrix under two settings.
+        self._memo.limit = SMALLEST_MEMO + 8 * 8 * len(self.record.tokens) ** 2
+
+    @property
+    def tokens(self) -> list[str]:
+        """One label per model token, special ones included."""
+        return [token.label for token in self.record.tokens]
+
+    @property
+    def answer(self) -> Answer | None:
+        return self.record.answer
+
+    @property
+    def targets(self) -> np.ndarray:
+        """The positions that scores lead to."""
+        return np.flatnonzero(networks.target_weights(self.record, self.settings))
+
+    @property
+    def approximate(self) -> bool:
+        """Whether bridges stand in for layers, so that `flow` is an upper bound."""
+        first, stop = layer_range(self.settings.layers, self.record.layers)
+        return layer_budget(stop - first, self.settings.retain) < stop - first
+
+    @property
+    def can_rerun(self) -> bool:
+        return self.live is not None and self.answer is not None
+
+    @property
+    def attribution(self) -> Attribution | None:
+        """The measured evidence, with its baseline and the reruns that check it."""
+        if self.effort not in self.attributions and self.can_rerun:
+            # Users who share an example wait for one of them to measure it.
+            with self._measuring.turn(), patiently(self.effort > measuring.QUICK):
+                if self.effort not in self.attributions:
+                    self.attributions[self.effort] = measuring.attribute(
+                        self.record, self.model(), self.effort
+                    )
+        return self.attributions.get(self.effort)
+
+    def outputs(self, removed: np.ndarray, hide: bool = False) -> np.ndarray:
+        """[case]: the explained output, rerun without the tokens that `removed[case, token]` marks."""
+        return np.array([answer.output for answer in self.answers(removed, hide)])
+
+    def answers(self, removed: np.ndarray, hide: bool = False) -> list[Answer]:
+        removed = np.asarray(removed, bool)
+        if removed.ndim != 2 or removed.shape[1] != len(self.record.tokens):
+            raise InputError(
+                f"Give one row for each rerun, with a column for each of the {len(self.tokens)} tokens."
+            )
+        if np.delete(removed, self.record.content, axis=1).any():
+            raise InputError("Only the input's own tokens can be removed, not special ones.")
+        return self.model().answers(removed, hide)
+
+    def model(self) -> Live:
+        """For reruns and gradients, which need an answer to measure."""
+        if self.live is None:
+            raise InputError(
+                "This needs the model itself, which a saved file or an attention file comes without."
+            )
+        if self.answer is None:
+            raise InputError(f"There is no answer to explain here. {self.record.no_evidence}")
+        return self.live
+
+    def memoised(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        return self._memo.get(key, compute)

@@ -1,0 +1,88 @@
+"""The one pass of a model that leaves a `Record`."""
+
+import copy
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from flowcore.engine.network import as_array
+from flowcore.errors import InputError, ModelError
+from flowcore.models import gradients, memory
+from flowcore.models.probe import Probe
+from flowcore.models.turns import MODEL_TURNS
+from flowcore.progress import report
+from flowcore.query import Question
+from flowcore.record import Attention, Record
+from flowcore.reduction import AttentionReducer
+
+NO_GRADIENT = "This model gives no usable gradient through its attention, so its evidence has no routes."
+
+
+def capture(unaimed: Probe, question: Question) -> tuple[Record, Probe]:
+    """The record, and a copy of the probe that is aimed at the question."""
+    if not 0 <= question.step < unaimed.steps:
+        raise InputError(f"There is no step {question.step} here; choose from 0 to {unaimed.steps - 1}.")
+    probe = copy.copy(unaimed)
+    with MODEL_TURNS.turn(), memory.out_of_memory_explained():
+        report("Running the model")
+        probe.aim(question.step)
+        _require_room(probe)
+        traced = gradients.forward(probe, np.ones(len(probe.tokens), bool), rules=True)
+        outputs = traced.outputs[0].detach()
+        probe.settle(outputs, question)
+        attention = _reduce(probe, traced.attention)
+        answer = probe.head.answer(outputs) if probe.head else None
+        found = gradients.backward(probe, traced) if probe.head else None
+    if answer and not math.isfinite(answer.output or 0):
+        raise _overflow(probe)
+    return Record(
+        probe.model.name,
+        probe.model.revision,
+        tuple(probe.tokens),
+        attention,
+        probe.readout,
+        answer,
+        found.edges.result(gradients.guides(probe, found)) if found else None,
+        "" if found else NO_GRADIENT if answer else probe.no_head,
+        probe.generated,
+        question.step,
+        probe.picture,
+        probe.forecast,
+        probe.notes,
+        str(probe.module.dtype).removeprefix("torch."),
+        probe.quoted,
+    ), probe
+
+
+def _require_room(probe: Probe) -> None:
+    config, count = probe.module.config.get_text_config(), len(probe.tokens)
+    edges = getattr(config, "num_hidden_layers", 1) * count**2
+    subject, way_out = f"Attention over {count:,} tokens", "shorten the input"
+    heads = getattr(config, "num_attention_heads", 1) * (probe.module.dtype.itemsize + 4)
+    memory.require(edges * heads, probe.module.device, subject, way_out)
+    # Four single-precision arrays here, and four double-precision ones while solving.
+    memory.require(edges * (4 * 4 + 4 * 8), torch.device("cpu"), subject, way_out)
+
+
+def _reduce(probe: Probe, blocks: Sequence[torch.Tensor]) -> Attention:
+    places = probe.places(len(blocks or ()))
+    expected = [
+        (place.queries.stop - place.queries.start, place.keys.stop - place.keys.start) for place in places
+    ]
+    if not blocks or [block.shape[2:] for block in blocks] != expected:
+        raise ModelError(
+            f"{probe.model.name} does not return one attention map over all tokens in each layer, "
+            "which flow needs; choose another model."
+        )
+    reducer = AttentionReducer(places, max(block.shape[1] for block in blocks), len(probe.tokens))
+    for layer, block in enumerate(blocks):
+        reducer.add(layer, as_array(block[0]))
+    if not np.isfinite(reducer.peak.max()):
+        raise _overflow(probe)
+    return reducer.result()
+
+
+def _overflow(probe: Probe) -> ModelError:
+    return ModelError(f"{probe.model.name} overflowed on this input; load it in float32.")

@@ -1,0 +1,126 @@
+"""Quicker linear layers, which are most of a transformer's time. The model itself is not changed.
+
+- On a CPU, oneDNN multiplies up to twice as fast as torch's default library, in the same precision.
+- A rough pass multiplies in bfloat16, which is quicker again. Everything else stays in float32.
+- Rows that cannot differ, or that nothing will read, are not multiplied.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import torch
+from torch.nn import functional
+from torch.overrides import TorchFunctionMode
+from torch.utils.weak import WeakIdKeyDictionary
+
+# On a smaller matrix, choosing a kernel takes longer than the product.
+SMALLEST_WEIGHT = 2**16
+HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+HAS_BFLOAT16 = HAS_ONEDNN and torch.cpu._is_avx512_bf16_supported()
+ATTENTION = (functional.scaled_dot_product_attention, functional.softmax)
+
+_halved = WeakIdKeyDictionary()
+
+
+class Rows(NamedTuple):
+    """Which of a batch's states need work."""
+
+    needed: torch.Tensor
+    """Indices into the flattened [case × token]."""
+    stand_ins: torch.Tensor
+    """[case, token]: the index into `needed` of an equal state, or of any if nothing reads this one."""
+
+
+class Kernels(TorchFunctionMode):
+    """While this is entered, the thread's linear layers go through `_linear`.
+
+    `rows` holds until the model has attended `layers` times, and `last_rows` from then on.
+    """
+
+    def __init__(
+        self, rough: bool = False, rows: Rows | None = None, layers: int = -1, last_rows: Rows | None = None
+    ) -> None:
+        super().__init__()
+        self.rough, self.rows, self.layers_left, self.last_rows = rough, rows, layers, last_rows
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
+    ) -> Any:
+        if func is functional.linear and not kwargs:
+            return self._linear(*args)
+        if func is torch.addmm and not kwargs and args[0].ndim == 1:  # GPT-2's Conv1D
+            return self._linear(args[1], args[2], args[0], transposed=True)
+        if func in ATTENTION and args and args[0].ndim == 4:
+            self.layers_left -= 1
+            if self.layers_left == 0:
+                # The output's own logits can be too large for bfloat16 to tell apart.
+                self.rough, self.rows = False, self.last_rows or self.rows
+        return func(*args, **(kwargs or {}))
+
+    def _linear(
+        self,
+        x: torch.Tensor,
+        weight: torch.Tensor,
+        bias: torch.Tensor | None = None,
+        transposed: bool = False,
+    ) -> torch.Tensor:
+        rows = self.rows
+        # Conv1D flattens the batch. So does a mixture of experts, but in an order of its own.
+        if rows and x.shape[:-1] != ((rows.stand_ins.numel(),) if transposed else rows.stand_ins.shape):
+            rows = None
+        given = x.reshape(-1, x.shape[-1]).index_select(0, rows.needed) if rows else x
+        if (
+            HAS_ONEDNN
+            and weight.is_cpu
+            and weight.dtype == torch.float32
+            and weight.numel() >= SMALLEST_WEIGHT
+        ):
+            matrix = _in_bfloat16(weight) if self.rough else weight
+            found = _Product.apply(given, matrix.T if transposed else matrix, bias)
+        else:
+            found = functional.linear(given, weight.T if transposed else weight, bias)
+        return found.index_select(0, rows.stand_ins.ravel()).view(*x.shape[:-1], -1) if rows else found
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> Any:
+        context.weight = weight
+        return _product(x, weight, bias)
+
+    @staticmethod
+    def backward(context: Any, gradient: torch.Tensor) -> Any:  # type: ignore[override]
+        return _product(gradient, context.weight.T, None), None, None
+
+
+def _product(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+    bias = None if bias is None else bias.to(weight.dtype)
+    return torch.ops.mkldnn._linear_pointwise(x.to(weight.dtype), weight, bias, "none", [], "").float()
+
+
+def _in_bfloat16(weight: torch.Tensor) -> torch.Tensor:
+    """A copy that lives as long as the weight, and follows any training of it."""
+    version, copy = _halved.get(weight, (None, None))
+    if version != weight._version:
+        _halved[weight] = _, copy = weight._version, weight.detach().bfloat16()
+    return copy
+
+
+def can_be_rough(model: Any) -> bool:
+    """Whether a rough pass would differ from an exact one, and be quicker."""
+    width = getattr(model.config.get_text_config(), "hidden_size", 0)
+    is_plain = model.device.type == "cpu" and model.dtype == torch.float32
+    return HAS_BFLOAT16 and is_plain and width**2 >= SMALLEST_WEIGHT
+
+
+@contextmanager
+def fused_attention(model: Any) -> Iterator[None]:
+    """Attend without building the weights, where the model can."""
+    before = model.config._attn_implementation
+    if model._supports_sdpa:
+        model.config._attn_implementation = "sdpa"
+    try:
+        yield
+    finally:
+        model.config._attn_implementation = before
