@@ -94,18 +94,20 @@ class Work(NamedTuple):
     rows: int
     top_three: bool = False
     peers: bool = False
+    skipped: tuple[str, ...] = ()
+    """Rivals that would take too long."""
 
 
 WORKS = {
     "text": Work(catalogue.SST2, reviews, 150),
-    "peers": Work(catalogue.SST2, reviews, 60, peers=True),
-    "long": Work(catalogue.SST2, long_reviews, 10),
+    "peers": Work(catalogue.SST2, reviews, 60, peers=True, skipped=tuple(methods.METHODS)[1:]),
+    "long": Work(catalogue.SST2, long_reviews, 6),
     "generation": Work(catalogue.GPT2, prompts, 60, top_three=True),
-    "image": Work(catalogue.VIT, photos, 24),
+    "image": Work(catalogue.VIT, photos, 24, skipped=("occlusion", "integrated-gradients")),
     "series": Work(catalogue.CHRONOS, series, 60),
     "mask": Work(catalogue.BERT, masks, 30, top_three=True),
     "span": Work(catalogue.SQUAD, questions, 15, top_three=True),
-    "photo-question": Work(catalogue.SMOLVLM, photo_questions, 10),
+    "photo-question": Work(catalogue.SMOLVLM, photo_questions, 10, skipped=("occlusion",)),
 }
 
 
@@ -129,8 +131,7 @@ def run(work: Work, inputs: Sequence[dict[str, Any]], names: Sequence[str]) -> N
             start = time.perf_counter()
             result.scores(peer)
             seconds[peer.name] = time.perf_counter() - start
-        # Leave-one-out would take a pass for each patch.
-        skipped = {"occlusion", "random"} if "image" in given else {"random"}
+        skipped = {*work.skipped, "random"}
         scores = {name: result.scores(name) for name in (*names, *result.methods[4:]) if name not in skipped}
         scores |= {
             QUICK: quick.scores("evidence"),

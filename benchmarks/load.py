@@ -10,7 +10,7 @@ import argparse
 import asyncio
 import time
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 import numpy as np
@@ -35,15 +35,29 @@ SENTENCES = [
 ]
 
 
-async def ask(socket: Any, text: str) -> tuple[list[str], float]:
-    """Everything that the Text page shows for a sentence, and the seconds until it is all there."""
-    request, shown, start = BackMsg(), list[str](), time.perf_counter()
+class Reply(NamedTuple):
+    shown: list[str]
+    """Everything on the Text page, once evidence is measured."""
+    first_seconds: float
+    """Until the last figure of the quick estimate."""
+    seconds: float
+
+
+async def ask(socket: Any, text: str) -> Reply:
+    request, start, first = BackMsg(), time.perf_counter(), None
     request.rerun_script.page_name, request.rerun_script.query_string = "text", urlencode({"text": text})
     await socket.send(request.SerializeToString())
-    while (message := ForwardMsg.FromString(await socket.recv())).WhichOneof("type") != "script_finished":
-        element = message.delta.new_element
-        shown += filter(None, (element.html.body, element.plotly_chart.spec, element.exception.type))
-    return shown, time.perf_counter() - start
+    while True:
+        shown, drawn = list[str](), 0.0
+        while (message := ForwardMsg.FromString(await socket.recv())).WhichOneof("type") != "script_finished":
+            element = message.delta.new_element
+            if parts := list(
+                filter(None, (element.html.body, element.plotly_chart.spec, element.exception.type))
+            ):
+                shown, drawn = shown + parts, time.perf_counter() - start
+        first = first or drawn
+        if message.script_finished != ForwardMsg.FINISHED_EARLY_FOR_RERUN:
+            return Reply(shown, first, drawn)
 
 
 async def measure(app: App, clients: int, waves: int) -> None:
@@ -60,24 +74,21 @@ async def measure(app: App, clients: int, waves: int) -> None:
         memory.append((len(answers), psutil.Process(app.pid).memory_info().rss / 2**20))
     alone = [await ask(sockets[0], sentence) for sentence in sentences]
     await asyncio.gather(*(socket.close() for socket in sockets))
-    seconds = [took for _, took in answers]
     failed = sum(
-        "Prediction" not in "".join(shown) or 'role="alert"' in "".join(shown) for shown, _ in answers
+        "Prediction" not in "".join(one.shown) or 'role="alert"' in "".join(one.shown) for one in answers
     )
-    different = sum(together[0] != single[0] for together, single in zip(answers, alone, strict=True))
-    times = [np.median([took for _, took in alone]), *np.quantile(seconds, [0.5, 0.95, 1])]
+    different = sum(together.shown != single.shown for together, single in zip(answers, alone, strict=True))
+    print(
+        f"{clients} clients, {len(answers)} requests: {failed} errors, {different} unlike the result alone\n"
+    )
+
+    def times(name: str) -> list[str]:
+        single, together = ([getattr(reply, name) for reply in replies] for replies in (alone, answers))
+        return [f"{value:.2f}" for value in (np.median(single), *np.quantile(together, [0.5, 0.95, 1]))]
+
     table(
-        [
-            "Clients",
-            "Requests",
-            "Errors",
-            "Unlike the result alone",
-            "Alone, s",
-            "Median, s",
-            "95%, s",
-            "Slowest, s",
-        ],
-        [[*map(str, (clients, len(answers), failed, different)), *(f"{value:.2f}" for value in times)]],
+        ["Seconds until", "Alone", "Median", "95%", "Slowest"],
+        [["The first picture", *times("first_seconds")], ["Measured evidence", *times("seconds")]],
     )
     marks = memory[:: max(1, len(memory) // 4)]
     table(
@@ -91,7 +102,7 @@ async def measure(app: App, clients: int, waves: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--clients", type=int, default=30)
-    parser.add_argument("--waves", type=int, default=17, help=f"at most {len(SENTENCES)} requests are made")
+    parser.add_argument("--waves", type=int, default=8, help=f"at most {len(SENTENCES)} requests are made")
     options = parser.parse_args()
     print(machine())
     with running_app() as app:

@@ -46,7 +46,7 @@ def measure(result: Explanation, scores: Mapping[str, np.ndarray], seed: int, to
 def contradicts(scores: np.ndarray, costs: np.ndarray) -> bool:
     """Whether deleting a single word, at `costs` in log-odds, belies the scores."""
     misses_the_reason = costs.max() > 2 and scores[costs.argmax()] <= 0
-    top_is_against = costs[scores.argmax()] < -1
+    top_is_against = scores.max() > 0 and costs[scores.argmax()] < -1
     lowest_is_for = scores.min() < -abs(scores).max() / 4 and costs[scores.argmin()] > 1
     return bool(misses_the_reason or top_is_against or lowest_is_for)
 

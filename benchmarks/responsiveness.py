@@ -3,29 +3,33 @@
 python -m benchmarks.responsiveness
 """
 
-import statistics
 import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from benchmarks.load import SENTENCES
 from benchmarks.reporting import machine, table
-from benchmarks.serving import aim, open_browser, running_app, settle
+from benchmarks.serving import DRAWN, aim, open_browser, running_app, settle
 from flowcore.paths import ASSETS
 
 REPEATS = 5
 PHOTOS = ("cat", "coffee", "rocket", "astronaut", "cat-and-coffee")
 
 
-def seconds(page: Any, action: Callable[[], Any], shown: str) -> float:
+def seconds(page: Any, action: Callable[[], Any], shown: str) -> tuple[float, float]:
+    """Until the result shows `shown` with its figures drawn, and until nothing more is to come."""
     start = time.perf_counter()
     action()
     page.wait_for_function(
-        "(text) => document.querySelector('.st-key-result')?.textContent.includes(text)", arg=shown
+        f"(text) => document.querySelector('.st-key-result')?.textContent.includes(text) && {DRAWN}",
+        arg=shown,
     )
+    first = time.perf_counter() - start
     settle(page)
-    return time.perf_counter() - start
+    return first, time.perf_counter() - start
 
 
 def opened(browser: Any, address: str) -> Any:
@@ -38,7 +42,7 @@ def opened(browser: Any, address: str) -> Any:
 
 def main() -> None:
     print(machine())
-    times: dict[str, list[float]] = {
+    times: dict[str, list[tuple[float, float]]] = {
         name: [] for name in ("A new sentence", "A click on a word", "A new photo", "A click on a patch")
     }
     sentence, word, photo, patch = times.values()
@@ -59,20 +63,13 @@ def main() -> None:
             upload = partial(
                 page.locator("input[type=file]").set_input_files, ASSETS / "photos" / f"{name}.jpg"
             )
-            before = page.locator(".flow-headline").inner_text()
-            start = time.perf_counter()
-            upload()
-            page.wait_for_function(
-                "(old) => document.querySelector('.flow-headline').textContent !== old", arg=before
-            )
-            settle(page)
-            photo.append(time.perf_counter() - start)
+            photo.append(seconds(page, upload, "quick estimate"))
             page.keyboard.press("Escape")
             plot = page.locator(".st-key-evidence .js-plotly-plot")
             patch.append(seconds(page, aim(page, plot, 0.46, 0.46), "Flow into patch 7,7"))
     table(
-        ["Warm app", "Median, s", "Slowest, s"],
-        [[name, f"{statistics.median(found):.2f}", f"{max(found):.2f}"] for name, found in times.items()],
+        ["Warm app, median seconds", "First picture", "Finished"],
+        [[name, *(f"{value:.2f}" for value in np.median(found, axis=0))] for name, found in times.items()],
     )
 
 

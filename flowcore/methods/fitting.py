@@ -10,6 +10,8 @@ import numpy as np
 
 # Variances, relative to that of an average part's own effect.
 LEAST_SIZE, GUIDE_VARIANCE, PAIR_VARIANCE, NOISE = 0.1, 1.0, 0.5, 0.3
+# The share of the falls that single removals may leave unexplained, in a model that nearly adds up.
+NEARLY_ADDITIVE = 0.05
 # How far the sum may shrink all scores, and how far it may favour one sign over the other.
 LEAST_SCALE, MOST_TILT = 0.5, 4.0
 
@@ -41,13 +43,23 @@ def effects(guides: np.ndarray, prior: np.ndarray, likeness: np.ndarray, seen: O
     size = LEAST_SIZE + np.fmax(expected, (expected + unit_size(abs(seen.alone))) / 2)
     covariance = GUIDE_VARIANCE * guides.T @ guides + likeness * np.sqrt(np.outer(size, size))
     # The more parts a rerun removes, the less any one pair of them can explain.
-    pair = size * np.sqrt(PAIR_VARIANCE / (removed @ size).mean())
+    tangle = _tangle(seen)
+    pair = size * np.sqrt(tangle * PAIR_VARIANCE / (removed @ size).mean())
     shared = (removed * pair) @ removed.T
     kernel = removed @ covariance @ removed.T + (shared**2 - (removed * pair**2) @ removed.T) / 2
-    noise = NOISE * np.einsum("rp,rp->r", removed @ likeness, removed)
+    noise = tangle * NOISE * np.einsum("rp,rp->r", removed @ likeness, removed)
     weights = np.linalg.solve(kernel + np.diag(noise), seen.falls - removed @ prior)
     with_others = pair * (weights @ (removed * ((removed @ pair)[:, None] - pair)))
     return prior + covariance @ (weights @ removed) + removed.mean() * with_others
+
+
+def _tangle(seen: Observations) -> float:
+    """1 as a rule, but near 0 where removals simply add up: such a model gets its own weights back."""
+    together, alone = seen.removed.sum(axis=1) > 1, seen.alone
+    if np.isnan(alone).any() or not seen.falls[together].any():
+        return 1.0
+    unexplained = ((seen.falls - seen.removed @ alone) ** 2).sum() / (seen.falls[together] ** 2).sum()
+    return float(np.clip(unexplained / NEARLY_ADDITIVE, 1e-6, 1))
 
 
 def unit_size(values: np.ndarray) -> np.ndarray:
@@ -59,7 +71,7 @@ def unit_size(values: np.ndarray) -> np.ndarray:
 def shares(
     scores: np.ndarray, total: float, reach: float, alone: np.ndarray, noticeable: float
 ) -> np.ndarray:
-    """Scores that sum to `total`, and have the sign of every noticeable effect in `alone`.
+    """Scores that sum to `total`, and have the sign of every noticeable effect in `alone` if they can.
 
     Effects do not add up by themselves: reasons that back each other up sum to too little, and words that
     need each other to too much. Scaling keeps their order, so it comes first. It stops where the largest
@@ -81,5 +93,8 @@ def shares(
     # What is still missing belongs to no part more than to another.
     missing = total - scores.sum()
     free = ~(firm & (alone * missing < 0))
-    free |= not free.any()
+    if not free.any():
+        if total * missing < 0:
+            return scores * total / scores.sum()
+        free[abs(alone).argmin()] = True  # every part speaks against the total, so the least sure gives way
     return scores + missing * free / free.sum()

@@ -1,4 +1,8 @@
-"""Chronos-Bolt: an encoder over spans of history and one decoder token. Removing a span makes it a gap."""
+"""Chronos-Bolt: an encoder over spans of history and one decoder token.
+
+Removing a span flattens it to the series' median. A gap would not do: the model reacts to a late gap itself,
+whatever was in it.
+"""
 
 from contextlib import ExitStack
 from typing import Any
@@ -42,7 +46,9 @@ class Forecaster(Probe):
         times, future = series.times, series.future_times(self.steps)
         times = None if times is None or future is None else np.concatenate([times[-len(values) :], future])
         # The model standardises in single precision, where a large offset would swallow the variation.
-        self.offset, self.scale = float(np.nanmean(values)), float(np.nanstd(values)) or 1.0
+        # These two also set what is removed and what is noticeable, so a spike must not move them.
+        low, self.offset, high = np.nanquantile(values, [0.16, 0.5, 0.84]).tolist()
+        self.scale = max((high - low) / 2, float(np.nanstd(values)) / 100) or 1.0
         self.context = torch.tensor(
             (values - self.offset) / self.scale, dtype=torch.float32, device=self.module.device
         )
@@ -85,7 +91,7 @@ class Forecaster(Probe):
                 hooks.enter_context(
                     stack.register_forward_hook(lambda _module, _inputs, output: stacks.append(output))
                 )
-            context = torch.where(keep[:, self.span_of_step], self.context, torch.nan)
+            context = self.context * keep[:, self.span_of_step]
             median = self.module(context).quantile_preds[:, self.quantiles[1], self.step, None]
         if not attention:
             return Pass(median)

@@ -1,6 +1,6 @@
 """Quicker linear layers, which are most of a transformer's time. The model itself is not changed.
 
-- On a CPU, oneDNN multiplies up to twice as fast as torch's default library, in the same precision.
+- On an x86 CPU, oneDNN multiplies up to twice as fast as torch's default library, in the same precision.
 - A rough pass multiplies in bfloat16, which is quicker again. Everything else stays in float32.
 - Rows that cannot differ, or that nothing will read, are not multiplied.
 """
@@ -16,7 +16,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 # On a smaller matrix, choosing a kernel takes longer than the product.
 SMALLEST_WEIGHT = 2**16
-HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+HAS_ONEDNN = torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()
 HAS_BFLOAT16 = HAS_ONEDNN and torch.cpu._is_avx512_bf16_supported()
 ATTENTION = (functional.scaled_dot_product_attention, functional.softmax)
 

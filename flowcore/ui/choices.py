@@ -9,6 +9,7 @@ from flowcore import catalogue
 from flowcore.analysis.look import Display, Look
 from flowcore.engine.prune import DEFAULT_THRESHOLD
 from flowcore.explanation import Explanation
+from flowcore.methods.measuring import USUAL
 from flowcore.ui import parts, work
 from flowcore.ui.examples import EXAMPLES
 from flowcore.ui.state import PageState
@@ -84,7 +85,9 @@ def applied(state: PageState, result: Explanation) -> Explanation:
         "retain": 0 < state["retain"] <= 1,
         "relative": record.causal or not state["relative"],
     }
-    if unfit := [name for name, fit in fits.items() if not fit]:
+    if unfit := [name for name, fit in fits.items() if not fit] or state.scratch.pop("unfit", []):
+        if is_quick(result):  # the page is drawn again once evidence is measured
+            state.scratch["unfit"] = unfit
         state.values |= {name: state.defaults[name] for name in unfit}
         parts.note(f"These settings do not fit this input and were reset: {', '.join(unfit)}.")
     first, last = state["layers"]
@@ -102,6 +105,11 @@ def applied(state: PageState, result: Explanation) -> Explanation:
         layers=None if state["layers"] == ALL_LAYERS else (first - 1, last),
         **{name: state[name] for name in ("residual", "threshold", "retain", "relative")},
     )
+
+
+def is_quick(result: Explanation) -> bool:
+    """Whether evidence has still to be measured."""
+    return result.can_rerun and USUAL not in result.attributions
 
 
 def measured(result: Explanation) -> Explanation:

@@ -105,7 +105,7 @@ def test_results_of_other_code_are_refused(bert, rows, tmp_path, monkeypatch):
     assert all(list(package.glob(f"{pattern}.py")) for pattern in identity.DECIDING)
     run_batch(bert, rows[:1], tmp_path)
     monkeypatch.setattr(identity, "_code", lambda: "edited")
-    with pytest.raises(InputError, match="flowcore code"):
+    with pytest.raises(InputError, match="another version of flowcore"):
         run_batch(bert, rows, tmp_path)
 
 

@@ -79,14 +79,37 @@ def test_a_shared_server_loads_only_its_list(visit, offline_server):
 def test_one_click_to_a_result_then_a_token_and_a_cell(visit):
     page = visit("")
     press(page, "Explore this example")
-    says(page, "comes from “wonderful”", ".flow-lead")
+    says(page, "Without “wonderful”", ".flow-lead")
     page.locator(".flow-large [data-at]", has_text="acting").click()
     says(page, "Flow into “acting”")
     tab(page, "Token to token")
     says(page, "Click a cell")
     aim(page, plot(page, "matrix-flow"), 1.5 / 13, 2.5 / 13)()
-    says(page, re.compile("From “thin”, .* reaches “plot”"))
+    says(page, "from “thin” to “plot”")
     expect(plot(page, "sankey").locator(".sankey-link").first).to_be_attached()
+
+
+def test_the_quick_estimate_is_replaced_with_no_click_and_no_jump(visit):
+    page = visit("text")
+    says(page, "Without “wonderful”", ".flow-lead")
+    # The estimate can be gone within a second, so the page itself notes what it showed, and where.
+    page.evaluate("""() => {
+        window.seen = [];
+        const place = (selector) => document.querySelector(selector)?.getBoundingClientRect().top;
+        const note = () => {
+            const text = document.querySelector(".st-key-result")?.textContent ?? "";
+            if (text.includes("worst")) {
+                seen.push([text.includes("(quick estimate)"), place("[role=tablist]"), place(".flow-large")]);
+            }
+            requestAnimationFrame(note);
+        };
+        note();
+    }""")
+    type_text(page, "This is the worst film I have ever seen.")
+    says(page, "Without “worst”, NEGATIVE falls from over 99.9% to under 0.1%.", ".flow-lead")
+    page.wait_for_function("!seen.at(-1)[0]")
+    seen = page.evaluate("seen")
+    assert seen[0][0] and len({tuple(places) for _, *places in seen}) == 1
 
 
 def test_back_restores_the_view_and_home_opens_its_own_example(visit):
@@ -100,7 +123,7 @@ def test_back_restores_the_view_and_home_opens_its_own_example(visit):
     says(page, "NEGATIVE", ".flow-headline")
     page.get_by_role("link", name="Home").click()
     press(page, "Explore this example")
-    says(page, "comes from “wonderful”", ".flow-lead")
+    says(page, "Without “wonderful”", ".flow-lead")
 
 
 def test_what_if_heads_and_the_trust_check(visit):

@@ -17,7 +17,7 @@ WORDS = "a b c d e f g h"
 def test_a_model_that_adds_gets_its_own_weights_back():
     weights = np.array([5, -3, 0, 1, 0.5, 0, -1, 2])
     result = explained(WORDS, lambda kept: 1 + kept @ weights)
-    np.testing.assert_allclose(result.scores("evidence"), weights, atol=0.25)
+    np.testing.assert_allclose(result.scores("evidence"), weights, atol=1e-3)
     assert result.attribution.baseline.output == 1
 
 
@@ -57,7 +57,7 @@ def test_a_value_keeps_its_signs_in_every_method_and_figure():
     assert result.scores("occlusion").tolist() == pytest.approx([2, -3.3, 0, 0])
     for method in ("evidence", "occlusion"):
         bars = result.figure("scores", method)
-        assert bars.layout.yaxis.ticktext[0] == "bad" and bars.data[0].x[0] < -3
+        assert bars.layout.yaxis.ticktext[0] == "bad" and bars.data[0].x[0] == pytest.approx(-3.3, abs=1e-3)
     assert captions.drivers(result, "evidence") == (
         "Without “bad”, the prediction rises from -0.3 to 3. Without “good”, it falls to -2.3."
     )
@@ -76,7 +76,11 @@ def test_any_model_s_scores_add_up_repeat_and_agree_with_single_removals(seed):
     scores, costs = result.scores("evidence"), result.scores("occlusion")
     assert result.attribution.baseline.output + scores.sum() == pytest.approx(result.answer.output)
     np.testing.assert_array_equal(scores, run().scores("evidence"))
-    assert not contradicts(scores, costs) and (scores * costs > 0)[abs(costs) > 0.5].all()
+    agrees = (scores * costs > 0) | (abs(costs) <= 0.5)
+    if (costs * np.sign(scores.sum()) < -0.5).all():  # no scores with those signs could have this sum
+        assert np.flatnonzero(~agrees).tolist() == [abs(costs).argmin()]
+    else:
+        assert agrees.all() and not contradicts(scores, costs)
 
 
 @pytest.mark.parametrize("total", [-9, -0.1, 0, 0.1, 9])

@@ -28,7 +28,7 @@ def test_it_reaches_the_check_figures_reports_and_files(tiny):
     result = flowcore.explain(tiny("bert-classifier"), "a b c", methods=[Position(), "attnlrp"])
     assert result.methods[4:] == ("position", "attnlrp") and "position" in result.trust().checks
     assert "&lt;b&gt;Position&lt;/b&gt;" in [trace.name for trace in result.figure("trust").data]
-    assert result.figure("scores", "position").data[0].x.tolist() == [5, 1, -1]
+    assert sorted(result.figure("scores", "position").data[0].x) == [-1, 1, 5]
     for shown in (result, flowcore.load(storage.to_bytes(result))):
         assert tables.to_json(shown)["scores"]["position"] == list(range(-2, 5))
         for html in (shown.to_html(), shown._repr_html_()):

@@ -6,10 +6,10 @@ import torch
 import transformers
 
 import flowcore
+from benchmarks.precision import bfloat16
 from flowcore import catalogue
 from flowcore.analysis import captions, verdicts
 from flowcore.analysis.display import scored
-from flowcore.models import kernels
 
 REVIEWS = {
     "I love it": "love",
@@ -126,10 +126,13 @@ def test_on_a_reranker_a_word_whose_removal_raises_the_score_is_negative(real):
         (catalogue.PYTHIA, "The capital of France is"),
     ],
 )
-def test_bfloat16_changes_no_conclusion(real, name, text, monkeypatch):
-    usual = flowcore.explain(real(name), text)
-    monkeypatch.setattr(kernels, "HAS_BFLOAT16", False)
-    exact = flowcore.explain(real(name), text)
+def test_bfloat16_changes_no_conclusion(real, name, text):
+    with bfloat16(True):
+        usual = flowcore.explain(real(name), text)
+    with bfloat16(False):
+        exact = flowcore.explain(real(name), text)
+    # Pythia's activations are too large for it, which the test on the whole input finds out.
+    assert usual.attribution.precision == ("float32" if name == catalogue.PYTHIA else "bfloat16")
     assert exact.attribution.precision == "float32"
     assert captions.drivers(usual, "evidence") == captions.drivers(exact, "evidence")
     np.testing.assert_allclose(usual.scores("evidence"), exact.scores("evidence"), atol=0.1)

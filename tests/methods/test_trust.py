@@ -53,9 +53,9 @@ def test_no_zero_has_a_sign(is_probability):
 def test_a_long_text_is_checked_by_sentences():
     text = " ".join(f"w{index}" + " ." * (index % 20 == 19) for index in range(960))
     result = explained(text, lambda kept: 8 * kept[500] - 4, cost=1e11)
-    found = result.trust()
+    for_evidence, found = result.attribution.reruns, result.trust()
     assert found.by_sentence and verdicts.verdict(found, "evidence").grade == "good"
-    assert len(result.live.cases) < 250
+    assert len(result.live.cases) - for_evidence < 250
 
 
 def test_evidence_the_check_and_what_if_share_their_reruns(tiny):

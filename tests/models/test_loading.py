@@ -173,7 +173,7 @@ def test_waiting_reports_its_place_and_can_be_abandoned():
 
 
 def test_a_listener_that_leaves_stops_the_work_between_batches(tiny):
-    result, passes = flowcore.explain(tiny("gpt2"), "a" * 200), []
+    result, passes = flowcore.explain(tiny("gpt2"), " ".join("a" * 100), effort=0), []
 
     def leave(message, fraction):
         if fraction:
@@ -185,7 +185,7 @@ def test_a_listener_that_leaves_stops_the_work_between_batches(tiny):
         pytest.raises(KeyboardInterrupt),
     ):
         result.scores("occlusion")
-    assert len(passes) == 1
+    assert len(passes) == 2  # the test of the shortcuts, and the first batch
 
 
 def test_first_pictures_go_ahead_of_refinement():

@@ -99,7 +99,9 @@ def test_the_word_at_the_mask(real):
     result = flowcore.explain(model, text)
     assert result.answer.label == "paris" and result.tokens[result.targets[0]] == "[MASK]"
     assert result.answer.value == pytest.approx(float(own_chances(model, text)[6].max()), abs=1e-4)
-    assert {result.tokens[at] for at in ranked(result.scores("evidence"))[:2]} == {"capital", "France"}
+    assert {result.tokens[at] for at in ranked(result.scores("evidence"))[:3]} == {"capital", "France", "."}
+    # The full stop earns its place: without it, BERT fills the mask with punctuation.
+    assert own_chances(model, text[:-1])[6, model.tokenizer.vocab["paris"]] < 1e-4
     unmasked = flowcore.explain(model, "The capital of France is Paris.")
     assert unmasked.methods == ("flow", "rollout", "attention") and "no [MASK]" in unmasked.record.no_evidence
 
@@ -119,7 +121,10 @@ def test_next_tokens_and_a_contrast(real):
     result = flowcore.explain(model, text, label="are", against="is")
     assert result.answer.value == pytest.approx(are / (are + is_), abs=1e-4)
     assert result.answer.candidates[0][1] == pytest.approx(float(chances.max()), abs=1e-4)
-    assert result.tokens[result.scores("evidence")[:-1].argmax()] == "keys"
+    assert {result.tokens[at] for at in ranked(result.scores("evidence"))[:2]} == {"keys", "to"}
+    for gone in (" keys", " to"):
+        chances = own_chances(model, text.replace(gone, ""))[-1]
+        assert chances[model.tokenizer.encode(" are")[0]] < chances[model.tokenizer.encode(" is")[0]]
 
 
 def test_a_chat_answer_is_the_model_s_own(real):
@@ -144,7 +149,8 @@ def test_a_chat_answer_is_the_model_s_own(real):
 def test_a_translated_word_draws_on_its_source(real):
     result = flowcore.explain(real(catalogue.FLAN), "Translate to German: The house is small.", step=1)
     assert result.answer.label == "Haus"
-    assert result.tokens[result.scores("evidence").argmax()] == "house"
+    source = result.scores("evidence")[: result.tokens.index("</s>")]
+    assert result.tokens[source.argmax()] == result.tokens[result.scores("occlusion").argmax()] == "house"
 
 
 @pytest.mark.parametrize(("label", "on_the_right"), [("Egyptian cat", False), ("espresso", True)])
@@ -211,13 +217,26 @@ def test_a_planted_spike_that_changes_the_forecast_ranks_first(real, at):
 
 
 @pytest.mark.parametrize("at", [168, 200, 232])
-def test_a_smaller_spike_in_more_noise_ranks_first(real, at):
+def test_a_smaller_spike_in_more_noise_ranks_first_at_the_step_it_moves_most(real, at):
     calm = 50 + np.random.default_rng(0).normal(0, 1, 256)
     spiked = calm + 30 * np.isin(np.arange(256), range(at, at + 4))
     before, result = (flowcore.explain(real(catalogue.CHRONOS), series=values) for values in (calm, spiked))
-    assert abs(result.record.forecast.bands - before.record.forecast.bands).max() > 0.25
-    start, stop = result.record.tokens[result.shares("evidence").argmax()].extent
+    moved = abs(result.record.forecast.bands - before.record.forecast.bands)[1]
+    assert moved.max() > 0.25
+    start, stop = result.record.tokens[
+        result.ask(step=int(moved.argmax())).shares("evidence").argmax()
+    ].extent
     assert start <= at < stop
+
+
+def test_removing_a_span_is_the_same_as_flattening_it(real):
+    values = seasonal()
+    result = flowcore.explain(real(catalogue.CHRONOS), series=values)
+    start, stop = result.record.tokens[3].extent
+    flattened = np.concatenate([values[:start], np.full(stop - start, np.median(values)), values[stop:]])
+    retyped = flowcore.explain(real(catalogue.CHRONOS), series=flattened, effort=0)
+    assert result.without([3]).value == pytest.approx(retyped.answer.value, abs=1e-3)
+    assert result.attribution.baseline.value == pytest.approx(np.median(values), abs=1e-3)
 
 
 def test_some_heads_are_local_and_some_seasonal(real):

@@ -93,11 +93,12 @@ def test_six_hundred_words_are_refused_by_a_short_model_and_read_whole_by_a_long
     assert len(result.tokens) == 1199 and result.scores("rollout").sum() == pytest.approx(1)
 
 
-def test_one_token_has_scores_and_nothing_to_remove(tiny):
+def test_one_token_has_scores_and_a_lone_mask_has_nothing_to_remove(tiny):
     result = flowcore.explain(tiny("gpt2"), "a")
     assert result.scores("flow").tolist() == [1] and "is the target itself" in result.to_html()
+    assert result.scores("evidence") == pytest.approx(result.scores("occlusion"))
     with pytest.raises(InputError, match="nothing to remove"):
-        result.trust()
+        flowcore.explain(tiny("roberta-mask"), "[MASK]").trust()
 
 
 @pytest.mark.parametrize("size", [(1, 1), (2000, 40)])

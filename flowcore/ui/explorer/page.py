@@ -4,7 +4,6 @@ import streamlit as st
 
 from flowcore.analysis import captions
 from flowcore.explanation import Explanation
-from flowcore.methods.measuring import USUAL
 from flowcore.sharing import tables
 from flowcore.ui import choices, parts, sources, work
 from flowcore.ui.explorer import heads, overview, pairs, presenting, share, testing, toolbar
@@ -46,8 +45,7 @@ def show(page: str) -> None:
         result = found and choices.applied(state, found)
     if not (found and result):
         return
-    is_quick = result.can_rerun and USUAL not in result.attributions
-    if is_quick and state["tab"] == "Overview":
+    if choices.is_quick(result) and state["tab"] == "Overview":
         _result(state, result)
         with st.container(key="measuring"), parts.progress():
             choices.measured(result)
