@@ -51,6 +51,9 @@ def drivers(result: Explanation, method: str, look: Look = PLAIN) -> str:
         return findings.summary(result.record, result.attribution)
     found = scored(result, method, look)
     values, goal = found.values, f"reaches {target_name(result)}"
+    if isinstance(applied, TracedEvidence) and result.settings.target is not None:
+        # That a token draws on itself says nothing.
+        values = values * [result.targets[0] not in unit.positions for unit in found.units]
     if not values.any():
         return f"Nothing {goal} under these settings."
     if applied.reads_attention:
@@ -158,7 +161,8 @@ def route(
     if found.value == 0:
         return f"No {carried} gets from {source} to {target} under these settings."
     cut = found.cut_by_layer / found.value
-    where = f"{'in' if cut.max() > 0.995 else 'most of all in'} {layer_names[int(cut.argmax())].lower()}"
+    layer = layer_names[int(cut.argmax())].lower()
+    where = f"{'in' if cut.max() > 0.995 or estimated else 'most of all in'} {layer}"
     if estimated:
         return (
             f"Gradients trace this route for {carried}, from {source} to {target}. It is narrowest {where}."

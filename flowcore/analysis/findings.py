@@ -37,9 +37,11 @@ def summary(record: Record, attribution: Attribution) -> str:
     noun = NOUNS[kinds.pop()] if len(kinds) == 1 else "part"
     single = f"single {noun}" + " that was tried" * (not finding.exhaustive)
     if together := finding.together:
+        holds = answer.is_probability and together.answer.rejected == answer.rejected
+        effect = "makes the model much less sure" if holds else "changes the answer"
         return (
             f"No {single} decides it: the reasons back each other up. {without(together)}, "
-            f"the smallest set found that changes the answer, {subject} {_moves(answer, together.answer)}."
+            f"the smallest set found that {effect}, {subject} {_moves(answer, together.answer)}."
         )
     leans = answer.is_probability and attribution.baseline.rejected == answer.rejected
     blank = f": with no input at all, it gets {percent(attribution.baseline.value)}" * leans

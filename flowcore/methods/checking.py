@@ -1,6 +1,6 @@
 """Check before stating: really remove what a headline would name, and keep what the model then said."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -60,9 +60,24 @@ def find(
     order = np.argsort(-side * strengths, kind="stable")
     order = order[is_fit[order]]
     helping = order[side * strengths[order] > 0].tolist()
-    return Finding(
-        (search.remove(order[:1].tolist()),), False, exhaustive, search.smallest_set(helping, strengths.sum())
-    )
+    first = search.remove(order[:1].tolist())
+
+    def overturns(removal: Removal) -> bool:
+        return removal.answer.rejected != answer.rejected
+
+    def halves(removal: Removal) -> bool:
+        return _distance(answer, removal) > max(abs(strengths.sum()) / 2, answer.noticeable)
+
+    together = search.smallest_set(helping, overturns if answer.is_probability else halves)
+    # A model that leans this way with no input at all may never be overturned.
+    is_slight = _distance(answer, first) < max(abs(strengths.sum()) / 4, answer.noticeable)
+    if together is None and answer.is_probability and is_slight:
+        together = search.smallest_set(helping, halves)
+    return Finding((first,), False, exhaustive, together)
+
+
+def _distance(answer: Answer, removal: Removal) -> float:
+    return abs((answer.output or 0) - (removal.answer.output or 0))
 
 
 class Search:
@@ -75,14 +90,8 @@ class Search:
     def tells(self, removal: Removal, side: int) -> bool:
         return side * (self.answer.value - removal.answer.value) > 0 and matters(self.answer, removal.answer)
 
-    def smallest_set(self, order: list[int], total: float) -> Removal | None:
+    def smallest_set(self, order: list[int], changes: Callable[[Removal], bool]) -> Removal | None:
         """Remove ever more from the front of `order` until the answer changes; then put back what can be."""
-
-        def changes(removal: Removal) -> bool:
-            if self.answer.is_probability:
-                return removal.answer.rejected != self.answer.rejected
-            return abs(removal.answer.value - self.answer.value) > max(abs(total) / 2, self.answer.noticeable)
-
         too_few, enough = 1, min(2, len(order))
         while enough > too_few and not changes(self.remove(order[:enough])):
             too_few, enough = enough, min(len(order), enough + max(1, enough // 2))

@@ -6,7 +6,8 @@
    passes also give gradients, since no affordable number of reruns could tell every patch apart.
 3. Each word or span is removed alone: all of them if that is affordable, and otherwise those that
    the fit so far ranks highest.
-4. Sets of the leading parts are removed together, which settles their order.
+4. If none of that moved the answer much, each word is kept alone, to see which could carry it by itself.
+5. Sets of the leading parts are removed together, which settles their order.
 """
 
 from numbers import Real
@@ -68,7 +69,7 @@ class Measurement:
         self.guides = np.ones((1, count)) if guides is None else self.parts.totals(guides)
         self.seen = fitting.Observations(np.zeros((0, count), bool), np.zeros(0))
         self.has_subsets, self.has_guides = False, guides is not None
-        self.is_guided = np.zeros(count, bool)
+        self.is_guided, self.backing = np.zeros(count, bool), self.guides[0]
         self.likeness = np.eye(count)
         distances = ((self.parts.cells[:, None] - self.parts.cells) ** 2).sum(axis=2)
         self.likeness[np.ix_(self.parts.is_patch, self.parts.is_patch)] = np.exp(-distances / 2)
@@ -82,8 +83,12 @@ class Measurement:
         if self.has_guides and self.is_guided.any():
             size = GUIDE_WEIGHT * np.sqrt(np.mean(effects[self.is_guided] ** 2))
             effects[self.is_guided] += size * fitting.unit_size(self.guides[0, self.is_guided])
-        reach = float(np.ptp([0, self.total, *self.seen.falls]))
-        return fitting.shares(effects, self.total, reach, self.seen.alone, self.answer.noticeable)
+        alone, noticeable = self.seen.alone, self.answer.noticeable
+        if hidden := self._hidden():
+            backing = np.maximum(np.sign(hidden) * self.backing, 0)
+            effects = fitting.shares(effects, self.total - hidden, self._reach(), alone, noticeable)
+            effects += hidden * backing / (backing.sum() or 1)
+        return fitting.shares(effects, self.total, self._reach(self.total), alone, noticeable)
 
     def refine(self, effort: float) -> None:
         affordable = round(effort * max(FEWEST_ALONE, USUAL_WORK / self.live.cost))
@@ -99,6 +104,9 @@ class Measurement:
             self._remove_together(removed[with_gradients:])
         if is_covered:
             self._remove_alone(np.flatnonzero(self._untried()))
+        if self._hidden():
+            only_one = self.parts.removing(~np.eye(len(self.parts), dtype=bool))
+            self.backing = self.live.rough_outputs(only_one) - (self.output - self.total)
         for _ in range(LEADER_ROUNDS):
             self.remove_strongest(-(-affordable // LEADER_ROUNDS))
             self._remove_together(leader_subsets(self._pull(), round(effort * LEADER_SUBSETS), rng))
@@ -110,6 +118,15 @@ class Measurement:
         strength = abs(self.scores()) if self.has_subsets else abs(fitting.unit_size(self.guides)).sum(axis=0)
         order = np.argsort(-strength, kind="stable")
         self._remove_alone(order[self._untried()[order]][:count])
+
+    def _reach(self, *also: float) -> float:
+        return float(np.ptp([0, *self.seen.falls, *also]))
+
+    def _hidden(self) -> float:
+        """How much of the total no removal has shown, because what was left always made up for it."""
+        if self.parts.is_patch.any() or not len(self.seen.falls):
+            return 0.0
+        return float(np.sign(self.total) * max(0, abs(self.total) - 2 * self._reach()))
 
     def _pull(self) -> np.ndarray:
         """[part]: how much each holds the answer where it is."""

@@ -85,7 +85,7 @@ def test_one_click_to_a_result_then_a_token_and_a_cell(visit):
     tab(page, "Token to token")
     says(page, "Click a cell")
     aim(page, plot(page, "matrix-flow"), 1.5 / 13, 2.5 / 13)()
-    says(page, "from “thin” to “plot”")
+    says(page, re.compile("From “thin”, .* reaches “plot”"))
     expect(plot(page, "sankey").locator(".sankey-link").first).to_be_attached()
 
 

@@ -34,6 +34,15 @@ def test_reasons_that_back_each_other_up_are_found_as_the_smallest_set():
     assert "back each other up" in sentence and "Without “b” and “f”" in sentence
 
 
+def test_reasons_too_many_for_any_subset_to_remove_still_share_the_answer():
+    reasons, jitter = [0, 2, 3, 5, 6, 7], np.random.default_rng(0).normal(0, 0.01, 8)
+    result = explained(WORDS, lambda kept: 1 + 8 * kept[reasons].any() + kept @ jitter)
+    assert sorted(np.argsort(-result.scores("evidence"))[:6]) == reasons
+    assert abs(np.delete(result.scores("evidence"), reasons)).max() < 0.3
+    assert result.attribution.finding.together.positions == tuple(reasons)
+    assert "much less sure, YES falls from over 99.9% to 73%" in captions.drivers(result, "evidence")
+
+
 def test_where_nothing_matters_nothing_is_in_full_colour():
     result = explained(WORDS, lambda kept: 3 + 0.02 * kept[0] - 0.01 * kept[4])
     assert captions.drivers(result, "evidence").startswith("Nothing here matters much.")

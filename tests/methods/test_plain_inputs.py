@@ -50,6 +50,21 @@ def test_a_plain_review_s_deciding_word_comes_first(real, text, word):
     assert f"“{word}”" in captions.drivers(quick.refine(), "evidence")
 
 
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("A wonderful, moving, brilliant film", {"wonderful", "moving", "brilliant"}),
+        ("A dull, stupid and boring film.", {"dull", "stupid", "boring"}),
+        ("I love this beautiful, funny movie", {"love", "beautiful", "funny"}),
+    ],
+)
+def test_several_reasons_come_first_though_none_is_missed_alone(real, text, words):
+    quick = flowcore.explain(real(catalogue.SST2), text, effort=0)
+    for result in (quick, quick.refine()):
+        assert {result.tokens[at] for at in np.argsort(-result.scores("evidence"))[:3]} == words
+    assert "back each other up" in captions.drivers(result, "evidence")
+
+
 def sentence(rng, planted, lengths=(5, 14)):
     words = rng.choice(FILLER.split(), rng.integers(*lengths)).tolist()
     if planted:
