@@ -135,7 +135,8 @@ def scale(found: Scored) -> str:
     if not found.values.any():
         return "Every score is 0."
     if found.signed:
-        sentence = f"{sides(found)} (full colour is {number(high, 3)}{found.unit})."
+        beyond = " or more" * bool(found.is_patch.any())
+        sentence = f"{sides(found)} (full colour is {number(high, 3)}{beyond}{found.unit})."
     elif f"{low:.6g}" == f"{high:.6g}":
         sentence = f"Everything that reaches the target ties, at {high:.3g}."
     else:

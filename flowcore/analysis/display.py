@@ -14,6 +14,8 @@ from flowcore.tokens import Unit, unit_scores, units
 
 # Full colour stands for at least this many noticeable changes, so that a trifle is drawn as one.
 FULL_COLOUR = 4
+# Signed patches past this quantile get full colour, or one outlier would leave the whole photo dark.
+BRIGHTEST_PATCHES = 0.97
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +41,10 @@ class Scored:
         """The ends of a colour scale. Patches have their own, being far smaller parts than words."""
         values = self.values[(self.is_patch == patches) & (np.arange(len(self.units)) != self.sink)]
         least = self.least_limit * (min(1, REGIONS / max(1, len(values))) if patches else 1)
-        high = float(abs(values).max(initial=least))
+        sizes = abs(values)
+        if patches and self.signed and len(values):
+            sizes = sizes.clip(max=np.quantile(sizes, BRIGHTEST_PATCHES) or None)
+        high = float(sizes.max(initial=least))
         # Scores that differ little would be one flat colour on a scale from 0.
         return -high if self.signed else float(values[values != 0].min(initial=high)), high
 

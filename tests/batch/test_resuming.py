@@ -1,5 +1,6 @@
 import errno
 import os
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -7,6 +8,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from flowcore import InputError, Settings
@@ -98,6 +100,15 @@ def test_other_terms_are_refused_by_name(bert, save_bert, rows, tmp_path):
         with pytest.raises(InputError, match=named):
             run_batch(model, given, out, job)
     assert contents(out) == before
+
+
+def test_a_version_1_folder_stays_whole_and_readable(bert, rows, tmp_path):
+    folder = shutil.copytree(Path(__file__).parents[1] / "fixtures" / "version1-batch", tmp_path / "results")
+    before = {path.name: path.read_bytes() for path in folder.iterdir()}
+    with pytest.raises(InputError, match=r"another version of flowcore.*use another folder"):
+        run_batch(bert, rows, folder)
+    assert {path.name: path.read_bytes() for path in folder.iterdir()} == before
+    assert pd.read_parquet(folder / "inputs.parquet").prediction.tolist() == ["POSITIVE", "NEGATIVE"]
 
 
 def test_results_of_other_code_are_refused(bert, rows, tmp_path, monkeypatch):
