@@ -135,16 +135,20 @@ def scale(found: Scored) -> str:
     if not found.values.any():
         return "Every score is 0."
     if found.signed:
-        beyond = " or more" * bool(found.is_patch.any())
-        sentence = f"{sides(found)} (full colour is {number(high, 3)}{beyond}{found.unit})."
+        full = "white is at least" if found.is_patch.any() else "full colour is"
+        sentence = f"{sides(found)} ({full} {number(high, 3)}{found.unit})."
     elif f"{low:.6g}" == f"{high:.6g}":
         sentence = f"Everything that reaches the target ties, at {high:.3g}."
     else:
         sentence = f"Stronger colour is a higher score ({low:.3g} to {high:.3g})."
     if found.outlined:
-        sentence += f" The check removed what is {'outlined' if found.is_patch.any() else 'underlined'}."
+        sentence += (
+            f" The first removal named above is {'outlined' if found.is_patch.any() else 'underlined'}."
+        )
     if found.is_patch.any() and not found.is_patch.all():
         sentence += " Words have their own scale."
+    if found.quoted:
+        sentence += " The answer's own words are off the scale."
     if found.sink is not None:
         sentence += (
             f" The first token, where spare attention goes, is off the scale at {found.values[0]:.3g}."
@@ -177,7 +181,8 @@ def part_shares(result: Explanation, method: str) -> str:
     for position in result.record.content:
         part = result.record.tokens[position].part
         totals[part] = totals.get(part, 0) + shares[position]
-    return " · ".join(f"{part} {percent(share)}" for part, share in totals.items()) if len(totals) > 1 else ""
+    named = " · ".join(f"{part} {share:.0%}" for part, share in totals.items())
+    return f"Share of the scores: {named}" * (len(totals) > 1)
 
 
 def provenance(result: Explanation) -> str:

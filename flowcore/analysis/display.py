@@ -32,6 +32,8 @@ class Scored:
     """What the scores move, if that is not a probability."""
     outlined: tuple[int, ...] = ()
     """Tokens that a sentence about these scores names without listing them."""
+    quoted: tuple[int, ...] = ()
+    """Units that the answer consists of. It cannot do without them, so they too lie off the scale."""
 
     @property
     def is_patch(self) -> np.ndarray:
@@ -39,7 +41,8 @@ class Scored:
 
     def limits(self, patches: bool) -> tuple[float, float]:
         """The ends of a colour scale. Patches have their own, being far smaller parts than words."""
-        values = self.values[(self.is_patch == patches) & (np.arange(len(self.units)) != self.sink)]
+        is_on_scale = [at != self.sink and at not in self.quoted for at in range(len(self.units))]
+        values = self.values[(self.is_patch == patches) & is_on_scale]
         least = self.least_limit * (min(1, REGIONS / max(1, len(values))) if patches else 1)
         sizes = abs(values)
         if patches and self.signed and len(values):
@@ -97,7 +100,8 @@ def scaled(result: Explanation, method: str, scores: np.ndarray, look: Look) -> 
         found = replace(found, of_value=answer_name(answer))
     if answer and applied.in_output_units:
         unit = " in log-odds" * answer.is_probability
-        found = replace(found, least_limit=FULL_COLOUR * answer.noticeable, unit=unit)
+        quoted = tuple(at for at, one in enumerate(shown) if set(one.positions) & set(result.record.quoted))
+        found = replace(found, least_limit=FULL_COLOUR * answer.noticeable, unit=unit, quoted=quoted)
     if applied.is_measured and result.attribution:
         found = replace(found, outlined=findings.outlined(result.record, result.attribution))
     return found

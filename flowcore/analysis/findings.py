@@ -7,7 +7,7 @@ from flowcore.methods.attribution import Attribution, Removal
 from flowcore.record import Answer, Record
 from flowcore.tokens import Token, units
 
-QUICK = "This is a quick estimate, not yet checked against the model."
+QUICK = "These scores are a quick estimate, not yet checked against the model."
 MOST_LISTED = 4
 NOUNS = {"text": "word", "patch": "region", "span": "span"}
 ORDINALS = ("first", "second", "third", "fourth", "fifth")
@@ -29,7 +29,10 @@ def summary(record: Record, attribution: Attribution) -> str:
         more = "".join(
             f" {without(other)}, it {_moves(answer, other.answer, start=False)}." for other in others
         )
-        return f"{without(first)}, {subject} {_moves(answer, first.answer)}.{more}"
+        apart = "Not only the answer's own words matter. " * bool(
+            record.quoted and first.positions[0] not in record.quoted
+        )
+        return f"{apart}{without(first)}, {subject} {_moves(answer, first.answer)}.{more}"
     if nothing_matters(answer, attribution):
         effect = _moves(answer, attribution.baseline)
         return f"Nothing here matters much. With the whole input removed, {subject} {effect}."
@@ -37,12 +40,13 @@ def summary(record: Record, attribution: Attribution) -> str:
     noun = NOUNS[kinds.pop()] if len(kinds) == 1 else "part"
     single = f"single {noun}" + " that was tried" * (not finding.exhaustive)
     if together := finding.together:
-        holds = answer.is_probability and together.answer.rejected == answer.rejected
-        effect = "makes the model much less sure" if holds else "changes the answer"
-        return (
-            f"No {single} decides it: the reasons back each other up. {without(together)}, "
-            f"the smallest set found that {effect}, {subject} {_moves(answer, together.answer)}."
+        backed, effect = (
+            f"No {single} decides it: the reasons back each other up.",
+            _moves(answer, together.answer),
         )
+        if answer.is_probability and together.answer.rejected == answer.rejected:
+            return f"{backed} Even w{without(together)[1:]}, {subject} only {effect}."
+        return f"{backed} {without(together)}, {subject} {effect}. No smaller set was found to do that."
     leans = answer.is_probability and attribution.baseline.rejected == answer.rejected
     blank = f": with no input at all, it gets {percent(attribution.baseline.value)}" * leans
     effect = _moves(answer, first.answer)
@@ -58,14 +62,14 @@ def balance(answer: Answer, attribution: Attribution) -> str:
     total, digits = attribution.scores.sum(), 4 if answer.is_probability else 5
 
     def amount(one: Answer) -> str:
-        return (
-            f"{one.output:z.2f} ({percent(one.value)})" if one.is_probability else number(one.value, digits)
-        )
+        if one.is_probability:
+            return f"{percent(one.value)} (log-odds {one.output:z.2f})"
+        return number(one.value, digits)
 
     added = f"{total:+z.2f}" if answer.is_probability else "+" * bool(total >= 0) + number(total)
-    start = "the log-odds are" if answer.is_probability else f"{answer_name(answer)} is"
+    start = f"{_subject(answer)} {'gets' if answer.is_probability else 'is'}"
     blank, whole = amount(attribution.baseline), amount(answer)
-    return f"With no input {start} {blank}. The scores add {added}, which makes {whole}."
+    return f"With no input, {start} {blank}. The scores add {added}, which makes {whole}."
 
 
 def outlined(record: Record, attribution: Attribution) -> tuple[int, ...]:
@@ -91,8 +95,8 @@ def removed_name(record: Record, attribution: Attribution, removal: Removal) -> 
         share = len(patches) / sum(token.kind == "patch" for token in record.tokens)
         scores = attribution.scores[patches]
         where = region([record.tokens[position] for position in patches], abs(scores))
-        which = "most for it" if scores.sum() > 0 else "most against it"
-        names.append(f"the {share:.0%} of the picture that speaks {which} (strongest at the {where})")
+        which = "highest" if scores.sum() > 0 else "lowest"
+        names.append(f"the {which}-scoring {share:.0%} of the picture (strongest at the {where})")
     if len(others) > MOST_LISTED:
         noun = NOUNS[others[0][1].kind]
         others.sort(key=lambda entry: -abs(attribution.scores[entry[0]]))

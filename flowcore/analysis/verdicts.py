@@ -41,15 +41,16 @@ def verdict(trust: Trust, method: str) -> Verdict:
         return Verdict("mixed", f"Cannot tell: {reason}.", agreement)
 
     grade: Grade
+    name = trust.titles[method]
     gained, possible = own.comprehensiveness - chance, best - chance
     if possible < 0.1 * best:
         grade, opening = "mixed", "Cannot tell, as no method beats chance here"
     elif gained >= 0.7 * possible:
-        grade, opening = "good", "It holds up on this input"
+        grade, opening = "good", f"{name} holds up on this input"
     elif gained >= 0.3 * possible:
-        grade, opening = "mixed", "Trust it only partly"
+        grade, opening = "mixed", f"{name} holds up only partly"
     else:
-        grade, opening = "poor", "Do not rely on it here"
+        grade, opening = "poor", f"{name} is not reliable here"
     amount = loss(trust, own.comprehensiveness)
     effect = f"what it highlights moves the output by {amount}"
     if trust.rejected:
@@ -57,7 +58,7 @@ def verdict(trust: Trust, method: str) -> Verdict:
     elif trust.is_probability:
         effect = f"what it highlights cuts the answer's probability by {amount} percentage points"
     brief = f"{opening}: removing {effect}, against {loss(trust, chance)} at random."
-    return Verdict(grade, brief, f" The best method here reaches {loss(trust, best)}.{agreement}")
+    return Verdict(grade, brief, f"{agreement} The best method here reaches {loss(trust, best)}.")
 
 
 def table(trust: Trust) -> tuple[tuple[str, ...], list[list[str]]]:
@@ -70,6 +71,11 @@ def table(trust: Trust) -> tuple[tuple[str, ...], list[list[str]]]:
         f"Sufficiency{unit}: {lost} with only those (lower is better)",
         "ρ with leave-one-out",
     )
+
+    def shown(amount: float) -> float:
+        """Methods that the table shows as equal keep their usual order."""
+        return float(loss(trust, amount).replace(",", ""))
+
     return header, [
         [
             trust.titles[method],
@@ -77,5 +83,7 @@ def table(trust: Trust) -> tuple[tuple[str, ...], list[list[str]]]:
             loss(trust, check.sufficiency),
             "" if check.correlation is None else f"{check.correlation:z.2f}",
         ]
-        for method, check in sorted(trust.checks.items(), key=lambda entry: -entry[1].comprehensiveness)
+        for method, check in sorted(
+            trust.checks.items(), key=lambda entry: -shown(entry[1].comprehensiveness)
+        )
     ]

@@ -80,7 +80,10 @@ def _drivers(result: Explanation) -> Slide:
     found = scored(result, method, look)
     figure = catalogue.score_figure(result, found, look, HEIGHT)
     title = f"{TITLES['drivers']}: {captions.title(result, method).lower()}"
-    return Slide(title, captions.drivers(result, method, look), text.coloured_text(result, found), figure)
+    words = text.coloured_text(result, found)
+    if words and found.signed:
+        words += f'<p class="flow-note">{escape(captions.scale(found))}</p>'
+    return Slide(title, captions.drivers(result, method, look), words, figure)
 
 
 def _route(result: Explanation) -> Slide:

@@ -136,7 +136,7 @@ def test_what_if_heads_and_the_trust_check(visit):
     says(page, "Layer 2, head 3:")
     tab(page, "Can I trust this?")
     press(page, "Run the check")
-    says(page, "It holds up on this input")
+    says(page, "Evidence holds up on this input")
 
 
 def test_bad_input_gets_a_sentence_and_keeps_what_was_typed(visit):

@@ -40,7 +40,7 @@ def test_reasons_too_many_for_any_subset_to_remove_still_share_the_answer():
     assert sorted(np.argsort(-result.scores("evidence"))[:6]) == reasons
     assert abs(np.delete(result.scores("evidence"), reasons)).max() < 0.3
     assert result.attribution.finding.together.positions == tuple(reasons)
-    assert "much less sure, YES falls from over 99.9% to 73%" in captions.drivers(result, "evidence")
+    assert "YES only falls from over 99.9% to 73%" in captions.drivers(result, "evidence")
 
 
 def test_where_nothing_matters_nothing_is_in_full_colour():

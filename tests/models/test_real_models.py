@@ -10,7 +10,8 @@ from PIL import Image
 
 import flowcore
 from flowcore import catalogue
-from flowcore.analysis import answers, heads, verdicts
+from flowcore.analysis import answers, captions, heads, verdicts
+from flowcore.analysis.display import scored
 from flowcore.paths import ASSETS
 from flowcore.ranking import rank_correlation, ranked
 
@@ -112,6 +113,8 @@ def test_an_answer_span(real):
     assert result.answer.label == "dawn" and [result.tokens[at] for at in result.targets] == ["dawn"]
     assert result.ask("noon").answer.value < 0.1 and result.ask("dawn", "noon").answer.value > 0.9
     assert result.without(result.targets.tolist()).value < 1e-6
+    found = scored(result, "evidence")
+    assert found.limits(False)[1] < found.values.max() / 2 and "off the scale" in captions.scale(found)
 
 
 def test_next_tokens_and_a_contrast(real):

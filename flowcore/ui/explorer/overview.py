@@ -13,6 +13,7 @@ from flowcore.ui import choices, parts
 from flowcore.ui.state import PageState
 
 LONGEST_LARGE_TEXT = 60
+SHARES = "Each is a share of that total, so removing one part alone can move the answer by more or less."
 
 
 def show(state: PageState, result: Explanation) -> None:
@@ -56,7 +57,7 @@ def _panel(result: Explanation, method: str, look: Look, large: bool) -> None:
         look,
         method,
         large,
-        captions.balance(result, method),
+        (balance := captions.balance(result, method)) and f"{balance} {SHARES}",
         captions.part_shares(result, method),
     )
 

@@ -68,6 +68,8 @@ def what_if(state: PageState, result: Explanation) -> None:
             f"for {phrases.answer_name(result.answer)}, "
             f"with {len(removed)} of {len(record.content)} tokens removed",
         )
+        if abs((now.output or 0) - (result.answer.output or 0)) < now.noticeable:
+            parts.note("That is a slight change.")
         if now.is_probability:
             parts.note(f"In log-odds, the unit of evidence: {result.answer.output:z.2f} → {now.output:z.2f}.")
         st.html(slides.chances(now))
