@@ -29,9 +29,8 @@ def summary(record: Record, attribution: Attribution) -> str:
         more = "".join(
             f" {without(other)}, it {_moves(answer, other.answer, start=False)}." for other in others
         )
-        apart = "Not only the answer's own words matter. " * bool(
-            record.quoted and first.positions[0] not in record.quoted
-        )
+        is_apart = bool(record.quoted) and first.positions[0] not in record.quoted
+        apart = "Not only the answer's own words matter. " * is_apart
         return f"{apart}{without(first)}, {subject} {_moves(answer, first.answer)}.{more}"
     if nothing_matters(answer, attribution):
         effect = _moves(answer, attribution.baseline)
@@ -40,13 +39,11 @@ def summary(record: Record, attribution: Attribution) -> str:
     noun = NOUNS[kinds.pop()] if len(kinds) == 1 else "part"
     single = f"single {noun}" + " that was tried" * (not finding.exhaustive)
     if together := finding.together:
-        backed, effect = (
-            f"No {single} decides it: the reasons back each other up.",
-            _moves(answer, together.answer),
-        )
+        backed = f"No {single} decides it: the reasons back each other up."
+        names, effect = removed_name(record, attribution, together), _moves(answer, together.answer)
         if answer.is_probability and together.answer.rejected == answer.rejected:
-            return f"{backed} Even w{without(together)[1:]}, {subject} only {effect}."
-        return f"{backed} {without(together)}, {subject} {effect}. No smaller set was found to do that."
+            return f"{backed} Even without {names}, {subject} only {effect}."
+        return f"{backed} Without {names}, {subject} {effect}. No smaller set was found to do that."
     leans = answer.is_probability and attribution.baseline.rejected == answer.rejected
     blank = f": with no input at all, it gets {percent(attribution.baseline.value)}" * leans
     effect = _moves(answer, first.answer)
