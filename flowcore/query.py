@@ -36,21 +36,15 @@ class Live(Protocol):
         """Run the model on the same input for another question."""
 
     def answers(self, removed: np.ndarray, hide: bool = False) -> list[Answer]:
-        """Rerun the model in its own precision. `hide` masks text from attention instead of deleting it."""
-
-    def rough_outputs(self, removed: np.ndarray) -> np.ndarray:
-        """[case]: the explained output, from reruns in `rough_precision`."""
+        """Rerun the model. `hide` masks text from attention instead of deleting it."""
 
     def guides(self, removed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """With patches removed: the rough outputs [case], and `Relevance.guides` as [case, guide, token]."""
+        """With patches removed: the outputs [case], and `Relevance.guides` as [case, guide, token]."""
 
     def attention_gradients(self) -> tuple[np.ndarray, np.ndarray]:
         """Gradient rollout, and the column sums of attention × gradient."""
 
     def integrated_gradients(self, steps: int) -> np.ndarray: ...
-
-    @property
-    def rough_precision(self) -> str: ...
 
     @property
     def cost(self) -> float:

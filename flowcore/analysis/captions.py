@@ -190,8 +190,7 @@ def provenance(result: Explanation) -> str:
     model = record.model + f", revision {record.revision}" * bool(record.revision)
     facts = [model + f", {record.precision}" * bool(record.precision), settings(result)]
     if measured := result.attribution:
-        rough = f", some in {measured.precision}" * (measured.precision != record.precision)
-        facts.append(f"evidence from {measured.reruns} rerun{'s' * (measured.reruns != 1)}{rough}")
+        facts.append(f"evidence from {measured.reruns} rerun{'s' * (measured.reruns != 1)}")
     return " · ".join(facts)
 
 

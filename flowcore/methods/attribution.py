@@ -11,7 +11,7 @@ from flowcore.record import Answer
 class Removal:
     positions: tuple[int, ...]
     answer: Answer
-    """What the model said without those tokens, in its own precision."""
+    """What the model said without those tokens."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,5 @@ class Attribution:
     effort: float
     reruns: int
     """How many the scores were fitted to."""
-    precision: str
-    """The lowest that any of those used."""
     finding: Finding | None
     """A quick estimate has none."""

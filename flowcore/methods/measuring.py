@@ -41,20 +41,17 @@ def checked_effort(effort: float) -> float:
 def attribute(record: Record, live: Live, effort: float) -> Attribution:
     if not len(record.content):  # a mask, with no words around it
         assert record.answer is not None
-        return Attribution(np.zeros(len(record.tokens)), record.answer, effort, 0, record.precision, None)
+        return Attribution(np.zeros(len(record.tokens)), record.answer, effort, 0, None)
     measurement = Measurement(record, live)
     measurement.remove_strongest(min(MOST_QUICK, int(QUICK_WORK // live.cost)))
-    finding, precision = None, record.precision
+    finding = None
     if effort > QUICK:
         measurement.refine(effort)
         finding = checking.find(
             measurement.answer, live, measurement.parts, measurement.scores(), measurement.seen, record.quoted
         )
-        precision = live.rough_precision if measurement.has_subsets else precision
     scores = measurement.parts.shared(measurement.scores())
-    return Attribution(
-        scores, measurement.baseline, effort, len(measurement.seen.falls) + 1, precision, finding
-    )
+    return Attribution(scores, measurement.baseline, effort, len(measurement.seen.falls) + 1, finding)
 
 
 class Measurement:
@@ -105,8 +102,7 @@ class Measurement:
         if is_covered:
             self._remove_alone(np.flatnonzero(self._untried()))
         if self._hidden():
-            only_one = self.parts.removing(~np.eye(len(self.parts), dtype=bool))
-            self.backing = self.live.rough_outputs(only_one) - (self.output - self.total)
+            self.backing = self._outputs(~np.eye(len(self.parts), dtype=bool)) - (self.output - self.total)
         for _ in range(LEADER_ROUNDS):
             self.remove_strongest(-(-affordable // LEADER_ROUNDS))
             self._remove_together(leader_subsets(self._pull(), round(effort * LEADER_SUBSETS), rng))
@@ -143,12 +139,11 @@ class Measurement:
 
     def _remove_alone(self, chosen: np.ndarray) -> None:
         removed = chosen[:, None] == np.arange(len(self.parts))
-        found = self.live.answers(self.parts.removing(removed))
-        self._observe(removed, np.array([answer.output for answer in found]))
+        self._observe(removed, self._outputs(removed))
 
     def _remove_together(self, removed: np.ndarray) -> None:
         if len(removed := self._new(removed)):
-            self._observe(removed, self.live.rough_outputs(self.parts.removing(removed)))
+            self._observe(removed, self._outputs(removed))
             self.has_subsets = True
 
     def _new(self, removed: np.ndarray) -> np.ndarray:
@@ -166,6 +161,9 @@ class Measurement:
             kept = np.concatenate([np.ones_like(removed[:1]), ~removed])[:, None]
             passes = fitting.unit_size(np.concatenate([self.guides[None], self.parts.totals(guides)]))
             self.guides = (passes * kept).sum(axis=0) / kept.sum(axis=0)
+
+    def _outputs(self, removed: np.ndarray) -> np.ndarray:
+        return np.array([answer.output for answer in self.live.answers(self.parts.removing(removed))])
 
     def _observe(self, removed: np.ndarray, outputs: np.ndarray) -> None:
         self.seen = fitting.Observations(

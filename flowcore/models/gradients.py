@@ -28,7 +28,7 @@ class Gradients(NamedTuple):
     """Embedding × gradient."""
 
 
-def forward(probe: Probe, keep: np.ndarray, rules: bool, rough: bool = False, layers: int = -1) -> Traced:
+def forward(probe: Probe, keep: np.ndarray, rules: bool) -> Traced:
     """`keep` is [token], and removes only what leaves its place. `rules` are AttnLRP's."""
     embeddings: list[torch.Tensor] = []
 
@@ -38,7 +38,7 @@ def forward(probe: Probe, keep: np.ndarray, rules: bool, rough: bool = False, la
 
     with ExitStack() as stack:
         stack.enter_context(_visiting(probe, start))
-        stack.enter_context(kernels.Kernels(rough, layers=layers))
+        stack.enter_context(kernels.Kernels())
         if rules and probe.head:
             stack.enter_context(lrp.relevance_rules(probe.module))
         return Traced(*_run(probe, keep, attention=True), embeddings)

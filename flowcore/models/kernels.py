@@ -1,7 +1,6 @@
 """Quicker linear layers, which are most of a transformer's time. The model itself is not changed.
 
 - On an x86 CPU, oneDNN multiplies up to twice as fast as torch's default library, in the same precision.
-- A rough pass multiplies in bfloat16, which is quicker again. Everything else stays in float32.
 - Rows that cannot differ, or that nothing will read, are not multiplied.
 """
 
@@ -12,15 +11,11 @@ from typing import Any, NamedTuple
 import torch
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
-from torch.utils.weak import WeakIdKeyDictionary
 
 # On a smaller matrix, choosing a kernel takes longer than the product.
 SMALLEST_WEIGHT = 2**16
 HAS_ONEDNN = torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()
-HAS_BFLOAT16 = HAS_ONEDNN and torch.cpu._is_avx512_bf16_supported()
 ATTENTION = (functional.scaled_dot_product_attention, functional.softmax)
-
-_halved = WeakIdKeyDictionary()
 
 
 class Rows(NamedTuple):
@@ -38,11 +33,9 @@ class Kernels(TorchFunctionMode):
     `rows` holds until the model has attended `layers` times, and `last_rows` from then on.
     """
 
-    def __init__(
-        self, rough: bool = False, rows: Rows | None = None, layers: int = -1, last_rows: Rows | None = None
-    ) -> None:
+    def __init__(self, rows: Rows | None = None, layers: int = -1, last_rows: Rows | None = None) -> None:
         super().__init__()
-        self.rough, self.rows, self.layers_left, self.last_rows = rough, rows, layers, last_rows
+        self.rows, self.layers_left, self.last_rows = rows, layers, last_rows
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
@@ -54,8 +47,7 @@ class Kernels(TorchFunctionMode):
         if func in ATTENTION and args and args[0].ndim == 4:
             self.layers_left -= 1
             if self.layers_left == 0:
-                # The output's own logits can be too large for bfloat16 to tell apart.
-                self.rough, self.rows = False, self.last_rows or self.rows
+                self.rows = self.last_rows or self.rows
         return func(*args, **(kwargs or {}))
 
     def _linear(
@@ -76,8 +68,7 @@ class Kernels(TorchFunctionMode):
             and weight.dtype == torch.float32
             and weight.numel() >= SMALLEST_WEIGHT
         ):
-            matrix = _in_bfloat16(weight) if self.rough else weight
-            found = _Product.apply(given, matrix.T if transposed else matrix, bias)
+            found = _Product.apply(given, weight.T if transposed else weight, bias)
         else:
             found = functional.linear(given, weight.T if transposed else weight, bias)
         return found.index_select(0, rows.stand_ins.ravel()).view(*x.shape[:-1], -1) if rows else found
@@ -95,23 +86,7 @@ class _Product(torch.autograd.Function):
 
 
 def _product(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
-    bias = None if bias is None else bias.to(weight.dtype)
-    return torch.ops.mkldnn._linear_pointwise(x.to(weight.dtype), weight, bias, "none", [], "").float()
-
-
-def _in_bfloat16(weight: torch.Tensor) -> torch.Tensor:
-    """A copy that lives as long as the weight, and follows any training of it."""
-    version, copy = _halved.get(weight, (None, None))
-    if version != weight._version:
-        _halved[weight] = _, copy = weight._version, weight.detach().bfloat16()
-    return copy
-
-
-def can_be_rough(model: Any) -> bool:
-    """Whether a rough pass would differ from an exact one, and be quicker."""
-    width = getattr(model.config.get_text_config(), "hidden_size", 0)
-    is_plain = model.device.type == "cpu" and model.dtype == torch.float32
-    return HAS_BFLOAT16 and is_plain and width**2 >= SMALLEST_WEIGHT
+    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from flowcore.errors import InputError
-from flowcore.models import kernels, memory
+from flowcore.models import memory
 from flowcore.models.heads import Head
 from flowcore.models.turns import MODEL_TURNS
 from flowcore.query import Query, Question
@@ -34,9 +34,7 @@ class Model:
 
     @property
     def nbytes(self) -> int:
-        """With room for the copy of its weights that rough reruns use."""
-        has_copy = kernels.can_be_rough(self.module)
-        return self.module.get_memory_footprint() * (2 + has_copy) // 2
+        return self.module.get_memory_footprint()
 
     def __repr__(self) -> str:
         return f"Model({self.name!r}, {self.family.description})"

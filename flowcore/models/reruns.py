@@ -1,7 +1,7 @@
 """One input and one question on a loaded model, rerun with parts removed. No case is run twice.
 
-Larger jobs take shortcuts: fused attention, a decoder's shared prefixes, a last layer for the read tokens
-only, and for rough outputs bfloat16. A shortcut is used only if it reproduces the whole input's output.
+Larger jobs take shortcuts: fused attention, a decoder's shared prefixes, and a last layer for the read
+tokens only. They are used only if they reproduce the whole input's output.
 """
 
 import math
@@ -24,8 +24,8 @@ from flowcore.record import Answer, Record
 
 # Fewer reruns than this would not repay the pass that tests the shortcuts.
 FEWEST_FOR_SHORTCUTS = 8
-# How far the whole input's output may move, as shares of a noticeable change.
-EXACT_TOLERANCE, ROUGH_TOLERANCE = 0.002, 0.2
+# How far the whole input's output may move, as a share of a noticeable change.
+TOLERANCE = 0.002
 
 
 class Reruns:
@@ -36,10 +36,9 @@ class Reruns:
         self._whole, self._layers = record.answer, record.layers
         self._is_one_stack = record.attention.idle is None
         self._is_causal = record.causal and self._is_one_stack
-        self._exact: dict[tuple[bytes, bool], Answer] = {}
-        self._rough: dict[tuple[bytes, bool], Answer] = {}
+        self._known: dict[tuple[bytes, bool], Answer] = {}
         if record.answer:
-            self._exact[_key(np.zeros(len(record.tokens), bool), False)] = record.answer
+            self._known[_key(np.zeros(len(record.tokens), bool), False)] = record.answer
 
     @classmethod
     def start(cls, unaimed: Probe, question: Question) -> tuple[Record, Self]:
@@ -48,19 +47,6 @@ class Reruns:
 
     def ask(self, question: Question) -> tuple[Record, Self]:
         return self.start(self._unaimed, question)
-
-    def answers(self, removed: np.ndarray, hide: bool = False) -> list[Answer]:
-        return self._cached(self._exact, removed, hide, rough=False)
-
-    def rough_outputs(self, removed: np.ndarray) -> np.ndarray:
-        found = (
-            self._cached(self._rough, removed, False, True) if self._may_be_rough else self.answers(removed)
-        )
-        return np.array([answer.output for answer in found])
-
-    @property
-    def rough_precision(self) -> str:
-        return "bfloat16" if self._may_be_rough else str(self.probe.module.dtype).removeprefix("torch.")
 
     @cached_property
     def cost(self) -> float:
@@ -74,11 +60,11 @@ class Reruns:
         return float(max(weights - tables, 1) * len(self.probe.tokens))
 
     def guides(self, removed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        outputs, found, rough = [], [], self._may_be_rough
+        outputs, found = [], []
         for done, row in enumerate(removed):
             report(f"Taking gradients with parts removed: {done} of {len(removed)}", done / len(removed))
             with self._turn():
-                traced = gradients.forward(self.probe, ~row, True, rough, self._layers)
+                traced = gradients.forward(self.probe, ~row, rules=True)
                 outputs.append(self._read(traced.outputs.detach())[0].output)
                 slopes = gradients.backward(self.probe, traced)
             found.append(gradients.guides(self.probe, slopes) if slopes else np.zeros((3, len(row))))
@@ -106,41 +92,28 @@ class Reruns:
 
     @cached_property
     def _may_take_shortcuts(self) -> bool:
-        return self._reproduces(EXACT_TOLERANCE, rough=False, shortcuts=True)
-
-    @cached_property
-    def _may_be_rough(self) -> bool:
-        return kernels.can_be_rough(self.probe.module) and self._reproduces(
-            ROUGH_TOLERANCE, rough=True, shortcuts=self._may_take_shortcuts
-        )
-
-    def _reproduces(self, tolerance: float, rough: bool, shortcuts: bool) -> bool:
         assert self._whole is not None and self._whole.output is not None
-        [found] = self._run(np.zeros((1, len(self.probe.tokens)), bool), False, rough, shortcuts)
-        return math.isclose(
-            found.output or 0, self._whole.output, rel_tol=0, abs_tol=tolerance * self._whole.noticeable
-        )
+        [found] = self._run(np.zeros((1, len(self.probe.tokens)), bool), hide=False, shortcuts=True)
+        return abs((found.output or 0) - self._whole.output) <= TOLERANCE * self._whole.noticeable
 
-    def _cached(
-        self, cache: dict[tuple[bytes, bool], Answer], removed: np.ndarray, hide: bool, rough: bool
-    ) -> list[Answer]:
+    def answers(self, removed: np.ndarray, hide: bool = False) -> list[Answer]:
         # With every token hidden, attention would have nowhere to go.
         keys = [_key(row, hide and row.any() and not row.all()) for row in removed]
-        missing = {key: row for key, row in zip(keys, removed, strict=True) if key not in cache}
-        shortcuts = (len(missing) >= FEWEST_FOR_SHORTCUTS or rough) and not hide and self._may_take_shortcuts
+        missing = {key: row for key, row in zip(keys, removed, strict=True) if key not in self._known}
+        shortcuts = len(missing) >= FEWEST_FOR_SHORTCUTS and not hide and self._may_take_shortcuts
         names, rows, done = list(missing), np.array(list(missing.values())), 0
         lengths = np.array([self.probe.present(~row[None], key[1]).sum() for key, row in missing.items()])
         kinds = [(True,) if key[1] else (False, *self.probe.batch_key(~row)) for key, row in missing.items()]
         for batch in batching.batches(lengths, kinds.__getitem__):
             report(f"Rerunning the model with parts removed: {done} of {len(names)}", done / len(names))
-            found = self._run(rows[batch], names[batch[0]][1], rough, shortcuts)
+            found = self._run(rows[batch], names[batch[0]][1], shortcuts)
             if not all(math.isfinite(answer.output or 0) for answer in found):
                 raise ModelError(f"{self.probe.model.name} overflowed in a rerun; load it in float32.")
-            cache.update(zip((names[case] for case in batch), found, strict=True))
+            self._known.update(zip((names[case] for case in batch), found, strict=True))
             done += len(batch)
-        return [cache[key] for key in keys]
+        return [self._known[key] for key in keys]
 
-    def _run(self, removed: np.ndarray, hide: bool, rough: bool, shortcuts: bool) -> list[Answer]:
+    def _run(self, removed: np.ndarray, hide: bool, shortcuts: bool) -> list[Answer]:
         probe, keep, device = self.probe, ~removed, self.probe.module.device
         rows = last_rows = None
         if shortcuts and self._is_one_stack:
@@ -152,7 +125,7 @@ class Reruns:
             with ExitStack() as stack:
                 if shortcuts:
                     stack.enter_context(kernels.fused_attention(probe.module))
-                stack.enter_context(kernels.Kernels(rough, rows, self._layers, last_rows))
+                stack.enter_context(kernels.Kernels(rows, self._layers, last_rows))
                 outputs = probe.run(torch.as_tensor(keep, device=device), hide=hide).outputs
             return self._read(outputs)
 

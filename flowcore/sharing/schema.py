@@ -94,7 +94,6 @@ ATTRIBUTION = Fields(
     baseline=ANSWER,
     effort=NUMBER,
     reruns=COUNT,
-    precision=TEXT,
     finding=Maybe(
         Fields(Finding, alone=Many(REMOVAL), decisive=FLAG, exhaustive=FLAG, together=Maybe(REMOVAL))
     ),

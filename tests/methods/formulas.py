@@ -9,7 +9,7 @@ from flowcore.record import Answer
 
 
 class Formula:
-    cost, rough_precision = 1e6, "float32"
+    cost = 1e6
 
     def __init__(self, function, is_probability):
         self.function, self.is_probability, self.cases = function, is_probability, set()
@@ -17,9 +17,6 @@ class Formula:
     def answers(self, removed, hide=False):
         self.cases |= {row.tobytes() for row in removed}
         return [self.answer(float(self.function(~row))) for row in removed]
-
-    def rough_outputs(self, removed):
-        return np.array([answer.output for answer in self.answers(removed)])
 
     def answer(self, output):
         if self.is_probability:

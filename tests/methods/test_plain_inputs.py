@@ -6,7 +6,6 @@ import torch
 import transformers
 
 import flowcore
-from benchmarks.precision import bfloat16
 from flowcore import catalogue
 from flowcore.analysis import captions, verdicts
 from flowcore.analysis.display import scored
@@ -131,26 +130,6 @@ def test_on_a_reranker_a_word_whose_removal_raises_the_score_is_negative(real):
     at = result.tokens.index("bicycles")
     assert rise > 1 and result.scores("occlusion")[at] == pytest.approx(-rise, abs=1e-3)
     assert result.scores("evidence").argmin() == at
-
-
-@pytest.mark.parametrize(
-    ("name", "text"),
-    [
-        (catalogue.SST2, "A thin plot, saved by wonderful acting and a moving ending."),
-        (catalogue.GPT2, "The Eiffel Tower is in the city of"),
-        (catalogue.PYTHIA, "The capital of France is"),
-    ],
-)
-def test_bfloat16_changes_no_conclusion(real, name, text):
-    with bfloat16(True):
-        usual = flowcore.explain(real(name), text)
-    with bfloat16(False):
-        exact = flowcore.explain(real(name), text)
-    # Pythia's activations are too large for it, which the test on the whole input finds out.
-    assert usual.attribution.precision == ("float32" if name == catalogue.PYTHIA else "bfloat16")
-    assert exact.attribution.precision == "float32"
-    assert captions.drivers(usual, "evidence") == captions.drivers(exact, "evidence")
-    np.testing.assert_allclose(usual.scores("evidence"), exact.scores("evidence"), atol=0.1)
 
 
 @pytest.mark.parametrize(("name", "text"), [(catalogue.GPT2, "Hello"), (catalogue.BERT, "[MASK]")])
