@@ -100,7 +100,7 @@ class Work(NamedTuple):
 
 WORKS = {
     "text": Work(catalogue.SST2, reviews, 150),
-    "peers": Work(catalogue.SST2, reviews, 60, peers=True, skipped=tuple(methods.METHODS)[1:]),
+    "peers": Work(catalogue.SST2, reviews, 40, peers=True, skipped=tuple(methods.METHODS)[1:]),
     "long": Work(catalogue.SST2, long_reviews, 6),
     "generation": Work(catalogue.GPT2, prompts, 60, top_three=True),
     "image": Work(catalogue.VIT, photos, 24, skipped=("occlusion", "integrated-gradients")),

@@ -67,19 +67,22 @@ class Measurement:
         self.seen = fitting.Observations(np.zeros((0, count), bool), np.zeros(0))
         self.has_subsets, self.has_guides = False, guides is not None
         self.is_guided, self.backing = np.zeros(count, bool), self.guides[0]
+        # What any patch costs. Left to the guides to explain, a negative cost would turn them upside down.
+        self.patch_fall = 0.0
         self.likeness = np.eye(count)
         distances = ((self.parts.cells[:, None] - self.parts.cells) ** 2).sum(axis=2)
         self.likeness[np.ix_(self.parts.is_patch, self.parts.is_patch)] = np.exp(-distances / 2)
 
     def scores(self) -> np.ndarray:
         """[part]"""
-        prior = np.zeros(len(self.parts))
+        prior = self.patch_fall * self.parts.is_patch
         if not self.has_subsets:  # so few reruns say nothing of most parts
             prior = self.guides[0] * abs(self.total) / (abs(self.guides[0]).sum() or 1)
         effects = fitting.effects(self.guides, prior, self.likeness, self.seen)
         if self.has_guides and self.is_guided.any():
-            size = GUIDE_WEIGHT * np.sqrt(np.mean(effects[self.is_guided] ** 2))
-            effects[self.is_guided] += size * fitting.unit_size(self.guides[0, self.is_guided])
+            size = GUIDE_WEIGHT * np.sqrt(np.mean((effects - prior)[self.is_guided] ** 2))
+            guide = self.guides[0] - np.where(self.parts.is_patch, self._patch_mean(self.guides[0]), 0)
+            effects[self.is_guided] += size * fitting.unit_size(guide[self.is_guided])
         alone, noticeable = self.seen.alone, self.answer.noticeable
         if hidden := self._hidden():
             backing = np.maximum(np.sign(hidden) * self.backing, 0)
@@ -99,6 +102,8 @@ class Measurement:
             with_gradients = round(effort * GRADIENT_PASSES) * is_patch
             self._remove_with_gradients(removed[:with_gradients])
             self._remove_together(removed[with_gradients:])
+        if patches := self.seen.removed[:, self.parts.is_patch].sum():
+            self.patch_fall = self.seen.falls[self.seen.removed @ self.parts.is_patch].sum() / patches
         if is_covered:
             self._remove_alone(np.flatnonzero(self._untried()))
         if self._hidden():
@@ -114,6 +119,9 @@ class Measurement:
         strength = abs(self.scores()) if self.has_subsets else abs(fitting.unit_size(self.guides)).sum(axis=0)
         order = np.argsort(-strength, kind="stable")
         self._remove_alone(order[self._untried()[order]][:count])
+
+    def _patch_mean(self, values: np.ndarray) -> float:
+        return float(values @ self.parts.is_patch / max(1, self.parts.is_patch.sum()))
 
     def _reach(self, *also: float) -> float:
         return float(np.ptp([0, *self.seen.falls, *also]))
