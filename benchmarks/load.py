@@ -102,7 +102,7 @@ async def measure(app: App, clients: int, waves: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--clients", type=int, default=30)
-    parser.add_argument("--waves", type=int, default=5, help=f"at most {len(SENTENCES)} requests are made")
+    parser.add_argument("--waves", type=int, default=3, help=f"at most {len(SENTENCES)} requests are made")
     options = parser.parse_args()
     print(machine())
     with running_app() as app:

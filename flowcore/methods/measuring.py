@@ -43,7 +43,6 @@ def attribute(record: Record, live: Live, effort: float) -> Attribution:
         assert record.answer is not None
         return Attribution(np.zeros(len(record.tokens)), record.answer, effort, 0, None)
     measurement = Measurement(record, live)
-    measurement.remove_strongest(min(MOST_QUICK, int(QUICK_WORK // live.cost)))
     finding = None
     if effort > QUICK:
         measurement.refine(effort)
@@ -60,8 +59,6 @@ class Measurement:
         self.live, self.answer, self.output = live, record.answer, record.answer.output
         self.parts = parts.words(record)
         count = len(self.parts)
-        [self.baseline] = live.answers(self.parts.removing(np.ones((1, count), bool)))
-        self.total = self.output - (self.baseline.output or 0)
         guides = record.relevance.guides if record.relevance else None
         self.guides = np.ones((1, count)) if guides is None else self.parts.totals(guides)
         self.seen = fitting.Observations(np.zeros((0, count), bool), np.zeros(0))
@@ -72,6 +69,12 @@ class Measurement:
         self.likeness = np.eye(count)
         distances = ((self.parts.cells[:, None] - self.parts.cells) ** 2).sum(axis=2)
         self.likeness[np.ix_(self.parts.is_patch, self.parts.is_patch)] = np.exp(-distances / 2)
+        # One batch for the baseline and the first removals, since the first picture waits for it.
+        likeliest = self._strongest(min(MOST_QUICK, int(QUICK_WORK // live.cost)))
+        removed = np.vstack([np.ones(count, bool), np.eye(count, dtype=bool)[likeliest]])
+        self.baseline = live.answers(self.parts.removing(removed))[0]
+        self.total = self.output - (self.baseline.output or 0)
+        self._remove_alone(likeliest)
 
     def scores(self) -> np.ndarray:
         """[part]"""
@@ -109,16 +112,16 @@ class Measurement:
         if self._hidden():
             self.backing = self._outputs(~np.eye(len(self.parts), dtype=bool)) - (self.output - self.total)
         for _ in range(LEADER_ROUNDS):
-            self.remove_strongest(-(-affordable // LEADER_ROUNDS))
+            self._remove_alone(self._strongest(-(-affordable // LEADER_ROUNDS)))
             self._remove_together(leader_subsets(self._pull(), round(effort * LEADER_SUBSETS), rng))
         # The leaders can change with each rerun, and no leader may go untried.
         while len(leaders := [at for at in self._leaders() if self._untried()[at]]):
             self._remove_alone(np.array(leaders))
 
-    def remove_strongest(self, count: int) -> None:
+    def _strongest(self, count: int) -> np.ndarray:
         strength = abs(self.scores()) if self.has_subsets else abs(fitting.unit_size(self.guides)).sum(axis=0)
         order = np.argsort(-strength, kind="stable")
-        self._remove_alone(order[self._untried()[order]][:count])
+        return order[self._untried()[order]][:count]
 
     def _patch_mean(self, values: np.ndarray) -> float:
         return float(values @ self.parts.is_patch / max(1, self.parts.is_patch.sum()))

@@ -89,7 +89,7 @@ def test_bad_input_is_refused_with_the_reason(tiny, name, arguments, reason):
 def test_six_hundred_words_are_refused_by_a_short_model_and_read_whole_by_a_longer_one(real, tiny):
     with pytest.raises(InputError, match=r"602 tokens and the limit for .* is 512; shorten it by 90"):
         flowcore.explain(real(catalogue.SST2), "word " * 600)
-    result = flowcore.explain(tiny("llama"), " ".join("a" * 600))
+    result = flowcore.explain(tiny("llama"), " ".join("a" * 600), effort=0)
     assert len(result.tokens) == 1199 and result.scores("rollout").sum() == pytest.approx(1)
 
 
