@@ -12,11 +12,15 @@ import numpy as np
 
 from benchmarks.load import SENTENCES
 from benchmarks.reporting import machine, table
-from benchmarks.serving import DRAWN, aim, open_browser, running_app, settle
+from benchmarks.serving import aim, open_browser, running_app, settle
 from flowcore.paths import ASSETS
 
 REPEATS = 5
 PHOTOS = ("cat", "coffee", "rocket", "astronaut", "cat-and-coffee")
+# Until a run ends, the figures that it replaced stay in the page, hidden.
+DRAWN = """[...document.querySelectorAll(".stPlotlyChart, [data-testid=stSkeleton]")]
+    .filter((chart) => chart.offsetHeight)
+    .every((chart) => chart.querySelector(".main-svg") && !chart.closest("[data-stale=true]"))"""
 
 
 def seconds(page: Any, action: Callable[[], Any], shown: str) -> tuple[float, float]:

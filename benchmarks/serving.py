@@ -14,11 +14,10 @@ from typing import Any, NamedTuple
 from flowcore.paths import APP_FOLDER
 
 START_SECONDS = 120
-DRAWN = """!document.querySelector("[data-testid=stSkeleton], [data-stale=true]")
-    && [...document.querySelectorAll(".stPlotlyChart")].every((chart) => chart.querySelector(".main-svg"))"""
-SETTLED = f"""() => document.querySelector("[data-test-script-state=notRunning]")
+SETTLED = """() => document.querySelector("[data-test-script-state=notRunning]")
     && document.querySelector(".flow-headline, .flow-callout, .flow-lead")
-    && !document.querySelector(".st-key-measuring") && {DRAWN}"""
+    && !document.querySelector(".st-key-measuring, [data-testid=stSkeleton], [data-stale=true]")
+    && [...document.querySelectorAll(".stPlotlyChart")].every((chart) => chart.querySelector(".main-svg"))"""
 
 
 class App(NamedTuple):
