@@ -18,9 +18,10 @@ import numpy as np
 import flowcore
 from benchmarks.measures import Measures, measure
 from benchmarks.reporting import machine, table
-from flowcore import catalogue, methods
+from flowcore import methods
+from flowcore.core.ranking import estimate
 from flowcore.inputs.datasets import read_dataset
-from flowcore.ranking import estimate
+from flowcore.models import catalogue
 
 Inputs = Iterator[dict[str, Any]]
 QUICK = "quick"

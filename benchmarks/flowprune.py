@@ -11,11 +11,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks.reporting import machine, table
-from flowcore import catalogue
 from flowcore.batch import Job, Summary, pruned_name, run_batch
+from flowcore.core.ranking import Estimate
 from flowcore.engine.prune import DEFAULT_THRESHOLD
 from flowcore.inputs.datasets import Row, read_dataset
-from flowcore.ranking import Estimate
+from flowcore.models import catalogue
 
 SMOLLM_LAYERS, KEPT_LAYERS = 30, (24, 15, 9, 3)
 THRESHOLDS = (1e-4, 1e-3, 1e-2, 3e-2)

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from flowcore import Explanation
+from flowcore.core.ranking import rank_correlation, ranked
 from flowcore.methods import parts
-from flowcore.ranking import rank_correlation, ranked
 
 TEXT_SUBSETS, TEXT_KEPT = 48, (0.5, 0.9)
 PHOTO_SUBSETS, PHOTO_KEPT = 24, (0.6, 0.6)

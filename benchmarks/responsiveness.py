@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.load import SENTENCES
 from benchmarks.reporting import machine, table
 from benchmarks.serving import aim, open_browser, running_app, settle
-from flowcore.paths import ASSETS
+from flowcore.core.paths import ASSETS
 
 REPEATS = 5
 PHOTOS = ("cat", "coffee", "rocket", "astronaut", "cat-and-coffee")

@@ -5,7 +5,7 @@ python -m benchmarks.screenshots
 
 from benchmarks.responsiveness import opened
 from benchmarks.serving import open_browser, running_app
-from flowcore.paths import APP_FOLDER
+from flowcore.core.paths import APP_FOLDER
 
 PICTURES = {"text": "text", "image": "image", "present": "text?slide=3"}
 

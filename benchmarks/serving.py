@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from flowcore.paths import APP_FOLDER
+from flowcore.core.paths import APP_FOLDER
 
 START_SECONDS = 120
 SETTLED = """() => document.querySelector("[data-test-script-state=notRunning]")

@@ -23,13 +23,14 @@ from ortools.graph.python import max_flow
 
 import flowcore
 from benchmarks.reporting import machine, table
-from flowcore import Network, catalogue
+from flowcore import Network
 from flowcore.analysis.pruning import timed
+from flowcore.core.paths import APP_FOLDER, ASSETS
 from flowcore.engine.pair import FlowGraph
 from flowcore.engine.solve import Solver
 from flowcore.methods import networks
-from flowcore.methods.evidence import evidence_network
-from flowcore.paths import APP_FOLDER, ASSETS
+from flowcore.methods.builtin.evidence import evidence_network
+from flowcore.models import catalogue
 from flowcore.record import FOR
 
 REPEATS, PEER_PAIRS = 5, 12

@@ -9,18 +9,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from flowcore.core.tokens import given_tokens
 from flowcore.engine.network import as_array, layer_heads, layer_range
 from flowcore.errors import InputError
 from flowcore.explanation import Explanation
 from flowcore.inputs.archives import read_arrays
 from flowcore.limits import MAX_TOKENS
-from flowcore.methods import ATTENTION_GRADIENTS, checked_methods, measuring
+from flowcore.methods import ATTENTION_GRADIENTS, checked_methods
+from flowcore.methods.ablation import measuring
 from flowcore.methods.method import Method, Stored
 from flowcore.methods.settings import Settings
-from flowcore.query import Query, Question
+from flowcore.models.reduction import AttentionReducer, GradientReducer, plain_places
+from flowcore.models.request import Query, Question
 from flowcore.record import Record
-from flowcore.reduction import AttentionReducer, GradientReducer, plain_places
-from flowcore.tokens import given_tokens
 
 if TYPE_CHECKING:
     from flowcore.models.probe import Model

@@ -10,18 +10,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from flowcore import methods
-from flowcore.analysis.look import Display
+from flowcore.analysis.display import Display
 from flowcore.analysis.trust import CURVE, SCORED, Trust, check
+from flowcore.core.lock import patiently
 from flowcore.engine.network import as_array
 from flowcore.engine.pair import PairFlow
 from flowcore.engine.routing import route
 from flowcore.engine.solve import Flows
 from flowcore.errors import InputError
-from flowcore.methods import attention, measuring
+from flowcore.methods.ablation import measuring
+from flowcore.methods.builtin import attention
 from flowcore.methods.method import Method, Stored
 from flowcore.methods.run import Run
-from flowcore.models.turns import patiently
-from flowcore.query import Question
+from flowcore.models.request import Question
 from flowcore.record import FOR, Answer
 
 if TYPE_CHECKING:
@@ -175,8 +176,8 @@ class Explanation(Run):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file that `flowcore.load` reopens with no model."""
+        from flowcore.core.writing import write_whole
         from flowcore.sharing.storage import to_bytes
-        from flowcore.sharing.writing import write_whole
 
         write_whole(path, to_bytes(self))
 

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from flowcore.core.tokens import Token
 from flowcore.errors import InputError
-from flowcore.tokens import Token
 
 FOR, AGAINST = 0, 1
 # In log-odds: from 50% to 62%, or from 90% to 94%.

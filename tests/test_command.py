@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 
 import flowcore
-from flowcore import catalogue, cli
+from flowcore import cli
+from flowcore.models import catalogue
 from tests.tiny_models import PHOTO
 
 ROOT = Path(__file__).parents[1]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from flowcore.ranking import estimate, first_divergence, rank_correlation, ranked, tied, top_overlap
+from flowcore.core.ranking import estimate, first_divergence, rank_correlation, ranked, tied, top_overlap
 
 
 def test_rounding_does_not_break_a_tie():

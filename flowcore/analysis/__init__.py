@@ -1,1 +1,1 @@
-"""What can be computed from a record: scores, checks, heads, comparisons and their captions."""
+"""What can be computed from scores: the trust check, FlowPrune's measures, heads and comparisons."""

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from flowcore.core.progress import listening, report
 from flowcore.errors import InputError
 from flowcore.explanation import Explanation
-from flowcore.methods.measuring import QUICK
-from flowcore.progress import listening, report
+from flowcore.methods.ablation.measuring import QUICK
 
 
 class AnswerMap(NamedTuple):

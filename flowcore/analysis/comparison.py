@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flowcore.analysis.display import scored
 from flowcore.explanation import Explanation
+from flowcore.figures.scales import scored
 
 
 class Row(NamedTuple):

@@ -6,14 +6,14 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from flowcore.core.progress import report
+from flowcore.core.ranking import first_divergence, ranked, tied, top_overlap
 from flowcore.engine.network import Network
 from flowcore.engine.pair import FlowGraph
 from flowcore.engine.prune import drop_weak_edges, layer_votes, prune
 from flowcore.engine.routing import route
 from flowcore.explanation import Explanation
 from flowcore.methods import networks
-from flowcore.progress import report
-from flowcore.ranking import first_divergence, ranked, tied, top_overlap
 
 Result = TypeVar("Result")
 CUT_SOURCES = 24

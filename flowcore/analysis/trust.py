@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from flowcore.core.ranking import rank_correlation, ranked
 from flowcore.errors import InputError
 from flowcore.methods import LEAVE_ONE_OUT, RANDOM, parts
-from flowcore.methods.baselines import leave_one_out
+from flowcore.methods.builtin.baselines import leave_one_out
 from flowcore.methods.method import Method
 from flowcore.methods.run import Run
-from flowcore.ranking import rank_correlation, ranked
 from flowcore.record import Record
 
 SCORED = (0.1, 0.2, 0.5)

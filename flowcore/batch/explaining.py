@@ -9,17 +9,17 @@ import unicodedata
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from flowcore.analysis import captions
-from flowcore.analysis.display import scored
 from flowcore.api import explain
 from flowcore.batch import measuring
 from flowcore.batch.job import Job, Outcome
 from flowcore.errors import FlowcoreError, InputError
 from flowcore.explanation import Explanation
+from flowcore.figures import captions
+from flowcore.figures.scales import scored
 from flowcore.inputs.files import read_bytes
 from flowcore.methods import EVIDENCE
-from flowcore.methods.measuring import QUICK
-from flowcore.query import Query
+from flowcore.methods.ablation.measuring import QUICK
+from flowcore.models.request import Query
 
 if TYPE_CHECKING:
     from flowcore.inputs.datasets import Row

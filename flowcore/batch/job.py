@@ -7,7 +7,8 @@ from typing import Any
 from flowcore.batch.identity import describe_method
 from flowcore.engine.prune import DEFAULT_THRESHOLD
 from flowcore.errors import InputError
-from flowcore.methods import checked_methods, measuring
+from flowcore.methods import checked_methods
+from flowcore.methods.ablation import measuring
 from flowcore.methods.method import Method
 from flowcore.methods.settings import Settings
 

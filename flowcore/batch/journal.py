@@ -17,8 +17,8 @@ from typing import Any
 
 from flowcore.batch.identity import CODE, differences
 from flowcore.batch.job import Outcome
+from flowcore.core.writing import write_whole
 from flowcore.errors import InputError
-from flowcore.sharing.writing import write_whole
 
 FILE = "flowcore-batch.sqlite"
 OUTPUTS = (

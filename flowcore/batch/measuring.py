@@ -6,10 +6,10 @@ import numpy as np
 
 from flowcore.analysis import pruning
 from flowcore.batch.job import Job
+from flowcore.core.ranking import TIE_TOLERANCE, tied
 from flowcore.engine.prune import drop_weak_edges
 from flowcore.explanation import Explanation
 from flowcore.methods import networks
-from flowcore.ranking import TIE_TOLERANCE, tied
 
 Measures = Iterator[tuple[str, str, float]]
 FAITHFULNESS = ("comprehensiveness", "sufficiency", "top_few", "correlation")

@@ -18,8 +18,8 @@ from flowcore.batch.identity import Identity, identify
 from flowcore.batch.job import Job, Outcome
 from flowcore.batch.journal import Journal, open_journal
 from flowcore.batch.summary import Summary, summarise
+from flowcore.core.progress import listening
 from flowcore.errors import InputError
-from flowcore.progress import listening
 
 if TYPE_CHECKING:
     from flowcore.inputs.datasets import Row

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from flowcore.core.ranking import Estimate, estimate
 from flowcore.errors import InputError
-from flowcore.ranking import Estimate, estimate
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from flowcore.batch.statistics import KEYS, estimates
-from flowcore.ranking import Estimate, estimate
-from flowcore.sharing.tables import printable
+from flowcore.core.ranking import Estimate, estimate
+from flowcore.core.terminal import printable
 
 if TYPE_CHECKING:
     import pandas as pd

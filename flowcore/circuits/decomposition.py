@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from flowcore.cache import ByteCache
 from flowcore.circuits.architectures import Architecture, Norm, Projection
 from flowcore.circuits.circuit import Side
 from flowcore.circuits.running import to_numpy
+from flowcore.core.cache import ByteCache
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from flowcore.circuits.circuit import Question
+from flowcore.core.tokens import text_tokens
 from flowcore.errors import InputError
 from flowcore.inputs.text import clean
-from flowcore.tokens import text_tokens
 
 START = "<|endoftext|>"
 

@@ -6,14 +6,15 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-from flowcore.analysis import captions, phrases
 from flowcore.api import explain
 from flowcore.circuits.circuit import ROOT, Circuit
 from flowcore.circuits.figures import circuit_figure
+from flowcore.core.lock import MODEL_TURNS
+from flowcore.core.terminal import printable
 from flowcore.errors import ModelError
 from flowcore.explanation import Explanation
-from flowcore.models.turns import MODEL_TURNS
-from flowcore.sharing import document, report, tables
+from flowcore.figures import captions, phrases
+from flowcore.sharing import document, report
 
 if TYPE_CHECKING:
     from flowcore.circuits.tracer import Tracer
@@ -71,7 +72,7 @@ def to_text(circuit: Circuit) -> str:
     for edge in sorted(circuit.strongest(STRONGEST).edges, key=lambda edge: -edge.influence):
         ends = (circuit.node(index).describe(circuit.tokens) for index in (edge.upstream, edge.downstream))
         lines.append(f"{edge.influence:9.3f}  {edge.side:<12} {' → '.join(ends)}")
-    return "\n".join(map(tables.printable, lines))
+    return "\n".join(map(printable, lines))
 
 
 def circuit_report(circuit: Circuit, result: Explanation, edges: int = STRONGEST) -> str:

@@ -17,8 +17,8 @@ from flowcore.circuits.merging import MergedCircuit, merge, token_roles
 from flowcore.circuits.reports import Action, HeadReport, Intervention, Scope
 from flowcore.circuits.running import Run
 from flowcore.circuits.tasks import Prompt
+from flowcore.core.progress import listening, report
 from flowcore.errors import InputError, ModelError
-from flowcore.progress import listening, report
 
 Item = TypeVar("Item")
 

@@ -14,8 +14,8 @@ from flowcore.circuits.decomposition import Decompositions
 from flowcore.circuits.recording import Recording, Weights
 from flowcore.circuits.running import Run
 from flowcore.circuits.signals import Reading, leading
+from flowcore.core.progress import report
 from flowcore.errors import InputError
-from flowcore.progress import report
 
 EXPLAINED_SHARE = 0.7
 

@@ -9,9 +9,9 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from flowcore.core.progress import report
 from flowcore.engine import bitsets, dinic, proof
 from flowcore.engine.network import Network
-from flowcore.progress import report
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -1,0 +1,1 @@
+"""A result in; a Plotly figure, escaped HTML or a sentence out."""

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from flowcore.analysis import captions, heads
-from flowcore.analysis.display import Scored, scored
-from flowcore.analysis.look import PLAIN, Look
+from flowcore.analysis import heads
+from flowcore.analysis.display import PLAIN, Look
 from flowcore.engine.routing import route
 from flowcore.errors import InputError
 from flowcore.explanation import Explanation
-from flowcore.figures import checks, matrices, sankey, scores
+from flowcore.figures import captions, checks, matrices, sankey, scores
+from flowcore.figures.scales import Scored, scored
 from flowcore.record import AGAINST, FOR
 
 KINDS = ("scores", "heatmap", "sankey", "heads", "trust")

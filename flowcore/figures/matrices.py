@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from flowcore.analysis import display
 from flowcore.analysis.answers import AnswerMap
+from flowcore.analysis.display import PLAIN, Look
 from flowcore.analysis.heads import BEHAVIOURS, HeadSummary
-from flowcore.analysis.look import PLAIN, Look
+from flowcore.core.tokens import Token, Unit, unit_scores, units
 from flowcore.explanation import Explanation
-from flowcore.figures import style
+from flowcore.figures import scales, style
 from flowcore.figures.style import plain, shortened
-from flowcore.tokens import Token, Unit, unit_scores, units
 
 MOST_TICKS = 32
 BEHAVIOUR_MARKS = ("○", "←", "●", "↔", "∿")
@@ -23,13 +22,13 @@ def heatmap(
     result: Explanation, method: str, look: Look = PLAIN, matrix: np.ndarray | None = None
 ) -> go.Figure:
     """A row for each target and a column for each source. `matrix` is one head's attention instead."""
-    shown, applied = display.shown_units(result, look), result.method(method)
+    shown, applied = scales.shown_units(result, look), result.method(method)
     additive = applied.additive
     by_source = unit_scores(shown, result.matrix(method) if matrix is None else matrix, additive)
     cells = unit_scores(shown, by_source.T, additive).T
     if additive and applied.reads_attention:
         cells /= [[len(unit.positions)] for unit in shown]  # a word's row still sums to 1
-    sink = display.has_sink(result, method, shown)
+    sink = scales.has_sink(result, method, shown)
     if matrix is None:
         return _grid(cells, shown, shown, applied.signed, sink, ("From", "Into"))
     # One head of an encoder-decoder fills one block of the matrix.
@@ -44,12 +43,12 @@ def answer_heatmap(found: AnswerMap, method: str, look: Look = PLAIN) -> go.Figu
     """A row for each generated token, scaled to its own largest score. A photo is one column."""
     record = found.last.record
     prompt_length = len(record.tokens) - len(record.generated) + 1
-    shown = [unit for unit in display.shown_units(found.last, look) if unit.positions[0] < prompt_length]
+    shown = [unit for unit in scales.shown_units(found.last, look) if unit.positions[0] < prompt_length]
     if patches := [unit for unit in shown if unit.token.kind == "patch"]:
         photo = Unit(Token("picture", "patch"), tuple(unit.positions[0] for unit in patches))
         shown = [photo, *(unit for unit in shown if unit.token.kind != "patch")]
     cells = unit_scores(shown, found.scores, found.last.method(method).additive)
-    sink = display.has_sink(found.last, method, shown)
+    sink = scales.has_sink(found.last, method, shown)
     largest = abs(cells[:, int(sink) :]).max(axis=1, keepdims=True)
     rows = units(record.generated, words=False, specials=True)
     signed = found.last.method(method).signed

@@ -10,9 +10,9 @@ import numpy as np
 import plotly.graph_objects as go
 from PIL import Image
 
-from flowcore.analysis.display import Scored
-from flowcore.analysis.look import PLAIN, Look
+from flowcore.analysis.display import PLAIN, Look
 from flowcore.figures import style
+from flowcore.figures.scales import Scored
 from flowcore.figures.style import BLUE, GREY, ORANGE, plain, rgba, shortened
 from flowcore.record import Record
 

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Sequence
 from html import escape
 
-from flowcore.analysis.display import Scored
+from flowcore.core.tokens import Unit, units
 from flowcore.explanation import Explanation
+from flowcore.figures.scales import Scored
 from flowcore.figures.style import BLUE, ORANGE, rgba
-from flowcore.tokens import Unit, units
 
 CSS = """
 .flow-text { line-height: 1.9; white-space: pre-wrap; overflow-wrap: anywhere; }

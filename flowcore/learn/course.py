@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
+from flowcore.core.paths import ASSETS
 from flowcore.explanation import Explanation
 from flowcore.learn import head, mixing, pipes, real, shortcut
 from flowcore.learn.lesson import Lesson
-from flowcore.paths import ASSETS
 from flowcore.sharing.storage import load
 
 

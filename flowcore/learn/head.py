@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flowcore.analysis.captions import listed, quoted
+from flowcore.figures.captions import listed, quoted
 from flowcore.figures.style import BLUE, GREY, ORANGE
 from flowcore.learn import drawing
 from flowcore.learn.lesson import Lesson, Option, Puzzle, Scene, amount, numeric_options

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from flowcore.analysis.captions import quoted
 from flowcore.engine.network import Network
 from flowcore.engine.rollout import rollout
+from flowcore.figures.captions import quoted
 from flowcore.figures.style import BLUE, GREEN
 from flowcore.learn import drawing
 from flowcore.learn.lesson import Lesson, Option, Puzzle, Scene, amount, numeric_options

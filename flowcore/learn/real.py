@@ -5,11 +5,10 @@ import shlex
 import numpy as np
 import plotly.graph_objects as go
 
-from flowcore.analysis import captions, verdicts
-from flowcore.analysis.display import scored
 from flowcore.errors import InputError
 from flowcore.explanation import Explanation
-from flowcore.figures import checks, style, text
+from flowcore.figures import captions, checks, style, text, verdicts
+from flowcore.figures.scales import scored
 from flowcore.learn import drawing
 from flowcore.learn.lesson import Lesson, Option, Puzzle, Scene
 

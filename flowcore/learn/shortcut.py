@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from flowcore.analysis.captions import listed
 from flowcore.engine.network import Network
 from flowcore.engine.pair import max_flow
 from flowcore.engine.prune import bridge, choose_layers, drop_weak_edges, layer_votes
+from flowcore.figures.captions import listed
 from flowcore.figures.style import BLUE, GREEN, ORANGE
 from flowcore.learn import drawing
 from flowcore.learn.drawing import Colour, Edge

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 
 from flowcore.errors import InputError
-from flowcore.methods import attention, baselines
-from flowcore.methods.evidence import Evidence
+from flowcore.methods.builtin import attention, baselines
+from flowcore.methods.builtin.evidence import Evidence
 from flowcore.methods.method import Method
 
 EVIDENCE, FLOW, ROLLOUT, ATTENTION = (

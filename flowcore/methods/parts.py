@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from flowcore.core.tokens import Token, units
 from flowcore.record import Record
-from flowcore.tokens import Token, units
 
 SENTENCE_ENDS = (".", "!", "?", "…", "。", "！", "？")
 LONGEST_SENTENCE, MOST_SENTENCES = 40, 64

@@ -5,15 +5,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from flowcore.cache import ByteCache, Value
+from flowcore.core.cache import ByteCache, Value
+from flowcore.core.lock import Turns, patiently
 from flowcore.engine.network import layer_range
 from flowcore.engine.prune import layer_budget
 from flowcore.errors import InputError
-from flowcore.methods import measuring, networks
-from flowcore.methods.attribution import Attribution
+from flowcore.methods import networks
+from flowcore.methods.ablation import measuring
+from flowcore.methods.ablation.attribution import Attribution
 from flowcore.methods.settings import Settings
-from flowcore.models.turns import Turns, patiently
-from flowcore.query import Live
+from flowcore.models.request import Live
 from flowcore.record import Answer, Record
 
 SMALLEST_MEMO = 2**20

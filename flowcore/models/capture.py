@@ -7,15 +7,15 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
+from flowcore.core.lock import MODEL_TURNS
+from flowcore.core.progress import report
 from flowcore.engine.network import as_array
 from flowcore.errors import InputError, ModelError
 from flowcore.models import gradients, memory
 from flowcore.models.probe import Probe
-from flowcore.models.turns import MODEL_TURNS
-from flowcore.progress import report
-from flowcore.query import Question
+from flowcore.models.reduction import AttentionReducer
+from flowcore.models.request import Question
 from flowcore.record import Attention, Record
-from flowcore.reduction import AttentionReducer
 
 NO_GRADIENT = "This model gives no usable gradient through its attention, so its evidence has no routes."
 

@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 import torch
 
+from flowcore.core.tokens import Token, special
 from flowcore.engine.network import as_array
 from flowcore.errors import InputError
 from flowcore.inputs.series import read_series
-from flowcore.models.heads import Quantity
+from flowcore.models.output_heads import Quantity
 from flowcore.models.probe import Pass, Probe, one_token
-from flowcore.query import Query
+from flowcore.models.reduction import Place, encoder_decoder_places
+from flowcore.models.request import Query
 from flowcore.record import Forecast
-from flowcore.reduction import Place, encoder_decoder_places
-from flowcore.tokens import Token, special
 
 PART = "History"
 BANDS = (0.1, 0.5, 0.9)

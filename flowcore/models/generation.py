@@ -6,15 +6,15 @@ import numpy as np
 import torch
 from transformers import GenerationConfig
 
+from flowcore.core.progress import report
+from flowcore.core.tokens import special
 from flowcore.errors import InputError
 from flowcore.inputs.text import clean
 from flowcore.models import tokenizing
 from flowcore.models.probe import Pass, one_token
+from flowcore.models.reduction import Place, encoder_decoder_places
+from flowcore.models.request import Query
 from flowcore.models.text import TextProbe, kept, last_tokens
-from flowcore.progress import report
-from flowcore.query import Query
-from flowcore.reduction import Place, encoder_decoder_places
-from flowcore.tokens import special
 
 PROMPT, ANSWER = "Prompt", "Answer"
 DEFAULT_ANSWER_TOKENS = 24

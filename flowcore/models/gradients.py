@@ -11,7 +11,7 @@ import torch
 from flowcore.engine.network import as_array
 from flowcore.models import kernels, lrp
 from flowcore.models.probe import Pass, Probe, Visitor
-from flowcore.reduction import GradientReducer
+from flowcore.models.reduction import GradientReducer
 
 
 class Traced(NamedTuple):

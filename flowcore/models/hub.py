@@ -9,8 +9,8 @@ from typing import Any
 from huggingface_hub import errors, snapshot_download, try_to_load_from_cache
 from tqdm import tqdm
 
+from flowcore.core.progress import report
 from flowcore.errors import ModelError
-from flowcore.progress import report
 
 MODEL_ID = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 SETTINGS = ["*.json", "*.txt", "*.model", "*.jinja"]

@@ -11,12 +11,12 @@ import torch
 import transformers
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
+from flowcore.core.lock import MODEL_TURNS
+from flowcore.core.progress import report
 from flowcore.errors import FlowcoreError, ModelError
 from flowcore.models import hub, memory
 from flowcore.models.families import family_of
 from flowcore.models.probe import Model, Probe
-from flowcore.models.turns import MODEL_TURNS
-from flowcore.progress import report
 
 SAFE: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
 

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from flowcore.core.tokens import Token
 from flowcore.errors import InputError
 from flowcore.inputs.images import read_image
 from flowcore.limits import MAX_ASPECT
-from flowcore.tokens import Token
 
 Box = tuple[float, float, float, float]
 """(left, top, right, bottom) as fractions of the photo. Padding lies outside 0 to 1."""

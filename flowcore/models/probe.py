@@ -8,14 +8,14 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 import torch
 
+from flowcore.core.lock import MODEL_TURNS
+from flowcore.core.tokens import Token
 from flowcore.errors import InputError
 from flowcore.models import memory
-from flowcore.models.heads import Head
-from flowcore.models.turns import MODEL_TURNS
-from flowcore.query import Query, Question
+from flowcore.models.output_heads import Head
+from flowcore.models.reduction import Place, plain_places
+from flowcore.models.request import Query, Question
 from flowcore.record import Forecast
-from flowcore.reduction import Place, plain_places
-from flowcore.tokens import Token
 
 Visitor = Callable[[torch.Tensor], torch.Tensor]
 """Is given embeddings shaped [case, token, width], and returns those that the model goes on with."""

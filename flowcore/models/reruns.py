@@ -13,13 +13,13 @@ from typing import Any, Self
 import numpy as np
 import torch
 
+from flowcore.core.lock import MODEL_TURNS
+from flowcore.core.progress import report
 from flowcore.errors import ModelError
 from flowcore.models import batching, gradients, kernels, memory
 from flowcore.models.capture import capture
 from flowcore.models.probe import Probe
-from flowcore.models.turns import MODEL_TURNS
-from flowcore.progress import report
-from flowcore.query import Question
+from flowcore.models.request import Question
 from flowcore.record import Answer, Record
 
 # Fewer reruns than this would not repay the pass that tests the shortcuts.

@@ -10,9 +10,9 @@ from transformers.models.auto import modeling_auto
 from flowcore.errors import InputError
 from flowcore.inputs.text import clean
 from flowcore.models import tokenizing
-from flowcore.models.heads import Choice, class_head
+from flowcore.models.output_heads import Choice, class_head
 from flowcore.models.probe import Pass, Probe, one_token
-from flowcore.query import Query, Question
+from flowcore.models.request import Query, Question
 
 MASK = "[MASK]"
 LONGEST_ANSWER = 30

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any
 
+from flowcore.core.tokens import Token, special, text_tokens, visible
 from flowcore.errors import InputError
 from flowcore.limits import MAX_TOKENS
-from flowcore.models.heads import Choice
-from flowcore.tokens import Token, special, text_tokens, visible
+from flowcore.models.output_heads import Choice
 
 Span = tuple[int, int]
 TEMPLATE = "Template"

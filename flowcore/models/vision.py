@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import torch
 
+from flowcore.core.tokens import special
 from flowcore.models import pictures
-from flowcore.models.heads import class_head
+from flowcore.models.output_heads import class_head
 from flowcore.models.probe import Pass, Probe, Visitor
-from flowcore.query import Query
-from flowcore.tokens import special
+from flowcore.models.request import Query
 
 PART = "Image"
 LEADING_TOKENS = {"deit": ("[CLS]", "[DIST]"), "ijepa": (), "siglip_vision_model": ()}

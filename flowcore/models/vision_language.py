@@ -17,7 +17,7 @@ from flowcore.inputs.text import clean
 from flowcore.models import pictures
 from flowcore.models.generation import DEFAULT_ANSWER_TOKENS, SLOT, LanguageModel
 from flowcore.models.probe import Visitor
-from flowcore.query import Query
+from flowcore.models.request import Query
 
 MODEL_TYPES = ("idefics3", "smolvlm", "llava", "qwen2_vl", "qwen2_5_vl")
 # Tiles and full-size photos would take thousands of tokens.

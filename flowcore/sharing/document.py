@@ -6,7 +6,7 @@ from html import escape
 import plotly.graph_objects as go
 from plotly.offline import get_plotlyjs
 
-from flowcore.paths import asset_text
+from flowcore.core.paths import asset_text
 
 # The browser itself refuses any request, whatever the file holds.
 POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"

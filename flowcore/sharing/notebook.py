@@ -2,10 +2,9 @@
 
 from html import escape
 
-from flowcore.analysis import captions, phrases
-from flowcore.analysis.display import Scored, scored
 from flowcore.explanation import Explanation
-from flowcore.figures import scores, text
+from flowcore.figures import captions, phrases, scores, text
+from flowcore.figures.scales import Scored, scored
 from flowcore.figures.style import BLUE, ORANGE, rgba
 from flowcore.sharing import tables
 from flowcore.sharing.document import table

@@ -1,9 +1,8 @@
 """An explanation's HTML report: the four slides, with every method and several routes to switch between."""
 
-from flowcore.analysis import captions, verdicts
-from flowcore.analysis.display import is_instant, scored
 from flowcore.explanation import Explanation
-from flowcore.figures import catalogue, matrices, text
+from flowcore.figures import captions, catalogue, matrices, text, verdicts
+from flowcore.figures.scales import is_instant, scored
 from flowcore.sharing import slides, tables
 from flowcore.sharing.document import document, paragraph, plot, section, table, tabs
 

@@ -9,14 +9,14 @@ from typing import Any, get_args
 
 import numpy as np
 
-from flowcore.analysis.look import Display, Look
+from flowcore.analysis.display import Display, Look
 from flowcore.analysis.trust import Check, Trust
-from flowcore.methods.attribution import Attribution, Finding, Removal
+from flowcore.core.tokens import Kind, Token
+from flowcore.methods.ablation.attribution import Attribution, Finding, Removal
 from flowcore.methods.method import Stored
 from flowcore.methods.settings import Settings
 from flowcore.record import Answer, Attention, Forecast, Record, Relevance
 from flowcore.sharing.codecs import ANY, ARRAY, COUNT, FLAG, NUMBER, TEXT, Fields, Many, Maybe, Named, Plain
-from flowcore.tokens import Kind, Token
 
 FORMAT, VERSION = "flowcore", 2
 

@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 import plotly.graph_objects as go
 
-from flowcore.analysis import captions, phrases, verdicts
-from flowcore.analysis.display import scored
+from flowcore.core.tokens import distinct
 from flowcore.explanation import Explanation
-from flowcore.figures import catalogue, checks, scores, text
+from flowcore.figures import captions, catalogue, checks, phrases, scores, text, verdicts
+from flowcore.figures.scales import scored
 from flowcore.record import Answer
-from flowcore.tokens import distinct
 
 HEIGHT = 400
 TITLES = {

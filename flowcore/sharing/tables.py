@@ -2,14 +2,13 @@
 
 import csv
 import io
-import unicodedata
 from dataclasses import asdict
 from typing import Any
 
-from flowcore.analysis import captions, verdicts
+from flowcore.core.terminal import printable
 from flowcore.explanation import Explanation
+from flowcore.figures import captions, verdicts
 
-DIRECTION_OVERRIDES = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -81,16 +80,6 @@ def to_text(result: Explanation) -> str:
             f"{position:5} " + "".join(f"{column[position]:z12.5f} " for column in columns) + f" {label}"
         )
     return "\n".join(map(printable, lines))
-
-
-def printable(text: str) -> str:
-    """One line that cannot send commands to a terminal."""
-    return "".join(
-        repr(c)[1:-1]
-        if unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp") or c in DIRECTION_OVERRIDES
-        else c
-        for c in text
-    )
 
 
 def _as_text(cell: str) -> str:

@@ -4,7 +4,7 @@ import numpy as np
 
 from flowcore.analysis.trust import Trust
 from flowcore.limits import MAX_TOKENS
-from flowcore.methods.attribution import Attribution
+from flowcore.methods.ablation.attribution import Attribution
 from flowcore.record import AGAINST, FOR, Record
 from flowcore.sharing.codecs import require
 from flowcore.sharing.schema import Contents

@@ -5,12 +5,12 @@ from typing import Any
 
 import streamlit as st
 
-from flowcore import catalogue
-from flowcore.analysis.look import Display, Look
+from flowcore.analysis.display import Display, Look
 from flowcore.engine.prune import DEFAULT_THRESHOLD
 from flowcore.explanation import Explanation
-from flowcore.methods.measuring import USUAL
-from flowcore.ui import parts, work
+from flowcore.methods.ablation.measuring import USUAL
+from flowcore.models import catalogue
+from flowcore.ui import elements, store
 from flowcore.ui.examples import EXAMPLES
 from flowcore.ui.state import PageState
 
@@ -89,7 +89,7 @@ def applied(state: PageState, result: Explanation) -> Explanation:
         if is_quick(result):  # the page is drawn again once evidence is measured
             state.scratch["unfit"] = unfit
         state.values |= {name: state.defaults[name] for name in unfit}
-        parts.note(f"These settings do not fit this input and were reset: {', '.join(unfit)}.")
+        elements.note(f"These settings do not fit this input and were reset: {', '.join(unfit)}.")
     first, last = state["layers"]
     subject = hash((input_key(state), *(state[name] for name in QUESTION)))
     captions = state.captions.setdefault(subject, dict(result.captions))
@@ -142,9 +142,9 @@ def model_picker(state: PageState, pages: tuple[str, ...], name: str = "model", 
         if typed and (typed := typed.strip()) != TYPE_ONE:
             listed = [key for key, title in offered.items() if title.casefold().startswith(typed.casefold())]
             state.set(**{name: listed[0] if len(listed) == 1 else typed or state[name]})
-            work.session().approved.add(state[name])
+            store.session().approved.add(state[name])
 
-    is_open = work.open_to_any_model()
+    is_open = store.open_to_any_model()
     offered |= {TYPE_ONE: "Any other Hugging Face model…"} if is_open else {}
     st.selectbox(
         label,
@@ -181,10 +181,10 @@ def text_box(state: PageState, name: str, label: str, labelled: bool = False) ->
 
 def may_load(name: str) -> bool:
     """A model that only a link names waits for the user's consent."""
-    approved = work.session().approved
-    if name in catalogue.entries() or name in approved or not work.open_to_any_model():
+    approved = store.session().approved
+    if name in catalogue.entries() or name in approved or not store.open_to_any_model():
         return True
-    parts.callout(f"This link asks for {name}, which is not in the catalogue. It may be a large download.")
+    elements.callout(f"This link asks for {name}, which is not in the catalogue. It may be a large download.")
     st.button("Download and run it", on_click=approved.add, args=(name,), key=f"approve-{name}")
     return False
 
@@ -212,7 +212,7 @@ def threshold_slider(state: PageState, name: str) -> None:
         "Threshold",
         sorted({*THRESHOLDS, state[name]}),
         format_func="{:g}".format,
-        help=parts.explained(
+        help=elements.explained(
             "Edges weaker than this are dropped. Flow stays exact for what is left.", "threshold"
         ),
         **state.widget(name),
@@ -224,7 +224,7 @@ def retain_slider(state: PageState, name: str) -> None:
         "Layers retained",
         sorted({*(tenth / 10 for tenth in range(1, 11)), 0.25, 0.75, state[name]}),
         format_func="{:.0%}".format,
-        help=parts.explained(
+        help=elements.explained(
             "Under 100%, FlowPrune bridges layers, and attention flow is an approximate upper bound.",
             "flowprune",
         ),

@@ -5,14 +5,14 @@ from typing import Any
 
 import streamlit as st
 
-from flowcore import catalogue
-from flowcore.analysis import captions, phrases
-from flowcore.analysis.display import scored
-from flowcore.analysis.look import PLAIN
+from flowcore.analysis.display import PLAIN
 from flowcore.circuits import TASKS, Circuit, HeadReport, Intervention, figures, outputs
+from flowcore.core.lock import MODEL_TURNS
 from flowcore.explanation import Explanation
-from flowcore.models.turns import MODEL_TURNS
-from flowcore.ui import choices, parts, work
+from flowcore.figures import captions, phrases
+from flowcore.figures.scales import scored
+from flowcore.models import catalogue
+from flowcore.ui import choices, elements, store
 from flowcore.ui.explorer import overview
 from flowcore.ui.state import PageState
 
@@ -40,7 +40,7 @@ ANSWER_HELP = "One token. A word usually starts with a space. Separate several w
 def show() -> None:
     state = PageState.of("circuits", DEFAULTS, dict.fromkeys(("model", "text", "good", "bad"), ("picked",)))
     state.follow_link()
-    if name := parts.click("circuit").get("name"):
+    if name := elements.click("circuit").get("name"):
         state.set(picked=name)
     state.write_link()
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -54,12 +54,12 @@ def show() -> None:
     if not choices.may_load(state["model"]):
         return
     request = ("circuit", *(state[name] for name in ("model", "text", "good", "bad")))
-    with parts.progress():
-        circuit, flow = work.latest(
+    with elements.progress():
+        circuit, flow = store.latest(
             "circuit",
             request,
             lambda: outputs.trace_with_flow(
-                work.model(state["model"]), state["text"], _answers(state, "good"), _answers(state, "bad")
+                store.model(state["model"]), state["text"], _answers(state, "good"), _answers(state, "bad")
             ),
         )
         _circuit(state, circuit, flow, request)
@@ -73,7 +73,7 @@ def _answers(state: PageState, name: str) -> list[str]:
 
 
 def _circuit(state: PageState, circuit: Circuit, flow: Explanation, request: tuple[str, ...]) -> None:
-    parts.headline(outputs.headline(circuit), outputs.summary(circuit))
+    elements.headline(outputs.headline(circuit), outputs.summary(circuit))
     edges = min(MOST_EDGES, max(FEWEST_EDGES, state["edges"]))
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         st.slider("Strongest edges", FEWEST_EDGES, MOST_EDGES, width=320, **state.widget("edges", edges))
@@ -86,36 +86,36 @@ def _circuit(state: PageState, circuit: Circuit, flow: Explanation, request: tup
         )
         st.download_button("GraphML", circuit.to_graphml, "circuit.graphml", on_click="ignore")
     left, right = st.columns([3, 2], gap="medium")
-    with left, parts.clickable("circuit"):
-        parts.title("Click a head, or the marker on an edge", "circuit")
-        parts.chart(figures.circuit_figure(circuit, edges, state["picked"], width=700), "circuit")
-    with right, parts.guarded():
+    with left, elements.clickable("circuit"):
+        elements.title("Click a head, or the marker on an edge", "circuit")
+        elements.chart(figures.circuit_figure(circuit, edges, state["picked"], width=700), "circuit")
+    with right, elements.guarded():
         _picked(state, circuit, request)
-    parts.title(
+    elements.title(
         f"Flow on the same prompt, for {phrases.answer_name(flow.answer)}"
         if flow.answer
         else "Flow on the same prompt"
     )
     for column, method in zip(st.columns(3, gap="medium"), flow.methods, strict=False):
         with column:
-            parts.title(captions.title(flow, method), method)
+            elements.title(captions.title(flow, method), method)
             overview.draw(flow, scored(flow, method), PLAIN, method, large=False)
 
 
 def _picked(state: PageState, circuit: Circuit, request: tuple[str, ...]) -> None:
     def ask(question: Callable[[Any], Any], *details: str) -> Any:
         def run() -> Any:
-            model = work.model(state["model"])
+            model = store.model(state["model"])
             with MODEL_TURNS.turn():
                 return question(outputs.tracer_of(model))
 
-        return work.latest("circuit-detail", (request, state["picked"], *details), run)
+        return store.latest("circuit-detail", (request, state["picked"], *details), run)
 
     kind, _, which = state["picked"].partition(":")
     layer, _, head = which.partition(".")
     if kind == "edge" and which.isdecimal():
         edge = circuit.edge(int(which))
-        parts.title(
+        elements.title(
             " → ".join(
                 circuit.node(index).describe(circuit.tokens) for index in (edge.upstream, edge.downstream)
             )
@@ -152,17 +152,17 @@ def _either(state: PageState, name: str, label: str, names: dict[str, str]) -> A
 
 
 def _head(report: HeadReport) -> None:
-    parts.title(
+    elements.title(
         f"Head {report.component.describe(report.tokens)}, "
         f"with {phrases.percent(report.attention)} of its attention"
     )
-    parts.note(
+    elements.note(
         "The singular vectors in colour account for that. Here layers and heads count from 0, "
         "as the papers do."
     )
-    parts.chart(figures.spectrum_figure(report), "spectrum")
-    parts.title("Who wrote along those vectors")
-    parts.chart(figures.writers_figure(report), "writers")
+    elements.chart(figures.spectrum_figure(report), "spectrum")
+    elements.title("Who wrote along those vectors")
+    elements.chart(figures.writers_figure(report), "writers")
 
 
 def _intervention(result: Intervention) -> None:
@@ -176,6 +176,6 @@ def _intervention(result: Intervention) -> None:
             f"Attention goes from {before.attention:.3f} to {after.attention:.3f} (random control: "
             f"{control.attention:.3f}). {moved}"
         )
-    parts.callout(moved)
-    parts.chart(figures.intervention_figure(result), "intervention")
-    parts.note("These are measurements. An edit need not move attention or the answer the expected way.")
+    elements.callout(moved)
+    elements.chart(figures.intervention_figure(result), "intervention")
+    elements.note("These are measurements. An edit need not move attention or the answer the expected way.")

@@ -2,14 +2,14 @@
 
 import streamlit as st
 
-from flowcore import api, catalogue
-from flowcore.analysis import captions, phrases
+from flowcore import api
 from flowcore.analysis.comparison import Row, compare
-from flowcore.analysis.display import scored
 from flowcore.explanation import Explanation
-from flowcore.figures import checks, text
+from flowcore.figures import captions, checks, phrases, text
+from flowcore.figures.scales import scored
 from flowcore.methods import METHODS
-from flowcore.ui import choices, examples, parts, work
+from flowcore.models import catalogue
+from flowcore.ui import choices, elements, examples, store
 from flowcore.ui.state import PageState
 
 MODELS, TEXTS = "Two models", "Two texts"
@@ -62,8 +62,10 @@ def show() -> None:
     ]
     if not all(choices.may_load(model) for model in dict.fromkeys(model for model, _ in sides)):
         return
-    with parts.progress():
-        first = work.latest("compare-a", sides[0], lambda: api.explain(work.model(sides[0][0]), sides[0][1]))
+    with elements.progress():
+        first = store.latest(
+            "compare-a", sides[0], lambda: api.explain(store.model(sides[0][0]), sides[0][1])
+        )
         # Evidence for two different answers could not be compared, so both sides explain A's.
         label = (
             first.answer.label
@@ -73,10 +75,10 @@ def show() -> None:
             and not by_model
             else None
         )
-        second = work.latest(
+        second = store.latest(
             "compare-b",
             (sides[1], label),
-            lambda: api.explain(work.model(sides[1][0]), sides[1][1], label=label),
+            lambda: api.explain(store.model(sides[1][0]), sides[1][1], label=label),
         )
         titles = [entry.title if (entry := catalogue.entries().get(model)) else model for model, _ in sides]
         _comparison(
@@ -88,7 +90,7 @@ def _comparison(state: PageState, first: Explanation, second: Explanation, names
     shared = [method for method in first.methods if method in second.methods]
     method = state["method"] if state["method"] in shared else shared[0]
     rows = compare(first, second, method)
-    parts.headline(
+    elements.headline(
         _largest_change(rows), f"Each word's share of {METHODS[method].label.lower()}, in A and in B."
     )
     st.segmented_control(
@@ -101,15 +103,15 @@ def _comparison(state: PageState, first: Explanation, second: Explanation, names
     )
     for column, name, result in zip(st.columns(2, gap="medium"), names, (first, second), strict=True):
         with column:
-            parts.title(name)
+            elements.title(name)
             st.html(text.coloured_text(result, scored(result, method)))
-            parts.note(captions.outcome(result.answer) if result.answer else result.record.no_evidence)
+            elements.note(captions.outcome(result.answer) if result.answer else result.record.no_evidence)
             if result.method(method).is_measured:
-                parts.note(captions.drivers(result, method))
-    parts.chart(checks.difference(rows, names), "difference")
+                elements.note(captions.drivers(result, method))
+    elements.chart(checks.difference(rows, names), "difference")
     differ = first.answer and second.answer and first.answer.label != second.answer.label
     if differ and not METHODS[method].reads_attention:
-        parts.note("The two sides give different answers, and each side's evidence is for its own.")
+        elements.note("The two sides give different answers, and each side's evidence is for its own.")
 
 
 def _largest_change(rows: list[Row]) -> str:

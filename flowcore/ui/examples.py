@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from flowcore import catalogue
 from flowcore.inputs.series import Series
+from flowcore.models import catalogue
 
 PHOTOS = ("cat", "cat-and-coffee", "coffee", "astronaut", "rocket")
 SERIES = ("demand", "sales", "sensor")

@@ -3,11 +3,11 @@
 import numpy as np
 import streamlit as st
 
-from flowcore.analysis import phrases, pruning
-from flowcore.analysis.display import scored
+from flowcore.analysis import pruning
 from flowcore.explanation import Explanation
-from flowcore.figures import checks
-from flowcore.ui import choices, parts, sources, work
+from flowcore.figures import checks, phrases
+from flowcore.figures.scales import scored
+from flowcore.ui import choices, elements, sources, store
 from flowcore.ui.explorer import overview
 from flowcore.ui.state import PageState
 
@@ -31,15 +31,15 @@ def show() -> None:
     state.values["prune_threshold"] = max(0.0, state["prune_threshold"])
     exact = pruning.exact_view(current)
     pruned = exact.view(threshold=state["prune_threshold"], retain=state["prune_retain"])
-    held = work.held(state.page)
+    held = store.held(state.page)
     request = (state.page, held and held.request, pruned.settings)
-    with parts.progress():
-        layers = work.latest("flowprune", request, lambda: pruning.layers(pruned))
+    with elements.progress():
+        layers = store.latest("flowprune", request, lambda: pruning.layers(pruned))
         reaching = np.flatnonzero(exact.scores("flow") > 0)
         _headline(exact, pruned, layers, reaching)
         about, threshold, retain = st.columns([2, 1, 1], gap="large", vertical_alignment="center")
         with about:
-            parts.note(
+            elements.note(
                 f"{current.record.model}, on the input of the {sources.PAGE_TITLES[state.page]} page: "
                 f"{len(current.tokens)} tokens."
             )
@@ -48,9 +48,9 @@ def show() -> None:
             choices.threshold_slider(state, "prune_threshold")
         with retain:
             choices.retain_slider(state, "prune_retain")
-        parts.title("Which layers stay, and where the flow is really held back", "flowprune")
-        parts.chart(checks.layer_votes(layers), "votes")
-        parts.note(
+        elements.title("Which layers stay, and where the flow is really held back", "flowprune")
+        elements.chart(checks.layer_votes(layers), "votes")
+        elements.note(
             "Each sampled path votes for the layer of its weakest edge. Shaded layers are bridged. "
             f"The cuts are those of {layers.cut_sources} sources."
         )
@@ -67,13 +67,13 @@ def _headline(exact: Explanation, pruned: Explanation, layers: pruning.Layers, r
         if error < 1e-9
         else f"changes flow by {phrases.percent(error)} on average"
     )
-    parts.headline(
+    elements.headline(
         f"Retaining {pruned.settings.retain:.0%} of the layers {effect}",
         "FlowPrune speeds up attention flow by dropping weak edges and skipping layers that rarely limit it.",
     )
     bridges = int(np.sum(layers.kept[:-1] & ~layers.kept[1:]))
     dropped = phrases.percent(layers.edges_dropped) if layers.edges_dropped else "none"
-    parts.note(
+    elements.note(
         f"It keeps {layers.kept.sum()} of {len(layers.kept)} layers, always the first and last, and "
         f"spends {bridges} more on bridges over the rest. It drops {dropped} of the edges. "
         f"With no pruning, {exact.flows().proved[reaching].sum()} of {len(reaching)} "
@@ -91,7 +91,7 @@ def _side_by_side(state: PageState, exact: Explanation, pruned: Explanation) -> 
     for column, (title, result, method) in zip(st.columns(3, gap="medium"), panels, strict=True):
         with column:
             found = scored(result, method, look)
-            parts.title(title)
+            elements.title(title)
             overview.draw(result, found, look, title, large=False)
 
 
@@ -99,10 +99,10 @@ def _measures(exact: Explanation, pruned: Explanation, reaching: np.ndarray, req
     rates = sorted({*RATES, pruned.settings.retain})
     truth, top = exact.scores("flow")[reaching], pruning.top_sizes(exact)
     values = {f"{rate:.0%} retained": pruned.view(retain=rate).scores("flow")[reaching] for rate in rates}
-    parts.title("The paper's measures, across retain rates", "top-k-iou")
+    elements.title("The paper's measures, across retain rates", "top-k-iou")
     for column, relative in zip(st.columns(2, gap="medium"), (False, True), strict=True):
         with column:
-            parts.chart(checks.errors_by_value(truth, values, relative), f"errors-{relative}")
+            elements.chart(checks.errors_by_value(truth, values, relative), f"errors-{relative}")
     rows = []
     for name, other in (values | {"Rollout": exact.scores("rollout")[reaching]}).items():
         found = pruning.agreement(truth, other, top)
@@ -111,11 +111,11 @@ def _measures(exact: Explanation, pruned: Explanation, reaching: np.ndarray, req
         )
         overlaps = [f"{found.overlap[k]:.0%} ({found.overlap_shuffled[k]:.0%})" for k in top]
         rows.append([name, *errors, *overlaps, f"{found.first_divergence:.2f}"])
-    parts.table(
+    elements.table(
         ["", "Absolute error", "Relative error", *(f"Top-{k} IoU" for k in top), "First rank divergence"],
         rows,
     )
-    parts.note(
+    elements.note(
         f"{round(found.tied_share * len(truth))} of {len(truth)} exact values tie with another. "
         "Shared ties inflate overlap, so the brackets give it with ties broken at random.",
         "A first rank divergence of 1 means that the two orders never differ.",
@@ -124,15 +124,15 @@ def _measures(exact: Explanation, pruned: Explanation, reaching: np.ndarray, req
 
 
 def _timings(pruned: Explanation, rates: list[float], request: object) -> None:
-    parts.title("What pruning saves a general solver")
-    count, done = len(pruned.tokens), work.held("flowprune-timing")
+    elements.title("What pruning saves a general solver")
+    count, done = len(pruned.tokens), store.held("flowprune-timing")
     if pruned.record.layers * count**2 > MOST_TIMED_EDGES:
-        parts.note(
+        elements.note(
             f"Timing igraph on more than {MOST_TIMED_EDGES:,} edges would hold up the server; "
             "use a shorter input."
         )
     elif (done and done.request == request) or st.button("Time it on igraph"):
-        found = work.latest(
+        found = store.latest(
             "flowprune-timing",
             request,
             lambda: pruning.savings(pruned, [(pruned.settings.threshold, rate) for rate in rates]),
@@ -146,11 +146,11 @@ def _timings(pruned: Explanation, rates: list[float], request: object) -> None:
             ]
             for rate, saving in zip(rates, found, strict=True)
         )
-        parts.table(
+        elements.table(
             ["", "Time per pair", f"Speed-up over {count} pairs, pruning included", "Pairs until it pays"],
             rows,
         )
-        parts.note(
+        elements.note(
             f"Unpruned, igraph takes {1000 * found[0].exact_per_pair:.3g} ms per pair. Measured just now, "
             f"on {pruning.TIMED_PAIRS} pairs."
         )

@@ -4,11 +4,10 @@ from functools import cache
 
 import streamlit as st
 
-from flowcore.analysis import captions
-from flowcore.analysis.display import scored
-from flowcore.figures import text
+from flowcore.figures import captions, text
+from flowcore.figures.scales import scored
 from flowcore.sharing import storage
-from flowcore.ui import parts
+from flowcore.ui import elements
 from flowcore.ui.examples import EXAMPLES
 from flowcore.ui.sources import SAVED_EXAMPLE
 
@@ -33,20 +32,20 @@ def _example() -> tuple[str, str, str, str]:
 
 def show() -> None:
     st.title("Attention Flow Explorer", anchor=False)
-    parts.lead(
+    elements.lead(
         "See which words, pixels or moments led a transformer to its answer, "
         "measured by removing them and asking the model again."
     )
-    with parts.progress():
+    with elements.progress():
         outcome, words, sentence, balance = _example()
     with st.container(border=True):
-        parts.title(outcome)
+        elements.title(outcome)
         st.html(f'<div class="flow-large">{words}</div>')
-        parts.lead(sentence)
-        parts.note(f"Blue speaks for the answer and orange against it. {balance}")
+        elements.lead(sentence)
+        elements.note(f"Blue speaks for the answer and orange against it. {balance}")
         if st.button("Explore this example", type="primary", icon=":material/arrow_forward:"):
             st.switch_page("pages/text.py", query_params=next(iter(EXAMPLES["text"].values())))
     for column, (page, label, promise) in zip(st.columns(len(DOORS)), DOORS, strict=True):
         with column.container(border=True, height="stretch", gap="xsmall"):
             st.page_link(f"pages/{page}.py", label=f"**{label}**")
-            parts.note(promise)
+            elements.note(promise)

@@ -5,9 +5,9 @@ from typing import Any
 
 import streamlit as st
 
-from flowcore.paths import asset_text
+from flowcore.core.paths import asset_text
 from flowcore.sharing.report import CSS
-from flowcore.ui import parts
+from flowcore.ui import elements
 
 
 @cache
@@ -33,12 +33,12 @@ def run(page: Any) -> None:
     st.html(_styles())
     with st.container(key="listener"):
         st.session_state.click = _click_listener()(key="clicks", on_click_change=lambda: None).get("click")
-    with parts.guarded():
+    with elements.guarded():
         page.run()
 
 
 def on_error(_error: Exception) -> bool:
-    parts.callout(
+    elements.callout(
         "Something went wrong here, and the server's log says what. Your input is kept: "
         "change a setting or try again.",
         "problem",

@@ -6,15 +6,16 @@ from typing import Any
 
 import streamlit as st
 
-from flowcore import api, catalogue
+from flowcore import api
+from flowcore.core.paths import ASSETS
 from flowcore.errors import InputError, ModelError
 from flowcore.explanation import Explanation
 from flowcore.inputs.images import IMAGE_SUFFIXES
 from flowcore.inputs.series import AmbiguousInput, read_series
-from flowcore.methods.measuring import QUICK
-from flowcore.paths import ASSETS
+from flowcore.methods.ablation.measuring import QUICK
+from flowcore.models import catalogue
 from flowcore.sharing import storage
-from flowcore.ui import choices, parts, work
+from flowcore.ui import choices, elements, store
 from flowcore.ui.examples import EXAMPLES, PHOTOS, SERIES, sample_series
 from flowcore.ui.state import PageState, Upload
 
@@ -57,9 +58,9 @@ def controls(state: PageState) -> None:
     if state.upload:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.button("Close", icon=":material/close:", type="tertiary", on_click=state.close_upload)
-            parts.note(f"Showing {state.upload.name}.")
+            elements.note(f"Showing {state.upload.name}.")
     elif page == "files":
-        parts.note("Until you open a file, this is a saved example.")
+        elements.note("Until you open a file, this is a saved example.")
 
 
 def _typed(state: PageState, label: str, more: Callable[[], object], labelled: bool = False) -> None:
@@ -165,11 +166,11 @@ def result_of(state: PageState) -> Explanation | None:
     question = {"label": state["label"] or None, "against": state["against"] or None, "step": state["step"]}
 
     def compute() -> Explanation:
-        before = work.held(state.page)
+        before = store.held(state.page)
         if before and before.request[1] == given:  # type: ignore[index]
             return before.value.ask(**question)
         inputs = _inputs(state)
-        model = work.model(state["model"])
+        model = store.model(state["model"])
         if model.family.page != state.page:
             raise ModelError(
                 f"{model.name} is {model.family.description}; "
@@ -188,8 +189,8 @@ def result_of(state: PageState) -> Explanation | None:
             for example in EXAMPLES[state.page].values()
         )
     )
-    with parts.progress():
-        return work.latest(state.page, (state.page, given, *question.values()), compute, shared=is_example)
+    with elements.progress():
+        return store.latest(state.page, (state.page, given, *question.values()), compute, shared=is_example)
 
 
 def _inputs(state: PageState) -> dict[str, Any]:
@@ -245,4 +246,4 @@ def _opened(state: PageState) -> Explanation:
             choices.adopt(state, result)
         return result
 
-    return work.latest("files", upload and (upload.digest, id(upload)), read)
+    return store.latest("files", upload and (upload.digest, id(upload)), read)

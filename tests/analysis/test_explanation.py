@@ -7,9 +7,10 @@ import pytest
 
 import flowcore
 from flowcore import InputError
-from flowcore.analysis import captions, heads, pruning
+from flowcore.analysis import heads, pruning
 from flowcore.analysis.comparison import compare
-from flowcore.analysis.display import scored
+from flowcore.figures import captions
+from flowcore.figures.scales import scored
 
 
 def random_attention(layers=6, tokens=8, seed=0):

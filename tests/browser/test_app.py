@@ -8,8 +8,8 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from benchmarks.serving import aim, running_app, settle
-from flowcore import catalogue
-from flowcore.paths import ASSETS
+from flowcore.core.paths import ASSETS
+from flowcore.models import catalogue
 
 # A first visit may have to download a model.
 expect.set_options(timeout=120_000)

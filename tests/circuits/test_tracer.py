@@ -8,8 +8,8 @@ import torch
 from transformers import AutoModel
 
 from flowcore.circuits import Tracer
+from flowcore.core.progress import listening
 from flowcore.errors import InputError, ModelError
-from flowcore.progress import listening
 
 
 def retrace(tracer, circuit):

@@ -4,9 +4,9 @@ import pytest
 import streamlit as st
 from streamlit.testing.v1 import AppTest
 
+from flowcore.core.paths import APP_FOLDER
 from flowcore.learn.course import COURSE
 from flowcore.learn.glossary import TERMS
-from flowcore.paths import APP_FOLDER
 
 LINKED = (
     "evidence", "flow", "rollout", "attention", "minimum-cut", "head", "faithfulness", "flowprune",

@@ -5,9 +5,10 @@ import pytest
 
 from benchmarks.measures import contradicts
 from flowcore import InputError
-from flowcore.analysis import captions, phrases
-from flowcore.analysis.display import scored
-from flowcore.methods import fitting, parts
+from flowcore.figures import captions, phrases
+from flowcore.figures.scales import scored
+from flowcore.methods import parts
+from flowcore.methods.ablation import fitting
 from flowcore.record import Answer
 from tests.methods.formulas import explained
 

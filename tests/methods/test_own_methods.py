@@ -11,9 +11,9 @@ import torch
 import flowcore
 from flowcore import InputError
 from flowcore.batch import Job, run_batch
+from flowcore.core.paths import APP_FOLDER
 from flowcore.inputs.datasets import Row
 from flowcore.models import gradients
-from flowcore.paths import APP_FOLDER
 from flowcore.sharing import storage, tables
 
 

@@ -6,9 +6,9 @@ import torch
 import transformers
 
 import flowcore
-from flowcore import catalogue
-from flowcore.analysis import captions, verdicts
-from flowcore.analysis.display import scored
+from flowcore.figures import captions, verdicts
+from flowcore.figures.scales import scored
+from flowcore.models import catalogue
 
 REVIEWS = {
     "I love it": "love",

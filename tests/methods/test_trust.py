@@ -5,7 +5,8 @@ import pytest
 
 import flowcore
 from flowcore import methods
-from flowcore.analysis import trust, verdicts
+from flowcore.analysis import trust
+from flowcore.figures import verdicts
 from tests.methods.formulas import explained
 
 WEIGHTS = np.arange(10.0)

@@ -12,7 +12,7 @@ import flowcore
 from flowcore.analysis import heads
 from flowcore.engine.pair import FlowGraph
 from flowcore.methods import METHODS, networks, parts
-from flowcore.methods.evidence import evidence_network
+from flowcore.methods.builtin.evidence import evidence_network
 from flowcore.sharing import storage, tables
 from tests.tiny_models import MODELS
 

@@ -9,9 +9,9 @@ import transformers
 
 import flowcore
 from flowcore import ModelError
+from flowcore.core.lock import Turns, patiently
+from flowcore.core.progress import listening
 from flowcore.models import hub, loading, memory
-from flowcore.models.turns import Turns, patiently
-from flowcore.progress import listening
 
 
 @pytest.mark.parametrize(

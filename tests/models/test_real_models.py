@@ -9,11 +9,12 @@ import torch
 from PIL import Image
 
 import flowcore
-from flowcore import catalogue
-from flowcore.analysis import answers, captions, heads, verdicts
-from flowcore.analysis.display import scored
-from flowcore.paths import ASSETS
-from flowcore.ranking import rank_correlation, ranked
+from flowcore.analysis import answers, heads
+from flowcore.core.paths import ASSETS
+from flowcore.core.ranking import rank_correlation, ranked
+from flowcore.figures import captions, verdicts
+from flowcore.figures.scales import scored
+from flowcore.models import catalogue
 
 REVIEW = "A thin plot, saved by wonderful acting and a moving ending."
 TWO_OBJECTS = ASSETS / "photos" / "cat-and-coffee.jpg"

@@ -5,8 +5,9 @@ import pytest
 from PIL import Image
 
 import flowcore
-from flowcore import InputError, catalogue
-from flowcore.tokens import units
+from flowcore import InputError
+from flowcore.core.tokens import units
+from flowcore.models import catalogue
 
 TEXTS = [
     "naïve 猫 🙂",

@@ -8,8 +8,8 @@ import pytest
 
 import flowcore
 from flowcore import FlowcoreError, InputError
-from flowcore.analysis import captions
-from flowcore.analysis.look import Display, Look
+from flowcore.analysis.display import Display, Look
+from flowcore.figures import captions
 from flowcore.record import AGAINST, Answer
 from flowcore.sharing import schema, storage, tables
 from tests.tiny_models import MODELS

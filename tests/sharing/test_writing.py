@@ -4,7 +4,7 @@ import stat
 import pytest
 
 from flowcore import InputError
-from flowcore.sharing.writing import write_whole
+from flowcore.core.writing import write_whole
 
 
 def test_a_file_keeps_its_permissions_and_its_links(tmp_path):

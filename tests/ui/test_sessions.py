@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from flowcore import catalogue
-from flowcore.cache import ByteCache
-from flowcore.ui import work
+from flowcore.core.cache import ByteCache
+from flowcore.models import catalogue
+from flowcore.ui import store
 
 NAME = "tiny (local)"
 
@@ -26,9 +26,9 @@ def passes(monkeypatch, tiny, tiny_folder):
     monkeypatch.setenv(
         catalogue.ADDED_VARIABLE, json.dumps([[NAME, "text", str(tiny_folder("bert-classifier")), True]])
     )
-    monkeypatch.setattr(work, "MODELS", ByteCache(2**30))
-    monkeypatch.setattr(work, "RESULTS", ByteCache(2**30))
-    model, counted = work.MODELS.put(NAME, tiny("bert-classifier")), []
+    monkeypatch.setattr(store, "MODELS", ByteCache(2**30))
+    monkeypatch.setattr(store, "RESULTS", ByteCache(2**30))
+    model, counted = store.MODELS.put(NAME, tiny("bert-classifier")), []
     with model.module.register_forward_hook(lambda *_: counted.append(1)):
         yield counted
 
@@ -67,14 +67,14 @@ def test_users_share_the_model_and_never_a_result(passes):
 
 def test_a_user_holds_one_result_and_it_goes_when_they_do(passes):
     app = user("cat a")
-    held = work.RESULTS.nbytes
+    held = store.RESULTS.nbytes
     for letter in "bcd":
         app.text_area(key="text-text").set_value(f"cat {letter}").run()
-    assert work.RESULTS.nbytes == held
+    assert store.RESULTS.nbytes == held
     del app.session_state["session"]
     gc.collect()
     user("cat e")
-    assert work.RESULTS.nbytes == held
+    assert store.RESULTS.nbytes == held
 
 
 def test_a_link_s_unfit_settings_are_reset_and_a_bad_label_has_a_way_out(passes):
@@ -88,7 +88,7 @@ def test_a_link_s_unfit_settings_are_reset_and_a_bad_label_has_a_way_out(passes)
 
 
 def test_a_link_cannot_name_a_folder(passes, tiny_folder, monkeypatch):
-    monkeypatch.setattr(work, "open_to_any_model", lambda: True)
+    monkeypatch.setattr(store, "open_to_any_model", lambda: True)
     app = user("cat")
     app.query_params["model"] = str(tiny_folder("gpt2"))
     next(button for button in app.run().button if "Download" in button.label).click().run()

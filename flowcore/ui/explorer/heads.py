@@ -3,11 +3,11 @@
 import numpy as np
 import streamlit as st
 
-from flowcore.analysis import captions, heads
-from flowcore.analysis.display import is_instant, scaled
+from flowcore.analysis import heads
 from flowcore.explanation import Explanation
-from flowcore.figures import matrices
-from flowcore.ui import choices, parts
+from flowcore.figures import captions, matrices
+from flowcore.figures.scales import is_instant, scaled
+from flowcore.ui import choices, elements
 from flowcore.ui.explorer import overview
 from flowcore.ui.state import PageState
 
@@ -19,19 +19,19 @@ def show(state: PageState, result: Explanation) -> None:
         telling = np.where(summary.behaviour == heads.SINK, -np.inf, summary.carried)
         layer, head = map(int, np.unravel_index(telling.argmax(), telling.shape))
     left, right = st.columns(2, gap="medium")
-    with left, parts.clickable("head"):
+    with left, elements.clickable("head"):
         carried = (
             "The evidence that each head carries, by gradients"
             if summary.is_evidence
             else f"What each head carries to {captions.target_name(result)}"
         )
-        parts.title(carried, "head")
-        parts.chart(matrices.head_grid(summary, record.attention.layer_names, (layer, head)), "heads")
+        elements.title(carried, "head")
+        elements.chart(matrices.head_grid(summary, record.attention.layer_names, (layer, head)), "heads")
         marks = (
             f"{matrices.BEHAVIOUR_MARKS[kind]} {heads.BEHAVIOURS[kind]}"
             for kind in np.unique(summary.behaviour)
         )
-        parts.note(
+        elements.note(
             "  ·  ".join(marks) + ". Click a head to open it.",
             "A sink head parks its attention on a special or first token.",
         )
@@ -41,15 +41,15 @@ def show(state: PageState, result: Explanation) -> None:
             f"{heads.BEHAVIOURS[summary.behaviour[layer, head]]}, "
             f"{summary.share[layer, head]:.0%} of its attention"
         )
-        parts.title(f"{record.attention.layer_names[layer]}, head {head + 1}: {behaviour}")
+        elements.title(f"{record.attention.layer_names[layer]}, head {head + 1}: {behaviour}")
         if is_instant(result, "attention") or st.button("Draw its attention"):
-            parts.chart(
+            elements.chart(
                 matrices.heatmap(
                     result.view(relative=False), "attention", look._replace(specials=True), weights
                 ),
                 "head",
             )
-    parts.title(f"Flow to {captions.target_name(result)} through this head alone")
+    elements.title(f"Flow to {captions.target_name(result)} through this head alone")
     found = scaled(result, "flow", heads.flow_through(result, layer, head), look)
     overview.draw(result, found, look, "through-head", large=True)
     if state.page == "generate" and record.attention.idle is None and len(record.tokens) > 1:
@@ -59,7 +59,7 @@ def show(state: PageState, result: Explanation) -> None:
 def _way_to_circuits(state: PageState, result: Explanation, layer: int, head: int) -> None:
     candidates = [label for label, _ in result.answer.candidates] if result.answer else []
     if result.record.generated or not result.answer or len(candidates) < 2:
-        parts.note("To see why a head attends where it does, set Write to “Next token”.")
+        elements.note("To see why a head attends where it does, set Write to “Next token”.")
         return
     good = result.answer.label
     bad = result.answer.against or next(label for label in candidates if label != good)

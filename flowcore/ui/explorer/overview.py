@@ -2,14 +2,13 @@
 
 import streamlit as st
 
-from flowcore.analysis import captions
-from flowcore.analysis.display import Scored, scored
-from flowcore.analysis.look import Look
+from flowcore.analysis.display import Look
 from flowcore.explanation import Explanation
-from flowcore.figures import catalogue, scores, text
+from flowcore.figures import captions, catalogue, scores, text
+from flowcore.figures.scales import Scored, scored
 from flowcore.methods import USUAL
 from flowcore.sharing import slides
-from flowcore.ui import choices, parts
+from flowcore.ui import choices, elements
 from flowcore.ui.state import PageState
 
 LONGEST_LARGE_TEXT = 60
@@ -20,7 +19,7 @@ def show(state: PageState, result: Explanation) -> None:
     look, record = choices.look(state), result.record
     leading, *others = result.methods
     last = None
-    with parts.clickable("target"):
+    with elements.clickable("target"):
         if record.picture is not None:
             left, right = st.columns(2, gap="medium")
             with left:
@@ -41,16 +40,16 @@ def show(state: PageState, result: Explanation) -> None:
         if record.picture is None
         else "a patch"
     )
-    parts.note(captions.bottleneck(result), f"Click {thing} to see what flows into it.")
+    elements.note(captions.bottleneck(result), f"Click {thing} to see what flows into it.")
     if result.answer and len(result.answer.candidates) > 2:
         with last or st.container():
-            parts.title("The model's candidates")
+            elements.title("The model's candidates")
             st.html(slides.chances(result.answer, most=5))
 
 
 def _panel(result: Explanation, method: str, look: Look, large: bool) -> None:
     found = scored(result, method, look)
-    parts.title(captions.title(result, method), method if method in USUAL else "")
+    elements.title(captions.title(result, method), method if method in USUAL else "")
     draw(
         result,
         found,
@@ -71,20 +70,20 @@ def draw(result: Explanation, found: Scored, look: Look, key: str, large: bool, 
     if record.picture is not None:
         rows, columns = record.picture.shape[:2]
         height = round(min(0.75, max(0.3, rows / columns)) * (580 if large else 280))
-        parts.chart(catalogue.score_figure(result, found, look, height), key)
+        elements.chart(catalogue.score_figure(result, found, look, height), key)
         if words:
             st.html(words)
     elif record.forecast:
-        parts.chart(scores.series(record, found, height=380 if large else 240, compact=not large), key)
+        elements.chart(scores.series(record, found, height=380 if large else 240, compact=not large), key)
     elif large:
         left, right = st.columns([2, 1], gap="medium")
         with left:
             st.html(f'<div class="{"flow-large" * (len(found.units) <= LONGEST_LARGE_TEXT)}">{words}</div>')
-            parts.note(*notes)
+            elements.note(*notes)
         with right:
-            parts.chart(scores.bars(found, 5), key)
+            elements.chart(scores.bars(found, 5), key)
         return
     else:
         st.html(words)
-        parts.chart(scores.bars(found, 5), key)
-    parts.note(*notes)
+        elements.chart(scores.bars(found, 5), key)
+    elements.note(*notes)

@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from flowcore.analysis import captions
 from flowcore.explanation import Explanation
+from flowcore.figures import captions
 from flowcore.sharing import tables
-from flowcore.ui import choices, parts, sources, work
+from flowcore.ui import choices, elements, sources, store
 from flowcore.ui.explorer import heads, overview, pairs, presenting, share, testing, toolbar
 from flowcore.ui.state import PageState
 
@@ -34,7 +34,7 @@ def show(page: str) -> None:
         sources.controls(state)
     # One slot for the status, so that what follows keeps its place while work runs.
     status = st.container(key="status")
-    with status, parts.guarded():
+    with status, elements.guarded():
         found = None
         try:
             found = sources.result_of(state)
@@ -47,29 +47,29 @@ def show(page: str) -> None:
         return
     if choices.is_quick(result) and state["tab"] == "Overview":
         _result(state, result)
-        with st.container(key="measuring"), parts.progress():
+        with st.container(key="measuring"), elements.progress():
             choices.measured(result)
         st.rerun()
-    with status, parts.progress():
+    with status, elements.progress():
         result = choices.measured(result)
     _result(state, result)
 
 
 def _result(state: PageState, result: Explanation) -> None:
-    with st.container(key="result", gap="xsmall"), parts.progress():
+    with st.container(key="result", gap="xsmall"), elements.progress():
         if result.record.generated:
             toolbar.generated_answer(result)
         with st.container(horizontal=True, vertical_alignment="center"):
-            parts.headline(captions.headline(result))
+            elements.headline(captions.headline(result))
             toolbar.show(state, result)
         with st.container(key="finding"):
-            parts.lead(captions.drivers(result, result.methods[0], choices.look(state)))
+            elements.lead(captions.drivers(result, result.methods[0], choices.look(state)))
         # One slot however many notes there are, so that the tabs keep their place while evidence is measured.
         with st.container(key="notes", gap="xsmall"):
             toolbar.changed_settings(state, result)
-            parts.note(*tables.notes(result))
+            elements.note(*tables.notes(result))
             if result.approximate:
-                parts.callout(
+                elements.callout(
                     "Attention flow is approximate here: FlowPrune bridges some layers, "
                     "so it is an upper bound.",
                     "mixed",
@@ -80,30 +80,30 @@ def _result(state: PageState, result: Explanation) -> None:
         with st.container(key="views"):
             for name, tab in zip(names, st.tabs(names, **state.widget("tab")), strict=True):
                 if name == state["tab"]:
-                    with tab, parts.guarded():
+                    with tab, elements.guarded():
                         TABS[name](state, result)
 
 
 def _take_clicks(state: PageState) -> None:
-    held = work.held(state.page)
+    held = store.held(state.page)
     record = held.value.record if held else None
     if record is None:
         return
-    if positions := parts.click("target").get("positions"):
+    if positions := elements.click("target").get("positions"):
         # A decoder has read a whole word only at its last token.
         chosen = positions[-1 if record.causal else 0]
         state.set(target=choices.NONE if chosen == state["target"] else chosen, source=choices.NONE)
-    if name := parts.click("target").get("name"):
+    if name := elements.click("target").get("name"):
         state.set(step=int(name.removeprefix("step:")))
-    if positions := parts.click("step").get("positions"):
+    if positions := elements.click("step").get("positions"):
         state.set(step=positions[0])
-    if cell := parts.click("answer"):
+    if cell := elements.click("answer"):
         state.set(step=cell["row"], tab="Overview")
-    if cell := parts.click("pair"):
+    if cell := elements.click("pair"):
         state.set(target=cell["row"], source=cell["column"], tab="Routes", method=state["method"] or "flow")
-    if cell := parts.click("head"):
+    if cell := elements.click("head"):
         state.set(layer=cell["row"], head=cell["column"])
-    if positions := parts.click("remove").get("positions"):
+    if positions := elements.click("remove").get("positions"):
         state.scratch["removed"] = state.scratch.get("removed", frozenset()) ^ (
             frozenset(positions) & set(record.content.tolist())
         )

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import streamlit as st
 
-from flowcore.analysis import answers, captions
-from flowcore.analysis.display import is_instant
+from flowcore.analysis import answers
 from flowcore.explanation import Explanation
-from flowcore.figures import catalogue, matrices
+from flowcore.figures import captions, catalogue, matrices
+from flowcore.figures.scales import is_instant
 from flowcore.methods import METHODS
-from flowcore.ui import choices, parts, work
+from flowcore.ui import choices, elements, store
 from flowcore.ui.state import PageState
 
 
@@ -52,9 +52,9 @@ def routes(state: PageState, result: Explanation) -> None:
                 **state.widget("side", choices.SIDES[side]),
             )
     figure, sentence = catalogue.route_figure(result, method, source, side, height=360)
-    parts.title(sentence + " (approximate)" * applied.approximate, "minimum-cut")
-    parts.chart(figure, "sankey")
-    parts.note(
+    elements.title(sentence + " (approximate)" * applied.approximate, "minimum-cut")
+    elements.chart(figure, "sankey")
+    elements.note(
         "These routes are one of several ways to carry as much, with the widest paths taken first.",
         captions.bottleneck(result)
         if applied.reads_attention
@@ -66,26 +66,26 @@ def heatmaps(state: PageState, result: Explanation) -> None:
     method, look = _method(state, result.routed, "flow"), choices.look(state)
     wanted = (method, replace(result.settings, target=None))
     if not is_instant(result, method) and state.scratch.get("matrix") != wanted:
-        parts.note(f"There are {len(result.tokens) ** 2:,} pairs to solve, which can take a while.")
+        elements.note(f"There are {len(result.tokens) ** 2:,} pairs to solve, which can take a while.")
         st.button("Compute every pair", on_click=state.scratch.update, kwargs={"matrix": wanted})
         return
-    with parts.clickable("pair"):
+    with elements.clickable("pair"):
         for column, shown in zip(st.columns(2, gap="medium"), (method, "rollout"), strict=True):
             with column:
-                parts.title(captions.title(result.view(target=0), shown), shown)
-                parts.chart(matrices.heatmap(result, shown, look), f"matrix-{shown}")
+                elements.title(captions.title(result.view(target=0), shown), shown)
+                elements.chart(matrices.heatmap(result, shown, look), f"matrix-{shown}")
     stripes = (
         "Vertical stripes mean that the source alone decides the flow; "
         "fewer layers or a higher threshold brings pairs back."
     )
-    parts.note("Click a cell to open that pair's routes.", stripes * result.method(method).reads_attention)
+    elements.note("Click a cell to open that pair's routes.", stripes * result.method(method).reads_attention)
 
 
 def whole_answer(state: PageState, result: Explanation) -> None:
     method = _method(state, list(result.methods), result.methods[0])
-    held, plain = work.held(state.page), result.view(target=None)
+    held, plain = store.held(state.page), result.view(target=None)
     wanted = (held and held.request[1], method, plain.settings)  # type: ignore[index]
-    done = work.held("answer-map")
+    done = store.held("answer-map")
     if not (done and done.request == wanted) and state.scratch.get("answer-map") != wanted:
         st.button(
             "Explain every token",
@@ -93,13 +93,13 @@ def whole_answer(state: PageState, result: Explanation) -> None:
             on_click=state.scratch.update,
             args=({"answer-map": wanted},),
         )
-        parts.note(
+        elements.note(
             "This runs the model again."
             if plain.method(method).reads_attention
             else "This measures each generated token's evidence, at a second or two for each."
         )
         return
-    found = work.latest("answer-map", wanted, lambda: answers.answer_map(plain, method))
-    with parts.clickable("answer"):
-        parts.chart(matrices.answer_heatmap(found, method, choices.look(state)), "answer-map")
-    parts.note("Each row is scaled to its own strongest cell. Click a row to explain that token.")
+    found = store.latest("answer-map", wanted, lambda: answers.answer_map(plain, method))
+    with elements.clickable("answer"):
+        elements.chart(matrices.answer_heatmap(found, method, choices.look(state)), "answer-map")
+    elements.note("Each row is scaled to its own strongest cell. Click a row to explain that token.")

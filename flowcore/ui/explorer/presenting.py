@@ -4,9 +4,9 @@ from html import escape
 
 import streamlit as st
 
-from flowcore.paths import asset_text
+from flowcore.core.paths import asset_text
 from flowcore.sharing import slides
-from flowcore.ui import choices, parts, sources
+from flowcore.ui import choices, elements, sources
 from flowcore.ui.state import PageState
 
 LONG_CAPTION, LONG_TEXT = 110, 40
@@ -27,10 +27,10 @@ def show(state: PageState) -> None:
         found = sources.result_of(state)
         if found is None:
             return
-        with parts.progress():
+        with elements.progress():
             result = choices.measured(choices.applied(state, found))
         if keys[number - 1] == "trust" and result.can_rerun:
-            with parts.progress(), parts.guarded():
+            with elements.progress(), elements.guarded():
                 result.trust()
     slide = slides.slide(result, keys[number - 1])
     size = "long" * (len(slide.caption) > LONG_CAPTION)
@@ -46,10 +46,10 @@ def show(state: PageState) -> None:
             return
         figure = slides.enlarged(slide.figure)
         if not slide.html:
-            parts.chart(figure, f"slide-figure-{number}")
+            elements.chart(figure, f"slide-figure-{number}")
             return
         text_first = result.record.picture is None
         left, right = st.columns([3, 2], gap="large", vertical_alignment="center")
         (left if text_first else right).html(words)
         with right if text_first else left:
-            parts.chart(figure, f"slide-figure-{number}")
+            elements.chart(figure, f"slide-figure-{number}")

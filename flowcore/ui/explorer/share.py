@@ -6,10 +6,10 @@ from urllib.parse import urlencode
 
 import streamlit as st
 
-from flowcore.analysis import captions
 from flowcore.explanation import Explanation
+from flowcore.figures import captions
 from flowcore.sharing import report, slides, storage, tables
-from flowcore.ui import choices, parts
+from flowcore.ui import choices, elements
 from flowcore.ui.state import PageState
 
 # Saving a smaller record cannot pass the file limit, so it can wait for the click.
@@ -23,7 +23,7 @@ def show(state: PageState, result: Explanation) -> None:
     with right:
         _files(state, result)
         _link(state)
-        parts.note(captions.provenance(result))
+        elements.note(captions.provenance(result))
 
 
 def _presentation(state: PageState, result: Explanation) -> None:
@@ -31,7 +31,7 @@ def _presentation(state: PageState, result: Explanation) -> None:
         st.button(
             "Present", type="primary", icon=":material/slideshow:", on_click=state.set, kwargs={"slide": 1}
         )
-        parts.note("Four screens. The arrow keys step through them, and Esc leaves.")
+        elements.note("Four screens. The arrow keys step through them, and Esc leaves.")
     written = result.captions
     for name, title in slides.TITLES.items():
         computed = slides.slide(replace(result, captions={}), name).caption
@@ -44,14 +44,14 @@ def _presentation(state: PageState, result: Explanation) -> None:
             written[name] = "" if typed == computed else typed
 
         st.text_area(title, height=68, key=key, on_change=keep)
-    parts.note(
+    elements.note(
         "Edit any caption; the report and the saved file keep your words. "
         "Empty one to get the computed caption back."
     )
 
 
 def _files(state: PageState, result: Explanation) -> None:
-    parts.title("Download")
+    elements.title("Download")
     with st.container(horizontal=True):
         st.download_button(
             "HTML report",
@@ -68,7 +68,7 @@ def _files(state: PageState, result: Explanation) -> None:
                 on_click="ignore",
             )
         elif st.button("Prepare the saved file"):
-            with parts.guarded():
+            with elements.guarded():
                 st.download_button(
                     "Saved file", storage.to_bytes(result), f"explanation{storage.SUFFIX}", on_click="ignore"
                 )
@@ -85,7 +85,7 @@ def _files(state: PageState, result: Explanation) -> None:
         if result.can_rerun and not result.checked
         else ""
     )
-    parts.note(
+    elements.note(
         "The report works offline. The saved file reopens on the Files page, with no model.",
         "Point at any figure for SVG and PNG.",
         untested,
@@ -93,7 +93,7 @@ def _files(state: PageState, result: Explanation) -> None:
 
 
 def _link(state: PageState) -> None:
-    parts.title("Link")
+    elements.title("Link")
     if state.fits_a_link:
         query = urlencode(
             {
@@ -105,4 +105,4 @@ def _link(state: PageState) -> None:
         st.code(f"{st.context.url}{'?' * bool(query)}{query}", language=None, wrap_lines=True)
     else:
         what = "an uploaded file" if state.upload else "a text this long"
-        parts.callout(f"A link cannot carry {what}. Send the saved file instead.")
+        elements.callout(f"A link cannot carry {what}. Send the saved file instead.")

@@ -2,21 +2,20 @@
 
 import streamlit as st
 
-from flowcore.analysis import captions, phrases, verdicts
-from flowcore.analysis.display import scored
 from flowcore.analysis.trust import tested_parts
 from flowcore.explanation import Explanation
-from flowcore.figures import checks, scores, text
+from flowcore.figures import captions, checks, phrases, scores, text, verdicts
+from flowcore.figures.scales import scored
 from flowcore.sharing import slides
-from flowcore.ui import choices, parts
+from flowcore.ui import choices, elements
 from flowcore.ui.state import PageState
 
 
 def _needs_model(result: Explanation) -> bool:
     if result.answer is None and result.live:
-        parts.callout(f"There is no answer to test. {result.record.no_evidence}")
+        elements.callout(f"There is no answer to test. {result.record.no_evidence}")
     elif result.live is None:
-        parts.callout("This reruns the model, which a file comes without.")
+        elements.callout("This reruns the model, which a file comes without.")
     return not result.can_rerun
 
 
@@ -27,15 +26,15 @@ def what_if(state: PageState, result: Explanation) -> None:
     result = result.view(target=None)
     removed, found = state.scratch.get("removed", frozenset()), scored(result, result.methods[0], look)
     left, right = st.columns([3, 2], gap="medium")
-    with left, parts.clickable("remove"):
-        parts.title("Click parts of the input to remove them, and again to put them back")
+    with left, elements.clickable("remove"):
+        elements.title("Click parts of the input to remove them, and again to put them back")
         if record.picture is not None:
-            parts.chart(
+            elements.chart(
                 scores.overlay(record, found, look, removed=removed),
                 "what-if",
             )
         elif record.forecast:
-            parts.chart(scores.series(record, found, removed), "what-if")
+            elements.chart(scores.series(record, found, removed), "what-if")
         if words := text.coloured_text(result, found, removed):
             st.html(f'<div class="flow-large">{words}</div>')
     with right:
@@ -59,19 +58,21 @@ def what_if(state: PageState, result: Explanation) -> None:
                 disabled=not removed,
             )
         if not removed:
-            parts.title(captions.outcome(result.answer))
+            elements.title(captions.outcome(result.answer))
             st.html(slides.chances(result.answer))
             return
         now = result.without(removed)
-        parts.headline(
+        elements.headline(
             " → ".join(phrases.change(result.answer, now)),
             f"for {phrases.answer_name(result.answer)}, "
             f"with {len(removed)} of {len(record.content)} tokens removed",
         )
         if abs((now.output or 0) - (result.answer.output or 0)) < now.noticeable:
-            parts.note("That is a slight change.")
+            elements.note("That is a slight change.")
         if now.is_probability:
-            parts.note(f"In log-odds, the unit of evidence: {result.answer.output:z.2f} → {now.output:z.2f}.")
+            elements.note(
+                f"In log-odds, the unit of evidence: {result.answer.output:z.2f} → {now.output:z.2f}."
+            )
         st.html(slides.chances(now))
 
 
@@ -81,11 +82,11 @@ def trust(state: PageState, result: Explanation) -> None:
             return
         place = st.empty()
         with place.container():
-            parts.title(
+            elements.title(
                 "An explanation is faithful if removing what it highlights changes the answer", "faithfulness"
             )
             by = "sentence by sentence" if tested_parts(result.record)[1] else "a few at a time"
-            parts.note(
+            elements.note(
                 f"The check removes each method's top parts, {by}, reruns the model "
                 "about a hundred times, and compares every method with chance."
             )
@@ -93,15 +94,15 @@ def trust(state: PageState, result: Explanation) -> None:
         if not asked:
             return
         place.empty()
-        with parts.progress():
+        with elements.progress():
             result.trust()
     checked, method = result.checked, result.view(target=None).methods[0]
     assert checked is not None
     verdict = verdicts.verdict(checked, method)
-    parts.callout(verdict.sentence, verdict.grade)
-    parts.chart(checks.trust_curves(checked, method), "trust")
-    parts.table(*verdicts.table(checked))
-    parts.note(
+    elements.callout(verdict.sentence, verdict.grade)
+    elements.chart(checks.trust_curves(checked, method), "trust")
+    elements.table(*verdicts.table(checked))
+    elements.note(
         f"Means over the top 10, 20 and 50%{' of the sentences' * checked.by_sentence}. "
         "Ties are broken at random, with a fixed seed. "
         "One input is one sample: another may rank the methods differently."

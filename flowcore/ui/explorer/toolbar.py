@@ -2,12 +2,11 @@
 
 import streamlit as st
 
-from flowcore.analysis import captions
+from flowcore.core.tokens import distinct, units, visible
 from flowcore.explanation import Explanation
-from flowcore.figures import text
+from flowcore.figures import captions, text
 from flowcore.figures.style import BLUE, rgba
-from flowcore.tokens import distinct, units, visible
-from flowcore.ui import choices, parts
+from flowcore.ui import choices, elements
 from flowcore.ui.state import PageState
 
 
@@ -33,7 +32,7 @@ def changed_settings(state: PageState, result: Explanation) -> None:
     if any(state[name] != default for name, default in changed.items()):
         with st.container(horizontal=True, vertical_alignment="center"):
             st.button("Reset", icon=":material/undo:", on_click=state.set, kwargs=changed | choices.POINTING)
-            parts.note(captions.settings(result))
+            elements.note(captions.settings(result))
 
 
 def _target(state: PageState, result: Explanation) -> None:
@@ -42,7 +41,7 @@ def _target(state: PageState, result: Explanation) -> None:
         "Trace flow into",
         range(choices.NONE, len(labels)),
         format_func=lambda at: "the output" if at == choices.NONE else f"{labels[at]} (token {at})",
-        help=parts.explained("You can also click a word or a patch.", "target"),
+        help=elements.explained("You can also click a word or a patch.", "target"),
         **state.widget("target"),
     )
 
@@ -52,8 +51,8 @@ def generated_answer(result: Explanation) -> None:
     record = result.record
     shown = units(record.generated, words=False, specials=True)
     colours = {unit.positions: (rgba(BLUE, 0.12), "") for unit in shown}
-    with parts.clickable("step" if result.live else "still"):
-        parts.note("The model's answer" + ". Click a token to explain it." * bool(result.live))
+    with elements.clickable("step" if result.live else "still"):
+        elements.note("The model's answer" + ". Click a token to explain it." * bool(result.live))
         st.html(f'<div class="flow-large">{text.running_text(shown, colours, marked=[record.step])}</div>')
 
 
@@ -81,14 +80,14 @@ def _question(state: PageState, result: Explanation) -> None:
             list(dict.fromkeys(["", *candidates, state[name]])),
             format_func=lambda option, empty=empty: names.get(option) or visible(option) if option else empty,  # type: ignore[misc]
             accept_new_options=True,
-            help=parts.explained("Choose one, or type any other class or word.", "contrast"),
+            help=elements.explained("Choose one, or type any other class or word.", "contrast"),
             **state.widget(name),
         )
 
 
 def _settings(state: PageState, result: Explanation) -> None:
     record = result.record
-    parts.note("These reshape attention flow and rollout. Evidence always uses the whole model.")
+    elements.note("These reshape attention flow and rollout. Evidence always uses the whole model.")
     if record.layers > 1:
         whole = (1, record.layers)
         st.slider(
@@ -107,13 +106,13 @@ def _settings(state: PageState, result: Explanation) -> None:
     )
     st.toggle(
         "Residual connections",
-        help=parts.explained("Each token also keeps its own content.", "residual-connection"),
+        help=elements.explained("Each token also keeps its own content.", "residual-connection"),
         **state.widget("residual"),
     )
     if record.causal and record.attention.idle is None:
         st.toggle(
             "Relative to uniform attention",
-            help=parts.explained("Cancels the head start that early tokens have.", "causal-mask"),
+            help=elements.explained("Cancels the head start that early tokens have.", "causal-mask"),
             **state.widget("relative"),
         )
     choices.retain_slider(state, "retain")

@@ -5,7 +5,7 @@ import streamlit as st
 from flowcore.errors import InputError
 from flowcore.learn import pipes
 from flowcore.learn.lesson import amount
-from flowcore.ui import parts
+from flowcore.ui import elements
 from flowcore.ui.state import PageState
 
 ORIGINAL = " ".join(map(amount, pipes.CAPACITIES))
@@ -15,7 +15,7 @@ def capacities(state: PageState) -> list[float]:
     try:
         return pipes.parse_capacities(state["pipes"])
     except InputError as error:
-        parts.callout(f"The link's network cannot be used, so this is the original. {error}", "problem")
+        elements.callout(f"The link's network cannot be used, so this is the original. {error}", "problem")
         state.set(pipes=ORIGINAL)
         return list(pipes.CAPACITIES)
 
@@ -38,4 +38,4 @@ def show(state: PageState, values: list[float]) -> None:
         if state["pipes"] != ORIGINAL:
             st.button("Reset", on_click=lambda: state.set(pipes=ORIGINAL))
     if problem := state.scratch.pop("problem", ""):
-        parts.callout(problem, "problem")
+        elements.callout(problem, "problem")

@@ -6,7 +6,7 @@ import streamlit as st
 
 from flowcore.learn.course import COURSE
 from flowcore.learn.glossary import REFERENCES, TERMS
-from flowcore.ui import parts
+from flowcore.ui import elements
 
 CSS = """<style>
 .st-key-glossary { max-width: 52rem; margin: 0 auto 35vh; }
@@ -25,7 +25,7 @@ HOLD_ANCHOR = """<script>{
 def show() -> None:
     st.html(CSS)
     with st.container(key="glossary", gap="xsmall"):
-        parts.headline("Glossary", "The words that this app uses, and where its methods come from.")
+        elements.headline("Glossary", "The words that this app uses, and where its methods come from.")
         for anchor, term in TERMS.items():
             st.subheader(term.name, anchor=anchor)
             st.html(f"<p>{escape(term.meaning)}</p>")

@@ -8,7 +8,7 @@ import streamlit as st
 from flowcore.learn import pipes
 from flowcore.learn.course import COURSE
 from flowcore.learn.lesson import Lesson, Puzzle, Scene
-from flowcore.ui import parts
+from flowcore.ui import elements
 from flowcore.ui.learn import editor
 from flowcore.ui.state import PageState
 
@@ -47,7 +47,7 @@ def show() -> None:
     state.set(question=min(max(state["question"], 1), len(lesson.puzzles)))
     state.write_link()
     with heading:
-        parts.headline(chapter.headline)
+        elements.headline(chapter.headline)
     st.html(f'<p class="flow-lead" style="margin-top:-.6rem">{escape(lesson.lead)}</p>')
     puzzle = lesson.puzzles[state["question"] - 1]
     scene = puzzle.reveal[state.scratch.get("step", 0)] if "answer" in state.scratch else puzzle.setup
@@ -58,7 +58,7 @@ def show() -> None:
         if capacities:
             editor.show(state, capacities)
         if lesson.command and not scene.figure:  # a projector has no room for both
-            parts.note("This is a saved result. To make it again:")
+            elements.note("This is a saved result. To make it again:")
             st.code(lesson.command, language=None, wrap_lines=True)
     with right:
         with st.container(border=True):
@@ -83,12 +83,12 @@ def _navigation(state: PageState) -> None:
 
 def _scene(scene: Scene) -> None:
     if scene.figure:
-        parts.chart(scene.figure, "lesson-figure")
+        elements.chart(scene.figure, "lesson-figure")
     for title, words in scene.texts:
-        parts.title(title)
+        elements.title(title)
         st.html(f'<div class="flow-large">{words}</div>')
     if scene.table:
-        parts.table(scene.table[0], scene.table[1:])
+        elements.table(scene.table[0], scene.table[1:])
     st.html(f'<p class="flow-caption">{escape(scene.caption)}</p>')
 
 
@@ -109,9 +109,9 @@ def _question(state: PageState, puzzle: Puzzle) -> None:
         return
     option, right = puzzle.options[chosen], next(option for option in puzzle.options if option.right)
     if option.right:
-        parts.callout(f"Right. {option.why}", "good")
+        elements.callout(f"Right. {option.why}", "good")
     else:
-        parts.callout(f"Not quite. {option.why} The answer: {right.label}.", "poor")
+        elements.callout(f"Not quite. {option.why} The answer: {right.label}.", "poor")
 
 
 def _onward(state: PageState, lesson: Lesson, puzzle: Puzzle) -> None:
@@ -133,7 +133,7 @@ def _onward(state: PageState, lesson: Lesson, puzzle: Puzzle) -> None:
                     kwargs={"step": min(step + 1, last)},
                 )
             if last:
-                parts.note(f"Step {step + 1} of {last + 1}")
+                elements.note(f"Step {step + 1} of {last + 1}")
     if step == last and not more_questions:
         st.html(f"<p style='margin:0'><b>Remember:</b> {escape(lesson.takeaway)}</p>")
         if state["lesson"] == len(COURSE):

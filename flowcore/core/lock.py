@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
 
-from flowcore.progress import report
+from flowcore.core.progress import report
 
 STATUS_SECONDS = 1.0
 

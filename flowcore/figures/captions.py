@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from flowcore.analysis import findings
-from flowcore.analysis.display import Scored, scored
-from flowcore.analysis.look import PLAIN, Look
-from flowcore.analysis.phrases import answer_name, listed, number, percent, quoted, region, token_name
+from flowcore.analysis.display import PLAIN, Look
+from flowcore.core.ranking import tied
 from flowcore.engine.pair import PairFlow
 from flowcore.explanation import Explanation
-from flowcore.methods.evidence import TracedEvidence
-from flowcore.ranking import tied
+from flowcore.figures import findings
+from flowcore.figures.phrases import answer_name, listed, number, percent, quoted, region, token_name
+from flowcore.figures.scales import Scored, scored
+from flowcore.methods.builtin.evidence import TracedEvidence
 from flowcore.record import Answer
 
 # A token worth naming has at least this share of the leading score.

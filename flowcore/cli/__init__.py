@@ -9,23 +9,25 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-from flowcore import api, catalogue
-from flowcore.arguments import QUESTION, SETTINGS, add_explanation_options, add_series_options, given
-from flowcore.batch import command as batch
+from flowcore import api
+from flowcore.cli import batch
+from flowcore.cli.options import QUESTION, SETTINGS, add_explanation_options, add_series_options, given
+from flowcore.core.paths import APP_FOLDER
+from flowcore.core.progress import listening
+from flowcore.core.terminal import printable
+from flowcore.core.writing import write_whole
 from flowcore.errors import FlowcoreError, InputError
 from flowcore.explanation import Explanation
 from flowcore.methods.settings import Settings
-from flowcore.paths import APP_FOLDER
-from flowcore.progress import listening
+from flowcore.models import catalogue
 from flowcore.sharing import storage, tables
-from flowcore.sharing.writing import write_whole
 
 MODEL_INPUTS = ("text", "text_pair", "image", "series", *QUESTION)
 
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: {tables.printable(message)}; see `{self.prog} --help`.\n")
+        self.exit(2, f"{self.prog}: {printable(message)}; see `{self.prog} --help`.\n")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -40,7 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             else "The machine ran out of memory; try a shorter input."
         )
         _show_progress("", None)
-        print(f"flowcore: {tables.printable(reason)}", file=sys.stderr)
+        print(f"flowcore: {printable(reason)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

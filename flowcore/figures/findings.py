@@ -2,10 +2,10 @@
 
 from collections import Counter
 
-from flowcore.analysis.phrases import answer_name, change, listed, number, percent, quoted, region
-from flowcore.methods.attribution import Attribution, Removal
+from flowcore.core.tokens import Token, units
+from flowcore.figures.phrases import answer_name, change, listed, number, percent, quoted, region
+from flowcore.methods.ablation.attribution import Attribution, Removal
 from flowcore.record import Answer, Record
-from flowcore.tokens import Token, units
 
 QUICK = "These scores are a quick estimate, not yet checked against the model."
 MOST_LISTED = 4

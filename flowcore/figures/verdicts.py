@@ -4,8 +4,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from flowcore.analysis.phrases import number
 from flowcore.analysis.trust import Trust
+from flowcore.figures.phrases import number
 
 Grade = Literal["good", "mixed", "poor"]
 

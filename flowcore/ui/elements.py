@@ -10,8 +10,8 @@ from typing import Any
 import plotly.graph_objects as go
 import streamlit as st
 
+from flowcore.core.progress import listening
 from flowcore.errors import FlowcoreError
-from flowcore.progress import listening
 from flowcore.sharing import document
 
 QUIET_SECONDS, UPDATE_SECONDS = 0.25, 0.15

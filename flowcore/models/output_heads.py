@@ -13,7 +13,7 @@ from typing import Protocol
 import torch
 
 from flowcore.errors import InputError
-from flowcore.query import Question
+from flowcore.models.request import Question
 from flowcore.record import Answer
 
 CANDIDATES = 5

@@ -12,7 +12,8 @@ from flowcore.engine.network import Network
 from flowcore.engine.prune import DEFAULT_THRESHOLD, prune
 from flowcore.engine.solve import flow_matrix, flow_to
 from flowcore.errors import InputError
-from flowcore.methods import measuring, networks
+from flowcore.methods import networks
+from flowcore.methods.ablation import measuring
 from flowcore.methods.method import Method
 from flowcore.methods.run import Run
 from flowcore.record import AGAINST, FOR, Relevance

@@ -15,9 +15,10 @@ from numbers import Real
 import numpy as np
 
 from flowcore.errors import InputError
-from flowcore.methods import checking, fitting, parts
-from flowcore.methods.attribution import Attribution
-from flowcore.query import Live
+from flowcore.methods import parts
+from flowcore.methods.ablation import checking, fitting
+from flowcore.methods.ablation.attribution import Attribution
+from flowcore.models.request import Live
 from flowcore.record import Record
 
 QUICK, USUAL, MOST_EFFORT = 0.0, 1.0, 32

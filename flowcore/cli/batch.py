@@ -8,13 +8,13 @@ import sys
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from flowcore.arguments import QUESTION, SETTINGS, add_explanation_options, add_series_options, given
 from flowcore.batch.job import DEFAULT_PRUNINGS, Job
 from flowcore.batch.running import run_batch
+from flowcore.cli.options import QUESTION, SETTINGS, add_explanation_options, add_series_options, given
+from flowcore.core.terminal import printable
 from flowcore.engine.prune import DEFAULT_THRESHOLD
 from flowcore.errors import InputError
 from flowcore.methods.settings import Settings
-from flowcore.sharing.tables import printable
 
 if TYPE_CHECKING:
     from flowcore.inputs.datasets import Row

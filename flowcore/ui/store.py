@@ -17,11 +17,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import psutil
 import streamlit as st
 
-from flowcore import catalogue
-from flowcore.cache import ByteCache
+from flowcore.core.cache import ByteCache
+from flowcore.core.lock import Turns
+from flowcore.core.progress import report
 from flowcore.errors import ModelError
-from flowcore.models.turns import Turns
-from flowcore.progress import report
+from flowcore.models import catalogue
 
 if TYPE_CHECKING:
     from flowcore.models.probe import Model

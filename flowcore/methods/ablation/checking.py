@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from flowcore.methods.attribution import Finding, Removal
-from flowcore.methods.fitting import Observations
+from flowcore.methods.ablation.attribution import Finding, Removal
+from flowcore.methods.ablation.fitting import Observations
 from flowcore.methods.parts import Parts
-from flowcore.query import Live
+from flowcore.models.request import Live
 from flowcore.record import Answer
 
 # A photo is named in regions: its highest-scoring tenth, then the next, and so on.

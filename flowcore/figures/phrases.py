@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from flowcore.core.tokens import Token, visible
 from flowcore.record import Answer
-from flowcore.tokens import Token, visible
 
 REGIONS = (
     ("upper left", "top", "upper right"),

@@ -1,0 +1,1 @@
+"""What every floor uses: tokens, rankings, progress, caches, locks and files."""

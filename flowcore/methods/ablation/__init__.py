@@ -1,0 +1,1 @@
+"""Measure evidence by removing parts of the input and running the model again."""
