@@ -1,4 +1,4 @@
-"""The options that `flowcore explain` and `flowcore batch` share. One that is not given stays None."""
+"""The options that several commands share. One that is not given stays None."""
 
 import argparse
 from collections.abc import Sequence
@@ -56,6 +56,13 @@ def add_explanation_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--threshold", type=float, help="drop weaker edges (default: 1e-6)")
     add("--retain", type=float, help="the share of layers that flow keeps (default: 1, exact)")
+
+
+def add_output_options(parser: argparse.ArgumentParser) -> Any:
+    group = parser.add_argument_group("output")
+    group.add_argument("--json", action="store_true", help="print one JSON object rather than a table")
+    group.add_argument("--html", metavar="FILE", help="write a self-contained report")
+    return group
 
 
 def given(options: argparse.Namespace, names: Sequence[str]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
-"""Keep users' text harmless in a terminal."""
+"""Print results and progress, and keep users' text from sending commands to the terminal."""
 
+import sys
 import unicodedata
 
 DIRECTION_OVERRIDES = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
@@ -13,3 +14,13 @@ def printable(text: str) -> str:
         else c
         for c in text
     )
+
+
+def print_result(text: str) -> None:
+    show_progress("", None)
+    print(text, flush=True)
+
+
+def show_progress(message: str, _fraction: float | None) -> None:
+    if sys.stderr.isatty():
+        print(f"\r\x1b[K{message}", end="", file=sys.stderr, flush=True)

@@ -1,0 +1,84 @@
+"""`flowcore explain`: one input, or a file that needs no model."""
+
+import argparse
+import json
+import os
+from pathlib import Path
+
+from flowcore import api
+from flowcore.cli.options import (
+    QUESTION,
+    SETTINGS,
+    add_explanation_options,
+    add_output_options,
+    add_series_options,
+    given,
+)
+from flowcore.core.terminal import print_result
+from flowcore.core.writing import write_whole
+from flowcore.errors import InputError
+from flowcore.explanation import Explanation
+from flowcore.methods.settings import Settings
+from flowcore.sharing import storage, tables
+
+MODEL_INPUTS = ("text", "text_pair", "image", "series", *QUESTION)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", help="a Hugging Face id or a folder; or a .npy, .npz or .flowcore file")
+    reading = parser.add_argument_group("input")
+    reading.add_argument("--text")
+    reading.add_argument("--text-pair", help="a second text, or a question's context")
+    reading.add_argument("--image", metavar="FILE")
+    reading.add_argument("--series", metavar="CSV")
+    reading.add_argument("--column", help="the series' column, where there are several")
+    add_series_options(reading)
+    add_explanation_options(parser)
+    output = add_output_options(parser)
+    output.add_argument("--trust", action="store_true", help="compare the methods by removing parts")
+    output.add_argument("--csv", metavar="FILE")
+    output.add_argument("--save", metavar="FILE", help="a file that reopens with no model")
+
+
+def run(options: argparse.Namespace) -> None:
+    settings = given(options, SETTINGS)
+    Settings(**settings)  # refuses a bad one before the model is loaded
+    result = _explanation(options).view(**settings)
+    if options.trust:
+        result.trust()
+    if options.save:
+        result.save(options.save)
+    if options.html:
+        write_whole(options.html, result.to_html().encode())
+    if options.csv:
+        write_whole(options.csv, tables.to_csv(result))
+    print_result(json.dumps(tables.to_json(result)) if options.json else tables.to_text(result))
+
+
+def _explanation(options: argparse.Namespace) -> Explanation:
+    inputs, suffix = given(options, MODEL_INPUTS), Path(options.model).suffix.lower()
+    if suffix in (".npy", ".npz", storage.SUFFIX) or os.path.isfile(options.model):
+        added = inputs.pop("methods", ())
+        if inputs:
+            raise InputError(
+                f"A file comes with no model to run, so leave out --{min(inputs).replace('_', '-')}."
+            )
+        read = api.explain_attention if suffix in (".npy", ".npz") else storage.load
+        return read(options.model).including(*added)
+    if not inputs.keys() & {"text", "image", "series"}:
+        raise InputError("There is nothing to explain; give --text, --image or --series.")
+    # Reading files first refuses a bad one before the model is loaded.
+    if options.image is not None:
+        from flowcore.inputs.images import read_image
+
+        inputs["image"] = read_image(options.image)
+    if options.series is not None:
+        from flowcore.inputs.series import AmbiguousInput, read_series
+
+        try:
+            inputs["series"] = read_series(
+                options.series, options.column, options.date_order, options.decimal
+            )
+        except AmbiguousInput as error:
+            raise InputError(f"{error} Pass it as --{error.option.replace('_', '-')}.") from None
+    return api.explain(options.model, **inputs)

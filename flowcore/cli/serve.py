@@ -1,0 +1,60 @@
+"""`flowcore` with no command: start the app."""
+
+import argparse
+import json
+import os
+import socket
+from collections.abc import Sequence
+from functools import partial
+
+from flowcore.core.paths import APP_FOLDER
+from flowcore.models import catalogue
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add, add_each = parser.add_argument, partial(parser.add_argument, action="append", default=[])
+    hosts = "serve other machines, on one address or all"
+    add("--host", nargs="?", const="0.0.0.0", default="127.0.0.1", metavar="ADDRESS", help=hosts)
+    add("--port", type=int, help="default: the first free one from 8501")
+    add_each("--model", dest="models", metavar="ID_OR_FOLDER", help="add a model to the app; repeatable")
+    add_each("--public-name", metavar="NAME", help="the host name of a proxy in front of the app")
+    add("--no-browser", action="store_true", help="do not open a browser")
+
+
+def run(options: argparse.Namespace) -> int:
+    from streamlit.web import cli
+
+    import flowcore.ui  # noqa: F401 - sets up threading before an added model loads torch
+
+    os.environ[catalogue.ADDED_VARIABLE] = json.dumps(_added_models(options.models))
+    flags = [f"--server.address={options.host}"]
+    if options.public_name:
+        os.environ[catalogue.CLOSED_VARIABLE] = "1"
+        flags += [f"--server.corsAllowedOrigins=https://{name}" for name in options.public_name]
+    if options.public_name or options.host != "127.0.0.1":
+        # On a network the machine goes by names that only its users know.
+        names = [*options.public_name, "localhost", "127.0.0.1", options.host]
+        flags += [
+            f"--server.allowedHosts={name}"
+            for name in (names if options.public_name or catalogue.is_loopback(options.host) else ["*"])
+        ]
+        # Given a name to print, Streamlit does not ask an outside service for the machine's address.
+        shown = socket.gethostname() if options.host in ("0.0.0.0", "::") else options.host
+        flags += [f"--browser.serverAddress={(options.public_name or [shown])[0]}", "--server.headless=true"]
+    flags += ["--server.headless=true"] * options.no_browser + [f"--server.port={options.port}"] * bool(
+        options.port
+    )
+    return cli.main(["run", str(APP_FOLDER / "app.py"), *flags], prog_name="flowcore")
+
+
+def _added_models(names: Sequence[str]) -> list[catalogue.Entry]:
+    added: list[catalogue.Entry] = []
+    for name in names:
+        from flowcore.models.loading import describe
+
+        title, family, folder = describe(name)
+        if folder:
+            taken = sum(entry.title.startswith(f"{title} (local") for entry in added)
+            title = f"{title} (local{f' {taken + 1}' if taken else ''})"
+        added.append(catalogue.Entry(title, family.page, str(folder or name), bool(folder)))
+    return added
