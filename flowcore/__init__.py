@@ -1,6 +1,6 @@
 """Attention Flow Explorer: see how information moves through a transformer."""
 
-from flowcore.api import explain, explain_attention, load_model
+from flowcore.api import explain, explain_attention, load, load_model
 from flowcore.engine.network import Network
 from flowcore.engine.pair import PairFlow, max_flow
 from flowcore.engine.prune import prune
@@ -10,7 +10,6 @@ from flowcore.errors import FlowcoreError, InputError, ModelError
 from flowcore.explanation import Explanation
 from flowcore.methods.method import Method
 from flowcore.methods.settings import Settings
-from flowcore.sharing.storage import load
 
 __all__ = [
     "Explanation",

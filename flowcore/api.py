@@ -14,6 +14,7 @@ from flowcore.engine.network import as_array, layer_heads, layer_range
 from flowcore.errors import InputError
 from flowcore.explanation import Explanation
 from flowcore.inputs.archives import read_arrays
+from flowcore.inputs.files import Source
 from flowcore.limits import MAX_TOKENS
 from flowcore.methods import ATTENTION_GRADIENTS, checked_methods
 from flowcore.methods.ablation import measuring
@@ -22,6 +23,7 @@ from flowcore.methods.settings import Settings
 from flowcore.models.reduction import AttentionReducer, GradientReducer, plain_places
 from flowcore.models.request import Query, Question
 from flowcore.record import Record
+from flowcore.sharing import storage
 
 if TYPE_CHECKING:
     from flowcore.models.probe import Model
@@ -69,8 +71,6 @@ def explain(
     `methods` adds baselines by name, or your own `Method`s. The rest are `Settings`. The model last named
     here stays loaded.
     """
-    from flowcore.models.reruns import Reruns
-
     chosen, effort, added = (
         Settings().changed(**settings),
         measuring.checked_effort(effort),
@@ -83,9 +83,8 @@ def explain(
         raise InputError(
             "Give a model's id, its folder or what load_model returns; or use explain_attention."
         )
-    probe = model.family.of(model, Query(text, text_pair, image, series, generate))
-    record, live = Reruns.start(probe, Question(label, against, step))
-    return Explanation(record, chosen, live, effort, added=added).refine(effort)
+    query, question = Query(text, text_pair, image, series, generate), Question(label, against, step)
+    return Explanation.of(model, query, question, settings=chosen, effort=effort, added=added)
 
 
 def explain_attention(
@@ -153,6 +152,11 @@ def explain_attention(
     baselines = zip(ATTENTION_GRADIENTS, (evidence.rollout(readout), evidence.column_sums()), strict=True)
     stored = {method.name: Stored.of(method, values) for method, values in baselines if record.relevance}
     return Explanation(record, Settings().changed(**settings), stored=stored)
+
+
+def load(source: Source) -> Explanation:
+    """Reopen a saved explanation, with no model and no network."""
+    return storage.read(source, Explanation)
 
 
 def _named_arrays(arrays: dict[str, np.ndarray]) -> dict[str, Any]:

@@ -1,231 +1,56 @@
-"""One self-describing result: a record, the settings it is read with, and everything computed from them."""
-
-from __future__ import annotations
+"""The result that users get: a `Result` that can also draw, save and show itself."""
 
 import os
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
+import plotly.graph_objects as go
 
-from flowcore import methods
-from flowcore.analysis.display import Display
-from flowcore.analysis.trust import CURVE, SCORED, Trust, check
-from flowcore.core.lock import patiently
-from flowcore.engine.network import as_array
-from flowcore.engine.pair import PairFlow
-from flowcore.engine.routing import route
-from flowcore.engine.solve import Flows
+from flowcore.analysis import heads
+from flowcore.analysis.result import Result
+from flowcore.analysis.routes import strongest_sources
+from flowcore.core.writing import write_whole
 from flowcore.errors import InputError
-from flowcore.methods.ablation import measuring
-from flowcore.methods.builtin import attention
-from flowcore.methods.method import Method, Stored
-from flowcore.methods.run import Run
-from flowcore.models.request import Question
-from flowcore.record import FOR, Answer
+from flowcore.figures import catalogue, checks, matrices, sankey
+from flowcore.figures.scales import scored
+from flowcore.methods.method import Method
+from flowcore.sharing import notebook, report, storage
 
-if TYPE_CHECKING:
-    import plotly.graph_objects as go
+FIGURES = ("scores", "heatmap", "sankey", "heads", "trust")
 
 
-@dataclass(frozen=True, eq=False)
-class Explanation(Run):
-    added: tuple[Method, ...] = ()
-    """Methods to show beside the usual four."""
-    stored: dict[str, Stored] = field(default_factory=dict)
-    """Scores that came with a file, in place of the model that could compute them."""
-    display: Display = field(default_factory=Display)
-    captions: dict[str, str] = field(default_factory=dict)
-    """A presenter's own words, by slide."""
-    _checks: dict[Hashable, Trust] = field(default_factory=dict)
-    """Kept apart from the memo, since a saved file could not compute them again."""
-
-    @property
-    def methods(self) -> tuple[str, ...]:
-        """Those of evidence, flow, rollout and attention that this result has, and then any added."""
-        is_measured = self.settings.target is None and (self.can_rerun or bool(self.attributions))
-        usual = methods.USUAL if is_measured or self.record.relevance else methods.USUAL[1:]
-        return (*usual, *(method.name for method in self.added if method.name not in methods.USUAL))
-
-    @property
-    def routed(self) -> tuple[str, ...]:
-        """Those of `methods` that have routes."""
-        return tuple(name for name in self.methods if self.method(name).has_routes)
-
-    @property
-    def nbytes(self) -> int:
-        return self.record.nbytes + self._memo.limit
-
-    def method(self, method: str | Method) -> Method:
-        """A method by name, as it applies to this result."""
-        return self._known(method).on(self)
-
-    def view(self, **settings: Any) -> Explanation:
-        """The same pass of the model under other `Settings`."""
-        return replace(self, settings=self.settings.changed(**settings))
-
-    def refine(self, effort: float = measuring.USUAL) -> Explanation:
-        """The same result with evidence measured at another effort. Earlier reruns are not repeated."""
-        refined = replace(self, effort=effort)
-        if refined.attribution is None and effort != self.effort and self.record.answer:
-            self.model()  # raises, with the reason
-        return refined
-
-    def including(self, *added: str | Method) -> Explanation:
-        """The same result with more methods in its tables, reports, saved file and trust check."""
-        known = [self._known(method) for method in added]
-        new = [method for method in known if method not in self.added]
-        methods.checked_methods(method for method in (*self.added, *new) if not isinstance(method, Stored))
-        return replace(self, added=(*self.added, *new))
-
-    def ask(
-        self, label: str | int | None = None, against: str | int | None = None, step: int | None = None
-    ) -> Explanation:
-        """Explain another output for the same input. This runs the model again."""
-        record, live = (self.live or self.model()).ask(
-            Question(label, against, self.record.step if step is None else step)
-        )
-        settings = replace(self.settings, target=None)
-        return Explanation(record, settings, live, self.effort, added=self.added).refine(self.effort)
-
-    def scores(self, method: str | Method) -> np.ndarray:
-        """[token]: each token's score for the target."""
-        applied = self.method(method)
-
-        def compute() -> np.ndarray:
-            return _one_for_each_token(applied, applied.scores(self), len(self.record.tokens))
-
-        return self.memoised(self._scores_key(method), compute).copy()
-
-    def remember_scores(self, method: str, scores: np.ndarray) -> None:
-        """Take a saved file's own numbers for these settings."""
-        self.memoised(self._scores_key(method), lambda: scores)
-
-    def shares(self, method: str | Method) -> np.ndarray:
-        """[token]: the sizes of the scores, scaled to sum to 1 over the input's own tokens."""
-        sizes = np.zeros(len(self.record.tokens))
-        sizes[self.record.content] = abs(self.scores(method)[self.record.content])
-        return sizes / (sizes.sum() or 1)
-
-    def evidence(self, side: int = FOR) -> np.ndarray:
-        """[token]: the evidence for (0) or against (1) the answer."""
-        return methods.EVIDENCE.on(self).side(self, side)
-
-    def flows(self) -> Flows:
-        """Attention flow with the capacity at its two ends."""
-        return attention.flows(self)
-
-    def matrix(self, method: str | Method) -> np.ndarray:
-        """[target, source]"""
-        every, known = self.view(target=None), self._known(method)
-        return self.memoised(("matrix", _Same(known), every.settings), lambda: known.matrix(every)).copy()
-
-    def route(self, source: int, method: str | Method = "flow", side: int = FOR) -> PairFlow:
-        """One maximum flow from `source` to the target, widest paths first, with its minimum cut."""
-        net, target = self.method(method).network(self, source, side)
-        return route(net, source, target)
-
-    def without(self, positions: Iterable[int]) -> Answer:
-        """The model's answer with some tokens removed."""
-        chosen = set(positions)
-        if not chosen <= set(self.record.content.tolist()):
-            raise InputError("Only the input's own tokens can be removed, not special ones.")
-        return self.answers(np.isin(np.arange(len(self.record.tokens)), list(chosen))[None])[0]
-
-    def trust(
-        self, seed: int = 0, *, curves: bool = True, occlusion: bool = True, hide: bool = False
-    ) -> Trust:
-        """Test every method by removing parts. `hide` masks text from attention instead of deleting it."""
-        of_output = self.view(target=None)
-
-        def run() -> Trust:
-            self.model()  # refuses at once without one
-            baselines = methods.GRADIENT_BASELINES if self.record.relevance else ()
-            names = dict.fromkeys([*of_output.methods, *(method.name for method in baselines)])
-            with patiently():
-                # The check itself runs leave-one-out, on its own parts, and draws the random orders.
-                tested = [
-                    (of_output.method(name), of_output.scores(name))
-                    for name in names
-                    if name not in (methods.LEAVE_ONE_OUT.name, methods.RANDOM.name)
-                ]
-                return check(of_output, tested, CURVE if curves else SCORED, seed, occlusion, hide)
-
-        found = self.checked
-        if not (curves and occlusion) or hide:
-            return run()
-        return found if found and found.seed == seed else self.remember(run())
-
-    @property
-    def checked(self) -> Trust | None:
-        """The full trust check under these settings, if it has been run."""
-        return self._checks.get(self._check_key)
-
-    def remember(self, checked: Trust) -> Trust:
-        self._checks[self._check_key] = checked
-        return checked
-
-    def figure(self, kind: str = "scores", method: str | Method | None = None, **options: Any) -> go.Figure:
+class Explanation(Result):
+    def figure(
+        self, kind: str = "scores", method: str | Method | None = None, source: int | None = None, **look: Any
+    ) -> go.Figure:
         """A Plotly figure: "scores", "heatmap", "sankey", "heads" or "trust"."""
-        from flowcore.figures.catalogue import draw
-
-        if isinstance(method, Method):
-            return draw(self.including(method), kind, method.name, **options)
-        return draw(self, kind, method, **options)
+        result, name = (self.including(method), method.name) if isinstance(method, Method) else (self, method)
+        shown = result.display.look._replace(**look)
+        name = name or (result.routed if kind in ("heatmap", "sankey") else result.methods)[0]
+        match kind:
+            case "scores":
+                return catalogue.score_figure(result, scored(result, name, shown), shown)
+            case "heatmap":
+                return matrices.heatmap(result, name, shown)
+            case "sankey":
+                source = strongest_sources(result, name)[0] if source is None else source
+                return sankey.route_figure(result, name, source)[0]
+            case "heads":
+                return matrices.head_grid(heads.summarise(result), result.record.attention.layer_names)
+            case "trust":
+                return checks.trust_curves(result.checked or result.trust(), name)
+        raise InputError(f"There is no figure {kind!r}; choose from {', '.join(FIGURES)}.")
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file that `flowcore.load` reopens with no model."""
-        from flowcore.core.writing import write_whole
-        from flowcore.sharing.storage import to_bytes
-
-        write_whole(path, to_bytes(self))
+        write_whole(path, storage.to_bytes(self))
 
     def to_html(self) -> str:
         """A self-contained, interactive report."""
-        from flowcore.sharing.report import explanation_report
-
-        return explanation_report(self)
+        return report.explanation_report(self)
 
     def _repr_html_(self) -> str:
-        from flowcore.sharing.notebook import summary_html
-
-        return summary_html(self)
+        return notebook.summary_html(self)
 
     def __repr__(self) -> str:
         answer = f", answer={self.answer.label!r}" if self.answer else ""
         return f"Explanation(model={self.record.model!r}, tokens={len(self.record.tokens)}{answer})"
-
-    @property
-    def _check_key(self) -> Hashable:
-        return replace(self.settings, target=None), self.effort, tuple(map(_Same, self.added))
-
-    def _scores_key(self, method: str | Method) -> Hashable:
-        return "scores", _Same(self._known(method)), self.method(method).depends_on(self)
-
-    def _known(self, method: str | Method) -> Method:
-        if isinstance(method, str):
-            own: dict[str, Method] = {**self.stored, **{added.name: added for added in self.added}}
-            if method in own:
-                return own[method]
-        return methods.checked_methods([method])[0]
-
-
-@dataclass(frozen=True, eq=False)
-class _Same:
-    """Keys a cache by identity, since a user's method may be a dataclass that has no hash."""
-
-    method: Method
-
-    def __hash__(self) -> int:
-        return id(self.method)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Same) and other.method is self.method
-
-
-def _one_for_each_token(method: Method, given: Any, count: int) -> np.ndarray:
-    scores = as_array(given).astype(float)
-    if scores.shape != (count,) or not np.isfinite(scores).all():
-        raise InputError(f"The method {method.name!r} must give {count} finite numbers, one for each token.")
-    return scores

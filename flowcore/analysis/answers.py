@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from flowcore.analysis.result import Result
 from flowcore.core.progress import listening, report
 from flowcore.errors import InputError
-from flowcore.explanation import Explanation
 from flowcore.methods.ablation.measuring import QUICK
 
 
 class AnswerMap(NamedTuple):
-    last: Explanation
+    last: Result
     """Of the last step, whose tokens the columns are."""
     scores: np.ndarray
     """[generated token, token]"""
@@ -22,7 +22,7 @@ class AnswerMap(NamedTuple):
         return self.scores.nbytes + self.last.nbytes
 
 
-def answer_map(result: Explanation, method: str) -> AnswerMap:
+def answer_map(result: Result, method: str) -> AnswerMap:
     """Evidence is measured for each token. For attention, a causal mask lets the last pass serve all."""
     steps = len(result.record.generated)
     if not steps:

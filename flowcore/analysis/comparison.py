@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flowcore.explanation import Explanation
+from flowcore.analysis.result import Result
 from flowcore.figures.scales import scored
 
 
@@ -21,7 +21,7 @@ class Row(NamedTuple):
         return (self.second or 0) - (self.first or 0)
 
 
-def compare(first: Explanation, second: Explanation, method: str) -> list[Row]:
+def compare(first: Result, second: Result, method: str) -> list[Row]:
     """In reading order. A word that only one side has is None on the other."""
     words, shares = [], []
     for result in (first, second):

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from flowcore.analysis.result import Result
 from flowcore.engine.network import Network
 from flowcore.engine.prune import prune
 from flowcore.engine.solve import flow_to
-from flowcore.explanation import Explanation
 from flowcore.methods import networks
 from flowcore.record import Record
 
@@ -28,7 +28,7 @@ class HeadSummary(NamedTuple):
     """[layer, head]: how much of its attention behaves so."""
 
 
-def summarise(result: Explanation) -> HeadSummary:
+def summarise(result: Result) -> HeadSummary:
     record = result.record
     heads, kinds = record.attention.every_head, _edge_kinds(record)
     is_content = np.isin(np.arange(len(record.tokens)), record.content)
@@ -51,7 +51,7 @@ def summarise(result: Explanation) -> HeadSummary:
     return HeadSummary(carried, False, behaviour, share)
 
 
-def flow_through(result: Explanation, layer: int, head: int) -> np.ndarray:
+def flow_through(result: Result, layer: int, head: int) -> np.ndarray:
     """[source]: attention flow to the target when this head is the only way across its layer."""
     record, settings = result.record, result.view(layers=None).settings
     capacity = networks.attention_network(record, settings).capacity.copy()

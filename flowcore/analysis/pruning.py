@@ -6,16 +6,16 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from flowcore.analysis.result import Result
 from flowcore.core.progress import report
 from flowcore.core.ranking import first_divergence, ranked, tied, top_overlap
 from flowcore.engine.network import Network
 from flowcore.engine.pair import FlowGraph
 from flowcore.engine.prune import drop_weak_edges, layer_votes, prune
 from flowcore.engine.routing import route
-from flowcore.explanation import Explanation
 from flowcore.methods import networks
 
-Result = TypeVar("Result")
+Value = TypeVar("Value")
 CUT_SOURCES = 24
 TIMED_PAIRS = 3
 
@@ -65,11 +65,11 @@ class Saving(NamedTuple):
         return float(np.ceil(self.pruning / saved)) if saved > 0 else np.inf
 
 
-def exact_view(result: Explanation) -> Explanation:
+def exact_view(result: Result) -> Result:
     return result.view(threshold=0.0, retain=1.0, relative=False)
 
 
-def layers(result: Explanation) -> Layers:
+def layers(result: Result) -> Layers:
     record, settings = result.record, result.settings
     whole = networks.attention_network(record, settings)
     thinned = drop_weak_edges(whole, settings.threshold)
@@ -107,12 +107,12 @@ def agreement(exact: np.ndarray, other: np.ndarray, top: Sequence[int]) -> Agree
     )
 
 
-def top_sizes(result: Explanation) -> tuple[int, ...]:
+def top_sizes(result: Result) -> tuple[int, ...]:
     """The paper's k for images and for text."""
     return (10, 20, 30) if result.record.picture is not None else (3, 5, 10)
 
 
-def savings(result: Explanation, choices: Sequence[tuple[float, float]]) -> list[Saving]:
+def savings(result: Result, choices: Sequence[tuple[float, float]]) -> list[Saving]:
     """Time a few pairs on igraph for each (threshold, retain rate). Building its graph is not counted."""
     record, settings = result.record, result.settings
     whole, target = networks.attention_network(record, settings), int(result.targets[-1])
@@ -130,6 +130,6 @@ def savings(result: Explanation, choices: Sequence[tuple[float, float]]) -> list
     return found
 
 
-def timed(work: Callable[[], Result]) -> tuple[Result, float]:
+def timed(work: Callable[[], Value]) -> tuple[Value, float]:
     start = time.perf_counter()
     return work(), time.perf_counter() - start

@@ -9,11 +9,11 @@ import unicodedata
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from flowcore.analysis.result import Result
 from flowcore.api import explain
 from flowcore.batch import measuring
 from flowcore.batch.job import Job, Outcome
 from flowcore.errors import FlowcoreError, InputError
-from flowcore.explanation import Explanation
 from flowcore.figures import captions
 from flowcore.figures.scales import scored
 from flowcore.inputs.files import read_bytes
@@ -97,7 +97,7 @@ def _is_readable(model: Model, job: Job, parcel: Parcel) -> bool:
     return True
 
 
-def _outcome(result: Explanation, job: Job, parcel: Parcel) -> Outcome:
+def _outcome(result: Result, job: Job, parcel: Parcel) -> Outcome:
     record, index = result.record, parcel.row.index
     notes, groups = [], {}
     if not _has_evidence(result):
@@ -131,7 +131,7 @@ def _outcome(result: Explanation, job: Job, parcel: Parcel) -> Outcome:
     )
 
 
-def _answer(result: Explanation) -> dict[str, Any]:
+def _answer(result: Result) -> dict[str, Any]:
     if (answer := result.answer) is None:
         return {}
     prediction, probability = answer.candidates[0] if answer.candidates else (None, None)
@@ -147,11 +147,11 @@ def _answer(result: Explanation) -> dict[str, Any]:
     }
 
 
-def _has_evidence(result: Explanation) -> bool:
+def _has_evidence(result: Result) -> bool:
     return EVIDENCE.name in result.methods
 
 
-def _words(result: Explanation) -> dict[str, float]:
+def _words(result: Result) -> dict[str, float]:
     if not _has_evidence(result) or not any(token.kind == "text" for token in result.record.tokens):
         return {}
     found = scored(result, "evidence")

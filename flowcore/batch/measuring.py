@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from flowcore.analysis import pruning
+from flowcore.analysis.result import Result
 from flowcore.batch.job import Job
 from flowcore.core.ranking import TIE_TOLERANCE, tied
 from flowcore.engine.prune import drop_weak_edges
-from flowcore.explanation import Explanation
 from flowcore.methods import networks
 
 Measures = Iterator[tuple[str, str, float]]
@@ -22,7 +22,7 @@ def pruned_name(threshold: float, retain: float) -> str:
     return f"threshold={threshold:.12g} retain={retain:.12g}"
 
 
-def faithfulness(result: Explanation, job: Job, row: int) -> Measures:
+def faithfulness(result: Result, job: Job, row: int) -> Measures:
     trust = result.trust(job.seed + row, curves=False, occlusion=job.occlusion, hide=job.hide)
     for method, check in trust.checks.items():
         for measure in FAITHFULNESS:
@@ -30,7 +30,7 @@ def faithfulness(result: Explanation, job: Job, row: int) -> Measures:
                 yield method, measure, value
 
 
-def flowprune(result: Explanation, job: Job) -> Measures:
+def flowprune(result: Result, job: Job) -> Measures:
     whole = pruning.exact_view(result)
     flows = whole.flows()
     # Sources with no way to the target tie at 0 under every method, which would count as agreement.
@@ -67,7 +67,7 @@ def _orders(method: str, agreement: pruning.Agreement) -> Measures:
     yield method, "first_divergence", agreement.first_divergence
 
 
-def _timings(whole: Explanation, job: Job) -> Measures:
+def _timings(whole: Result, job: Job) -> Measures:
     savings = pruning.savings(whole, job.prunings)
     yield "exact", "seconds_per_pair", savings[0].exact_per_pair
     for choice, saving in zip(job.prunings, savings, strict=True):

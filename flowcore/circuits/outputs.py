@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-from flowcore.api import explain
+from flowcore.analysis.result import Result
 from flowcore.circuits.circuit import ROOT, Circuit
 from flowcore.circuits.figures import circuit_figure
 from flowcore.core.lock import MODEL_TURNS
 from flowcore.core.terminal import printable
 from flowcore.errors import ModelError
-from flowcore.explanation import Explanation
 from flowcore.figures import captions, phrases
+from flowcore.models.request import Query, Question
 from flowcore.sharing import document, report
 
 if TYPE_CHECKING:
@@ -39,13 +39,13 @@ def tracer_of(model: Model) -> Tracer:
 
 def trace_with_flow(
     model: Model, text: str, good: Sequence[str], bad: Sequence[str]
-) -> tuple[Circuit, Explanation]:
+) -> tuple[Circuit, Result]:
     with MODEL_TURNS.turn():
         circuit = tracer_of(model).trace(text, good, bad)
     question = circuit.question
     # A task's start token stays out of the flow, where whatever is typed is text.
     typed = text.removeprefix("<|endoftext|>")
-    return circuit, explain(model, typed, label=question.good_ids[0], against=question.bad_ids[0])
+    return circuit, Result.of(model, Query(typed), Question(question.good_ids[0], question.bad_ids[0]))
 
 
 def headline(circuit: Circuit) -> str:
@@ -75,7 +75,7 @@ def to_text(circuit: Circuit) -> str:
     return "\n".join(map(printable, lines))
 
 
-def circuit_report(circuit: Circuit, result: Explanation, edges: int = STRONGEST) -> str:
+def circuit_report(circuit: Circuit, result: Result, edges: int = STRONGEST) -> str:
     sizes = sorted(
         {min(size, len(circuit.edges)) for size in (10, edges, 60)}, key=lambda size: (size != edges, size)
     )

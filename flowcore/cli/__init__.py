@@ -1,26 +1,15 @@
 """The `flowcore` command. Results go to stdout; progress and one-line errors go to stderr."""
 
 import argparse
-import json
 import os
-import socket
 import sys
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
-from flowcore import api
 from flowcore.cli import batch, explain, serve, trace
-from flowcore.cli.options import QUESTION, SETTINGS, add_explanation_options, add_series_options, given
-from flowcore.core.paths import APP_FOLDER
 from flowcore.core.progress import listening
 from flowcore.core.terminal import printable, show_progress
-from flowcore.core.writing import write_whole
-from flowcore.errors import FlowcoreError, InputError
-from flowcore.explanation import Explanation
-from flowcore.methods.settings import Settings
-from flowcore.models import catalogue
-from flowcore.sharing import storage, tables
+from flowcore.errors import FlowcoreError
 
 COMMANDS = {
     "explain": (explain, "explain one input"),

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from flowcore.analysis.display import PLAIN, Look
+from flowcore.analysis.result import Result
 from flowcore.core.ranking import tied
 from flowcore.engine.pair import PairFlow
-from flowcore.explanation import Explanation
 from flowcore.figures import findings
 from flowcore.figures.phrases import answer_name, listed, number, percent, quoted, region, token_name
 from flowcore.figures.scales import Scored, scored
@@ -18,7 +18,7 @@ from flowcore.record import Answer
 NOTABLE = 0.25
 
 
-def target_name(result: Explanation) -> str:
+def target_name(result: Result) -> str:
     if len(result.targets) > 1 or (result.answer and result.settings.target is None):
         return "the output"
     return token_name(result.record.tokens[result.targets[0]])
@@ -36,14 +36,14 @@ def outcome(answer: Answer) -> str:
     return f"{quoted(answer.label)} gets {percent(answer.value)}; the model prefers {favourite}"
 
 
-def headline(result: Explanation) -> str:
+def headline(result: Result) -> str:
     if result.answer:
         return outcome(result.answer)
     is_summary = result.targets.tolist() == [0] and result.record.tokens[0].kind == "special"
     return f"What reaches {'the summary token ' * is_summary}{target_name(result)}"
 
 
-def drivers(result: Explanation, method: str, look: Look = PLAIN) -> str:
+def drivers(result: Result, method: str, look: Look = PLAIN) -> str:
     """What the picture says. Only measured evidence, which was checked by reruns, speaks of causes."""
     applied = result.method(method)
     if applied.is_measured:
@@ -76,7 +76,7 @@ def drivers(result: Explanation, method: str, look: Look = PLAIN) -> str:
     return f"{kind}{into} is {', and '.join(ends)}. It comes from gradients, and no rerun confirms it."
 
 
-def balance(result: Explanation, method: str) -> str:
+def balance(result: Result, method: str) -> str:
     """How measured scores add up to the answer; nothing for other methods."""
     if not (result.method(method).is_measured and result.answer and result.attribution):
         return ""
@@ -100,7 +100,7 @@ def _region(found: Scored, values: np.ndarray) -> str:
     return f"the {region([found.units[index].token for index in top], values[top])} of the picture"
 
 
-def bottleneck(result: Explanation) -> str:
+def bottleneck(result: Result) -> str:
     """Which layers decide attention flow, and whether that leaves ties."""
     flows, content = result.flows(), result.record.content
     reaching = content[flows.values[content] > 0]
@@ -156,9 +156,7 @@ def scale(found: Scored) -> str:
     return sentence
 
 
-def route(
-    result: Explanation, found: PairFlow, layer_names: Sequence[str], carried: str, estimated: bool
-) -> str:
+def route(result: Result, found: PairFlow, layer_names: Sequence[str], carried: str, estimated: bool) -> str:
     """`carried` is what flows, such as "evidence for the answer". An `estimated` flow has no unit."""
     source, target = token_name(result.record.tokens[found.source]), target_name(result)
     if np.isinf(found.value):
@@ -175,7 +173,7 @@ def route(
     return f"From {source}, {found.value:.3g} of {carried} reaches {target}. It is held back {where}."
 
 
-def part_shares(result: Explanation, method: str) -> str:
+def part_shares(result: Result, method: str) -> str:
     """Each side's share, for inputs that have several."""
     shares, totals = result.shares(method), dict[str, float]()
     for position in result.record.content:
@@ -185,7 +183,7 @@ def part_shares(result: Explanation, method: str) -> str:
     return f"Share of the scores: {named}" * (len(totals) > 1)
 
 
-def provenance(result: Explanation) -> str:
+def provenance(result: Result) -> str:
     record = result.record
     model = record.model + f", revision {record.revision}" * bool(record.revision)
     facts = [model + f", {record.precision}" * bool(record.precision), settings(result)]
@@ -194,7 +192,7 @@ def provenance(result: Explanation) -> str:
     return " · ".join(facts)
 
 
-def settings(result: Explanation) -> str:
+def settings(result: Result) -> str:
     record, settings = result.record, result.settings
     first, stop = settings.layers or (0, record.layers)
     facts = [
@@ -210,5 +208,5 @@ def settings(result: Explanation) -> str:
     return " · ".join(facts + ["relative to uniform causal attention"] * settings.relative)
 
 
-def title(result: Explanation, method: str) -> str:
+def title(result: Result, method: str) -> str:
     return result.method(method).label

@@ -9,8 +9,8 @@ import plotly.graph_objects as go
 from flowcore.analysis.answers import AnswerMap
 from flowcore.analysis.display import PLAIN, Look
 from flowcore.analysis.heads import BEHAVIOURS, HeadSummary
+from flowcore.analysis.result import Result
 from flowcore.core.tokens import Token, Unit, unit_scores, units
-from flowcore.explanation import Explanation
 from flowcore.figures import scales, style
 from flowcore.figures.style import plain, shortened
 
@@ -18,9 +18,7 @@ MOST_TICKS = 32
 BEHAVIOUR_MARKS = ("○", "←", "●", "↔", "∿")
 
 
-def heatmap(
-    result: Explanation, method: str, look: Look = PLAIN, matrix: np.ndarray | None = None
-) -> go.Figure:
+def heatmap(result: Result, method: str, look: Look = PLAIN, matrix: np.ndarray | None = None) -> go.Figure:
     """A row for each target and a column for each source. `matrix` is one head's attention instead."""
     shown, applied = scales.shown_units(result, look), result.method(method)
     additive = applied.additive

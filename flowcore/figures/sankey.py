@@ -8,9 +8,12 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
+from flowcore.analysis.result import Result
+from flowcore.analysis.routes import own_side
 from flowcore.engine.network import Network
 from flowcore.engine.pair import PairFlow
-from flowcore.figures import style
+from flowcore.engine.routing import route
+from flowcore.figures import captions, style
 from flowcore.figures.style import BLUE, GREY, PINK, plain, rgba, shortened
 from flowcore.record import Record
 
@@ -144,3 +147,20 @@ def _columns(rows: Sequence[tuple[Any, ...]], *names: str) -> dict[str, Any]:
 def _abbreviated(name: str) -> str:
     kind, _, count = name.partition(" ")
     return count if kind in ("Layer", "Bridge") else kind[0] + count
+
+
+def route_figure(
+    result: Result, method: str, source: int, side: int | None = None, height: int = 420
+) -> tuple[go.Figure, str]:
+    """The Sankey, and its sentence."""
+    applied = result.method(method)
+    side = own_side(result, method, source) if side is None else side
+    net, target = applied.network(result, source, side)
+    found = route(net, source, target)
+    names = layer_names(result.record, net, pooled=len(result.targets) > 1)
+    carried = "flow" if applied.reads_attention else f"evidence {'against' if side else 'for'} the answer"
+    if result.answer and not result.answer.is_probability and not applied.reads_attention:
+        carried = f"evidence for a {'lower' if side else 'higher'} {result.answer.heading.lower()}"
+    # A measured score has a unit and a traced flow has none, so their numbers must not stand side by side.
+    figure = sankey(found, result.tokens, names, height, as_shares=applied.is_measured)
+    return figure, captions.route(result, found, names, carried, applied.is_measured)

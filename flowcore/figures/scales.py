@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from flowcore.analysis.display import PLAIN, Look
+from flowcore.analysis.result import Result
 from flowcore.core.ranking import TIE_TOLERANCE, ranked, tie_groups
 from flowcore.core.tokens import Unit, unit_scores, units
-from flowcore.explanation import Explanation
 from flowcore.figures import findings
 from flowcore.figures.phrases import answer_name
 from flowcore.methods.ablation.checking import REGIONS
@@ -71,11 +71,11 @@ class Scored:
         return int((tie_groups(self.values) == 0).sum())
 
 
-def shown_units(result: Explanation, look: Look) -> list[Unit]:
+def shown_units(result: Result, look: Look) -> list[Unit]:
     return units(result.record.tokens, look.words, look.specials or not len(result.record.content))
 
 
-def has_sink(result: Explanation, method: str, shown: list[Unit]) -> bool:
+def has_sink(result: Result, method: str, shown: list[Unit]) -> bool:
     record = result.record
     decoder_alone = record.causal and record.attention.idle is None
     return (
@@ -86,11 +86,11 @@ def has_sink(result: Explanation, method: str, shown: list[Unit]) -> bool:
     )
 
 
-def scored(result: Explanation, method: str, look: Look = PLAIN) -> Scored:
+def scored(result: Result, method: str, look: Look = PLAIN) -> Scored:
     return scaled(result, method, result.scores(method), look)
 
 
-def scaled(result: Explanation, method: str, scores: np.ndarray, look: Look) -> Scored:
+def scaled(result: Result, method: str, scores: np.ndarray, look: Look) -> Scored:
     """Any scores for the result's tokens, treated as that method's are."""
     shown, applied, answer = shown_units(result, look), result.method(method), result.answer
     values = unit_scores(shown, scores, applied.additive)
@@ -107,5 +107,5 @@ def scaled(result: Explanation, method: str, scores: np.ndarray, look: Look) -> 
     return found
 
 
-def is_instant(result: Explanation, method: str) -> bool:
+def is_instant(result: Result, method: str) -> bool:
     return result.method(method).matrix_is_quick(result)

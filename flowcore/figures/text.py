@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 from html import escape
 
+from flowcore.analysis.result import Result
 from flowcore.core.tokens import Unit, units
-from flowcore.explanation import Explanation
 from flowcore.figures.scales import Scored
 from flowcore.figures.style import BLUE, ORANGE, rgba
 
@@ -21,7 +21,7 @@ CSS = """
 STRONGEST = 0.72
 
 
-def coloured_text(result: Explanation, found: Scored, removed: Collection[int] = ()) -> str:
+def coloured_text(result: Result, found: Scored, removed: Collection[int] = ()) -> str:
     """The words of a result. The target is outlined, and a hidden mask keeps its place in the sentence."""
     colours = {
         unit.positions: (rgba(ORANGE if strength < 0 else BLUE, STRONGEST * abs(strength)), f"{value:z.4g}")
@@ -39,7 +39,7 @@ def coloured_text(result: Explanation, found: Scored, removed: Collection[int] =
     return running_text(sorted(shown, key=lambda unit: unit.positions), colours, marked, removed, named)
 
 
-def plain_text(result: Explanation) -> str:
+def plain_text(result: Result) -> str:
     tokens = result.record.tokens
     shown = [
         unit

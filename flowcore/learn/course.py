@@ -4,11 +4,11 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
+from flowcore.analysis.result import Result
+from flowcore.api import load
 from flowcore.core.paths import ASSETS
-from flowcore.explanation import Explanation
 from flowcore.learn import head, mixing, pipes, real, shortcut
 from flowcore.learn.lesson import Lesson
-from flowcore.sharing.storage import load
 
 
 class Chapter(NamedTuple):
@@ -20,7 +20,7 @@ class Chapter(NamedTuple):
 
 
 @cache
-def review() -> Explanation:
+def review() -> Result:
     return load(ASSETS / "review.flowcore")
 
 

@@ -5,8 +5,8 @@ import shlex
 import numpy as np
 import plotly.graph_objects as go
 
+from flowcore.analysis.result import Result
 from flowcore.errors import InputError
-from flowcore.explanation import Explanation
 from flowcore.figures import captions, checks, style, text, verdicts
 from flowcore.figures.scales import scored
 from flowcore.learn import drawing
@@ -17,20 +17,20 @@ RIVALS = ("attention", "evidence", "flow")
 CLOSE = 0.01
 
 
-def command(result: Explanation) -> str:
+def command(result: Result) -> str:
     words = "".join(result.record.tokens[position].text for position in result.record.content).strip()
     quoted = shlex.quote(words) if set(words) & set('"$`\\!') else f'"{words}"'
     return f"flowcore explain {result.record.model} --text {quoted} --trust --save assets/review.flowcore"
 
 
-def _coloured(result: Explanation, *methods: str) -> tuple[tuple[str, str], ...]:
+def _coloured(result: Result, *methods: str) -> tuple[tuple[str, str], ...]:
     return tuple(
         (captions.title(result, method), text.coloured_text(result, scored(result, method)))
         for method in methods
     )
 
 
-def saturation(result: Explanation) -> Lesson:
+def saturation(result: Result) -> Lesson:
     content, flows = result.record.content, result.flows()
     words, values = [result.tokens[position] for position in content], flows.values[content]
     ends = np.minimum(flows.leaving, flows.entering)[content]
@@ -81,7 +81,7 @@ def saturation(result: Explanation) -> Lesson:
     )
 
 
-def faithfulness(result: Explanation) -> Lesson:
+def faithfulness(result: Result) -> Lesson:
     trust = result.checked
     if trust is None:
         raise InputError(f"The saved example has no trust check; make it again with: {command(result)}")

@@ -2,7 +2,7 @@
 
 from html import escape
 
-from flowcore.explanation import Explanation
+from flowcore.analysis.result import Result
 from flowcore.figures import captions, phrases, scores, text
 from flowcore.figures.scales import Scored, scored
 from flowcore.figures.style import BLUE, ORANGE, rgba
@@ -10,7 +10,7 @@ from flowcore.sharing import tables
 from flowcore.sharing.document import table
 
 
-def summary_html(result: Explanation) -> str:
+def summary_html(result: Result) -> str:
     parts = [f"<style>{text.CSS}</style><h3>{escape(captions.headline(result))}</h3>"]
     parts += [
         f"<p>{escape(line)}</p>"
@@ -35,7 +35,7 @@ def summary_html(result: Explanation) -> str:
     return f"<div>{''.join(parts)}<p><small>{escape(captions.provenance(result))}</small></p></div>"
 
 
-def _picture(result: Explanation, found: Scored) -> str:
+def _picture(result: Result, found: Scored) -> str:
     if result.record.picture is None:
         return ""
     cells = []

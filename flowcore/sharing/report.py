@@ -1,7 +1,9 @@
 """An explanation's HTML report: the four slides, with every method and several routes to switch between."""
 
-from flowcore.explanation import Explanation
+from flowcore.analysis.result import Result
+from flowcore.analysis.routes import chosen_route, strongest_sources
 from flowcore.figures import captions, catalogue, matrices, text, verdicts
+from flowcore.figures.sankey import route_figure
 from flowcore.figures.scales import is_instant, scored
 from flowcore.sharing import slides, tables
 from flowcore.sharing.document import document, paragraph, plot, section, table, tabs
@@ -10,12 +12,12 @@ ROUTES = 5
 CSS = text.CSS + slides.CSS
 
 
-def explanation_report(result: Explanation) -> str:
+def explanation_report(result: Result) -> str:
     answer, drivers, route, trust = (slides.slide(result, key) for key in slides.TITLES)
-    look, (method, source, side) = result.display.look, catalogue.chosen_route(result)
-    others = [at for at in catalogue.strongest_sources(result, method) if at != source][: ROUTES - 1]
-    routes = [(result.tokens[source], *catalogue.route_figure(result, method, source, side))]
-    routes += [(result.tokens[at], *catalogue.route_figure(result, method, at)) for at in others]
+    look, (method, source, side) = result.display.look, chosen_route(result)
+    others = [at for at in strongest_sources(result, method) if at != source][: ROUTES - 1]
+    routes = [(result.tokens[source], *route_figure(result, method, source, side))]
+    routes += [(result.tokens[at], *route_figure(result, method, at)) for at in others]
     sections = [
         section(
             answer.title,
@@ -58,7 +60,7 @@ def explanation_report(result: Explanation) -> str:
     return document(captions.headline(result), sections, captions.provenance(result), CSS)
 
 
-def method_tabs(result: Explanation) -> str:
+def method_tabs(result: Result) -> str:
     panels, look = [], result.display.look
     for method in result.methods:
         found = scored(result, method, look)

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import plotly.graph_objects as go
 
+from flowcore.analysis.result import Result
+from flowcore.analysis.routes import chosen_route
 from flowcore.core.tokens import distinct
-from flowcore.explanation import Explanation
 from flowcore.figures import captions, catalogue, checks, phrases, scores, text, verdicts
+from flowcore.figures.sankey import route_figure
 from flowcore.figures.scales import scored
 from flowcore.record import Answer
 
@@ -39,7 +41,7 @@ class Slide(NamedTuple):
     figure: go.Figure | None = None
 
 
-def slide(result: Explanation, key: str) -> Slide:
+def slide(result: Result, key: str) -> Slide:
     """One of `TITLES`, with the presenter's caption if they wrote one."""
     made = _MAKERS[key](result)
     return made._replace(caption=result.captions.get(key) or made.caption)
@@ -64,7 +66,7 @@ def chances(answer: Answer | None, most: int = 3) -> str:
     return f'<div class="flow-chances">{"".join(rows)}</div>'
 
 
-def _answer(result: Explanation) -> Slide:
+def _answer(result: Result) -> Slide:
     record, figure = result.record, None
     if record.picture is not None:
         figure = scores.overlay(record, None, height=HEIGHT)
@@ -74,7 +76,7 @@ def _answer(result: Explanation) -> Slide:
     return Slide(title, captions.headline(result), text.plain_text(result) + chances(result.answer), figure)
 
 
-def _drivers(result: Explanation) -> Slide:
+def _drivers(result: Result) -> Slide:
     method, look = result.methods[0], result.display.look
     found = scored(result, method, look)
     figure = catalogue.score_figure(result, found, look, HEIGHT)
@@ -85,12 +87,12 @@ def _drivers(result: Explanation) -> Slide:
     return Slide(title, captions.drivers(result, method, look), words, figure)
 
 
-def _route(result: Explanation) -> Slide:
-    figure, caption = catalogue.route_figure(result, *catalogue.chosen_route(result), height=HEIGHT)
+def _route(result: Result) -> Slide:
+    figure, caption = route_figure(result, *chosen_route(result), height=HEIGHT)
     return Slide(f"{TITLES['route']}: one of several that carry as much", caption, figure=figure)
 
 
-def _trust(result: Explanation) -> Slide:
+def _trust(result: Result) -> Slide:
     method = result.view(target=None).methods[0]
     if not result.checked:
         is_checked = result.method(method).is_measured and result.effort > 0
@@ -99,7 +101,7 @@ def _trust(result: Explanation) -> Slide:
     return Slide(TITLES["trust"], verdicts.verdict(result.checked, method).brief, figure=figure)
 
 
-_MAKERS: dict[str, Callable[[Explanation], Slide]] = {
+_MAKERS: dict[str, Callable[[Result], Slide]] = {
     "answer": _answer,
     "drivers": _drivers,
     "route": _route,

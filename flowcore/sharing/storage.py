@@ -2,13 +2,13 @@
 
 import io
 import json
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from flowcore import methods
+from flowcore.analysis.result import Result
 from flowcore.errors import InputError
-from flowcore.explanation import Explanation
 from flowcore.inputs.archives import read_arrays
 from flowcore.inputs.files import Source, describe, read_bytes
 from flowcore.limits import MAX_FILE_BYTES, MAX_UNPACKED_BYTES
@@ -17,18 +17,20 @@ from flowcore.sharing import validation
 from flowcore.sharing.codecs import COUNT, Arrays, require
 from flowcore.sharing.schema import CONTENTS, FORMAT, MIGRATIONS, VERSION, Contents
 
+Loaded = TypeVar("Loaded", bound=Result)
+
 SUFFIX = ".flowcore"
 MALFORMED = (ValueError, TypeError, KeyError, RecursionError, OverflowError)
 
 
-def to_bytes(result: Explanation) -> bytes:
+def to_bytes(result: Result) -> bytes:
     too_large = InputError("This explanation is too large to be reopened from a file; save a shorter input.")
     if result.record.nbytes > MAX_UNPACKED_BYTES - 2**24:
         raise too_large
     contents, arrays = _contents(result), dict[str, Any]()
     try:
         text = json.dumps({"format": FORMAT, "version": VERSION, **CONTENTS.write(contents, arrays)})
-        _rebuilt(json.loads(text), arrays)
+        _rebuilt(json.loads(text), arrays, Result)
     except MALFORMED as error:
         raise InputError(
             "This explanation could not be reopened, so it was not saved; check that its captions are text."
@@ -40,8 +42,7 @@ def to_bytes(result: Explanation) -> bytes:
     return file.getvalue()
 
 
-def load(source: Source) -> Explanation:
-    """Reopen a saved explanation, with no model and no network."""
+def read(source: Source, kind: type[Loaded]) -> Loaded:
     data, subject = read_bytes(source), describe(source)
     not_saved = InputError(f"{subject} is not a saved explanation; choose a {SUFFIX} file.")
     if not data.startswith(b"PK"):
@@ -55,13 +56,13 @@ def load(source: Source) -> Explanation:
             require(manifest["format"] == FORMAT)
             for earlier in range(version, VERSION):
                 MIGRATIONS[earlier](manifest)
-            return _rebuilt(manifest, arrays)
+            return _rebuilt(manifest, arrays, kind)
     except MALFORMED as error:
         raise InputError(f"{subject} is damaged or incomplete; save or copy it again.") from error
     raise InputError(f"{subject} was saved by a newer flowcore, in format {version}; upgrade to open it.")
 
 
-def _contents(result: Explanation) -> Contents:
+def _contents(result: Result) -> Contents:
     added = [name for name in result.methods if name not in methods.USUAL]
     baselines = [
         method.name for method in methods.ATTENTION_GRADIENTS if result.live and result.record.relevance
@@ -80,12 +81,12 @@ def _contents(result: Explanation) -> Contents:
     )
 
 
-def _rebuilt(manifest: dict[str, Any], arrays: Arrays) -> Explanation:
+def _rebuilt(manifest: dict[str, Any], arrays: Arrays, kind: type[Loaded]) -> Loaded:
     contents: Contents = CONTENTS.read(manifest, arrays)
     validation.check(contents)
     stored, measured = {method.name: method for method in contents.methods}, contents.attribution
     require(not stored.keys() & set(methods.USUAL))
-    result = Explanation(
+    result = kind(
         contents.record,
         contents.settings,
         effort=measured.effort if measured else 1,

@@ -5,14 +5,14 @@ import io
 from dataclasses import asdict
 from typing import Any
 
+from flowcore.analysis.result import Result
 from flowcore.core.terminal import printable
-from flowcore.explanation import Explanation
 from flowcore.figures import captions, verdicts
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def to_json(result: Explanation) -> dict[str, Any]:
+def to_json(result: Result) -> dict[str, Any]:
     record = result.record
     found = {
         "model": record.model,
@@ -44,11 +44,11 @@ def to_json(result: Explanation) -> dict[str, Any]:
     return found
 
 
-def notes(result: Explanation) -> list[str]:
+def notes(result: Result) -> list[str]:
     return [note for note in (*result.record.notes, result.record.no_evidence) if note]
 
 
-def to_csv(result: Explanation) -> bytes:
+def to_csv(result: Result) -> bytes:
     """With a byte-order mark for Excel, and an apostrophe before any token that it would run as a formula."""
     file = io.StringIO()
     writer = csv.writer(file)
@@ -61,7 +61,7 @@ def to_csv(result: Explanation) -> bytes:
     return file.getvalue().encode("utf-8-sig")
 
 
-def to_text(result: Explanation) -> str:
+def to_text(result: Result) -> str:
     columns = [result.scores(method) for method in result.methods]
     leading = result.methods[0]
     lines = [captions.headline(result), captions.drivers(result, leading), *notes(result)]
@@ -86,5 +86,5 @@ def _as_text(cell: str) -> str:
     return "'" * cell.startswith(FORMULA_STARTS) + cell
 
 
-def _column(result: Explanation, method: str) -> str:
+def _column(result: Result, method: str) -> str:
     return method + " (approximate)" * result.method(method).approximate

@@ -6,8 +6,8 @@ from typing import Any
 import streamlit as st
 
 from flowcore.analysis.display import Display, Look
+from flowcore.analysis.result import Result
 from flowcore.engine.prune import DEFAULT_THRESHOLD
-from flowcore.explanation import Explanation
 from flowcore.methods.ablation.measuring import USUAL
 from flowcore.models import catalogue
 from flowcore.ui import elements, store
@@ -72,7 +72,7 @@ def input_key(state: PageState) -> tuple[Any, ...]:
     return state.upload and state.upload.digest, *(state[name] for name in INPUT)
 
 
-def applied(state: PageState, result: Explanation) -> Explanation:
+def applied(state: PageState, result: Result) -> Result:
     """The result under the page's settings. Any that do not fit it are reset, with a note."""
     record, (first, last) = result.record, state["layers"]
     heads = 0 if record.attention.heads is None else record.attention.heads.shape[1]
@@ -107,17 +107,17 @@ def applied(state: PageState, result: Explanation) -> Explanation:
     )
 
 
-def is_quick(result: Explanation) -> bool:
+def is_quick(result: Result) -> bool:
     """Whether evidence has still to be measured."""
     return result.can_rerun and USUAL not in result.attributions
 
 
-def measured(result: Explanation) -> Explanation:
+def measured(result: Result) -> Result:
     """The result with its quick estimate replaced, if the model is at hand."""
     return result.refine() if result.can_rerun else result
 
 
-def adopt(state: PageState, result: Explanation) -> None:
+def adopt(state: PageState, result: Result) -> None:
     """Take over the settings and display that a file was saved with."""
     settings, display = result.settings, result.display
     state.values |= display.look._asdict() | {

@@ -6,9 +6,9 @@ from typing import Any
 import streamlit as st
 
 from flowcore.analysis.display import PLAIN
+from flowcore.analysis.result import Result
 from flowcore.circuits import TASKS, Circuit, HeadReport, Intervention, figures, outputs
 from flowcore.core.lock import MODEL_TURNS
-from flowcore.explanation import Explanation
 from flowcore.figures import captions, phrases
 from flowcore.figures.scales import scored
 from flowcore.models import catalogue
@@ -72,7 +72,7 @@ def _answers(state: PageState, name: str) -> list[str]:
     return [" " + answer if answer[:1].isalpha() and after_a_word else answer for answer in answers]
 
 
-def _circuit(state: PageState, circuit: Circuit, flow: Explanation, request: tuple[str, ...]) -> None:
+def _circuit(state: PageState, circuit: Circuit, flow: Result, request: tuple[str, ...]) -> None:
     elements.headline(outputs.headline(circuit), outputs.summary(circuit))
     edges = min(MOST_EDGES, max(FEWEST_EDGES, state["edges"]))
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):

@@ -4,7 +4,7 @@ import streamlit as st
 
 from flowcore import api
 from flowcore.analysis.comparison import Row, compare
-from flowcore.explanation import Explanation
+from flowcore.analysis.result import Result
 from flowcore.figures import captions, checks, phrases, text
 from flowcore.figures.scales import scored
 from flowcore.methods import METHODS
@@ -86,7 +86,7 @@ def show() -> None:
         )
 
 
-def _comparison(state: PageState, first: Explanation, second: Explanation, names: tuple[str, str]) -> None:
+def _comparison(state: PageState, first: Result, second: Result, names: tuple[str, str]) -> None:
     shared = [method for method in first.methods if method in second.methods]
     method = state["method"] if state["method"] in shared else shared[0]
     rows = compare(first, second, method)

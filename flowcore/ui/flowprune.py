@@ -4,7 +4,7 @@ import numpy as np
 import streamlit as st
 
 from flowcore.analysis import pruning
-from flowcore.explanation import Explanation
+from flowcore.analysis.result import Result
 from flowcore.figures import checks, phrases
 from flowcore.figures.scales import scored
 from flowcore.ui import choices, elements, sources, store
@@ -58,7 +58,7 @@ def show() -> None:
         _measures(exact, pruned, reaching, request)
 
 
-def _headline(exact: Explanation, pruned: Explanation, layers: pruning.Layers, reaching: np.ndarray) -> None:
+def _headline(exact: Result, pruned: Result, layers: pruning.Layers, reaching: np.ndarray) -> None:
     error = pruning.agreement(
         exact.scores("flow")[reaching], pruned.scores("flow")[reaching], ()
     ).relative_error
@@ -81,7 +81,7 @@ def _headline(exact: Explanation, pruned: Explanation, layers: pruning.Layers, r
     )
 
 
-def _side_by_side(state: PageState, exact: Explanation, pruned: Explanation) -> None:
+def _side_by_side(state: PageState, exact: Result, pruned: Result) -> None:
     look = choices.look(state)
     panels = (
         ("Exact flow", exact, "flow"),
@@ -95,7 +95,7 @@ def _side_by_side(state: PageState, exact: Explanation, pruned: Explanation) -> 
             overview.draw(result, found, look, title, large=False)
 
 
-def _measures(exact: Explanation, pruned: Explanation, reaching: np.ndarray, request: object) -> None:
+def _measures(exact: Result, pruned: Result, reaching: np.ndarray, request: object) -> None:
     rates = sorted({*RATES, pruned.settings.retain})
     truth, top = exact.scores("flow")[reaching], pruning.top_sizes(exact)
     values = {f"{rate:.0%} retained": pruned.view(retain=rate).scores("flow")[reaching] for rate in rates}
@@ -123,7 +123,7 @@ def _measures(exact: Explanation, pruned: Explanation, reaching: np.ndarray, req
     _timings(pruned, rates, request)
 
 
-def _timings(pruned: Explanation, rates: list[float], request: object) -> None:
+def _timings(pruned: Result, rates: list[float], request: object) -> None:
     elements.title("What pruning saves a general solver")
     count, done = len(pruned.tokens), store.held("flowprune-timing")
     if pruned.record.layers * count**2 > MOST_TIMED_EDGES:

@@ -4,9 +4,9 @@ from functools import cache
 
 import streamlit as st
 
+from flowcore import api
 from flowcore.figures import captions, text
 from flowcore.figures.scales import scored
-from flowcore.sharing import storage
 from flowcore.ui import elements
 from flowcore.ui.examples import EXAMPLES
 from flowcore.ui.sources import SAVED_EXAMPLE
@@ -21,7 +21,7 @@ DOORS = (
 
 @cache
 def _example() -> tuple[str, str, str, str]:
-    result = storage.load(SAVED_EXAMPLE)
+    result = api.load(SAVED_EXAMPLE)
     return (
         captions.headline(result),
         text.coloured_text(result, scored(result, "evidence")),

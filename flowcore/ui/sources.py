@@ -7,9 +7,9 @@ from typing import Any
 import streamlit as st
 
 from flowcore import api
+from flowcore.analysis.result import Result
 from flowcore.core.paths import ASSETS
 from flowcore.errors import InputError, ModelError
-from flowcore.explanation import Explanation
 from flowcore.inputs.images import IMAGE_SUFFIXES
 from flowcore.inputs.series import AmbiguousInput, read_series
 from flowcore.methods.ablation.measuring import QUICK
@@ -156,7 +156,7 @@ def _uploader(state: PageState, label: str, suffixes: tuple[str, ...]) -> None:
     st.file_uploader(label, key=key, on_change=changed, help=" ".join(suffixes))
 
 
-def result_of(state: PageState) -> Explanation | None:
+def result_of(state: PageState) -> Result | None:
     """What the page's input and question ask for, as a quick estimate; None while a model awaits consent."""
     if state.page == "files":
         return _opened(state)
@@ -165,7 +165,7 @@ def result_of(state: PageState) -> Explanation | None:
     given = choices.input_key(state)
     question = {"label": state["label"] or None, "against": state["against"] or None, "step": state["step"]}
 
-    def compute() -> Explanation:
+    def compute() -> Result:
         before = store.held(state.page)
         if before and before.request[1] == given:  # type: ignore[index]
             return before.value.ask(**question)
@@ -235,13 +235,13 @@ def _uploaded_series(state: PageState, upload: Upload) -> Any:
         raise
 
 
-def _opened(state: PageState) -> Explanation:
+def _opened(state: PageState) -> Result:
     upload = state.upload
 
-    def read() -> Explanation:
+    def read() -> Result:
         if upload and upload.name.lower().endswith((".npy", ".npz")):
             return api.explain_attention(_file(upload))
-        result = storage.load(_file(upload) if upload else SAVED_EXAMPLE)
+        result = api.load(_file(upload) if upload else SAVED_EXAMPLE)
         if upload:
             choices.adopt(state, result)
         return result

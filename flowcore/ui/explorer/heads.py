@@ -4,7 +4,7 @@ import numpy as np
 import streamlit as st
 
 from flowcore.analysis import heads
-from flowcore.explanation import Explanation
+from flowcore.analysis.result import Result
 from flowcore.figures import captions, matrices
 from flowcore.figures.scales import is_instant, scaled
 from flowcore.ui import choices, elements
@@ -12,7 +12,7 @@ from flowcore.ui.explorer import overview
 from flowcore.ui.state import PageState
 
 
-def show(state: PageState, result: Explanation) -> None:
+def show(state: PageState, result: Result) -> None:
     record, look, summary = result.record, choices.look(state), heads.summarise(result)
     layer, head = state["layer"], state["head"]
     if not (0 <= layer < summary.carried.shape[0] and 0 <= head < summary.carried.shape[1]):
@@ -56,7 +56,7 @@ def show(state: PageState, result: Explanation) -> None:
         _way_to_circuits(state, result, layer, head)
 
 
-def _way_to_circuits(state: PageState, result: Explanation, layer: int, head: int) -> None:
+def _way_to_circuits(state: PageState, result: Result, layer: int, head: int) -> None:
     candidates = [label for label, _ in result.answer.candidates] if result.answer else []
     if result.record.generated or not result.answer or len(candidates) < 2:
         elements.note("To see why a head attends where it does, set Write to “Next token”.")

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from flowcore.analysis.display import Look
-from flowcore.explanation import Explanation
+from flowcore.analysis.result import Result
 from flowcore.figures import captions, catalogue, scores, text
 from flowcore.figures.scales import Scored, scored
 from flowcore.methods import USUAL
@@ -15,7 +15,7 @@ LONGEST_LARGE_TEXT = 60
 SHARES = "Each is a share of that total, so removing one part alone can move the answer by more or less."
 
 
-def show(state: PageState, result: Explanation) -> None:
+def show(state: PageState, result: Result) -> None:
     look, record = choices.look(state), result.record
     leading, *others = result.methods
     last = None
@@ -47,7 +47,7 @@ def show(state: PageState, result: Explanation) -> None:
             st.html(slides.chances(result.answer, most=5))
 
 
-def _panel(result: Explanation, method: str, look: Look, large: bool) -> None:
+def _panel(result: Result, method: str, look: Look, large: bool) -> None:
     found = scored(result, method, look)
     elements.title(captions.title(result, method), method if method in USUAL else "")
     draw(
@@ -61,7 +61,7 @@ def _panel(result: Explanation, method: str, look: Look, large: bool) -> None:
     )
 
 
-def draw(result: Explanation, found: Scored, look: Look, key: str, large: bool, *more: str) -> None:
+def draw(result: Result, found: Scored, look: Look, key: str, large: bool, *more: str) -> None:
     record = result.record
     # A series' bars have an axis of their own.
     scale = f"{captions.sides(found)}." if found.signed else ""

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from flowcore.explanation import Explanation
+from flowcore.analysis.result import Result
 from flowcore.figures import captions
 from flowcore.sharing import tables
 from flowcore.ui import choices, elements, sources, store
@@ -55,7 +55,7 @@ def show(page: str) -> None:
     _result(state, result)
 
 
-def _result(state: PageState, result: Explanation) -> None:
+def _result(state: PageState, result: Result) -> None:
     with st.container(key="result", gap="xsmall"), elements.progress():
         if result.record.generated:
             toolbar.generated_answer(result)

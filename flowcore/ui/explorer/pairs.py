@@ -6,8 +6,10 @@ from dataclasses import replace
 import streamlit as st
 
 from flowcore.analysis import answers
-from flowcore.explanation import Explanation
-from flowcore.figures import captions, catalogue, matrices
+from flowcore.analysis.result import Result
+from flowcore.analysis.routes import chosen_route, strongest_sources
+from flowcore.figures import captions, matrices
+from flowcore.figures.sankey import route_figure
 from flowcore.figures.scales import is_instant
 from flowcore.methods import METHODS
 from flowcore.ui import choices, elements, store
@@ -28,12 +30,12 @@ def _method(state: PageState, offered: Sequence[str], usual: str) -> str:
     return method
 
 
-def routes(state: PageState, result: Explanation) -> None:
+def routes(state: PageState, result: Result) -> None:
     labels = result.tokens
     with st.container(horizontal=True, vertical_alignment="center"):
         method = _method(state, result.routed, result.routed[0])
-        applied, strongest = result.method(method), catalogue.strongest_sources(result, method)
-        _, source, side = catalogue.chosen_route(result)
+        applied, strongest = result.method(method), strongest_sources(result, method)
+        _, source, side = chosen_route(result)
         options = list(dict.fromkeys([*strongest, *range(len(labels))]))
         st.selectbox(
             "From",
@@ -51,7 +53,7 @@ def routes(state: PageState, result: Explanation) -> None:
                 label_visibility="collapsed",
                 **state.widget("side", choices.SIDES[side]),
             )
-    figure, sentence = catalogue.route_figure(result, method, source, side, height=360)
+    figure, sentence = route_figure(result, method, source, side, height=360)
     elements.title(sentence + " (approximate)" * applied.approximate, "minimum-cut")
     elements.chart(figure, "sankey")
     elements.note(
@@ -62,7 +64,7 @@ def routes(state: PageState, result: Explanation) -> None:
     )
 
 
-def heatmaps(state: PageState, result: Explanation) -> None:
+def heatmaps(state: PageState, result: Result) -> None:
     method, look = _method(state, result.routed, "flow"), choices.look(state)
     wanted = (method, replace(result.settings, target=None))
     if not is_instant(result, method) and state.scratch.get("matrix") != wanted:
@@ -81,7 +83,7 @@ def heatmaps(state: PageState, result: Explanation) -> None:
     elements.note("Click a cell to open that pair's routes.", stripes * result.method(method).reads_attention)
 
 
-def whole_answer(state: PageState, result: Explanation) -> None:
+def whole_answer(state: PageState, result: Result) -> None:
     method = _method(state, list(result.methods), result.methods[0])
     held, plain = store.held(state.page), result.view(target=None)
     wanted = (held and held.request[1], method, plain.settings)  # type: ignore[index]

@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 import streamlit as st
 
-from flowcore.explanation import Explanation
+from flowcore.analysis.result import Result
 from flowcore.figures import captions
 from flowcore.sharing import report, slides, storage, tables
 from flowcore.ui import choices, elements
@@ -16,7 +16,7 @@ from flowcore.ui.state import PageState
 SAFE_TO_DEFER = storage.MAX_FILE_BYTES // 2
 
 
-def show(state: PageState, result: Explanation) -> None:
+def show(state: PageState, result: Result) -> None:
     left, right = st.columns([3, 2], gap="large")
     with left:
         _presentation(state, result)
@@ -26,7 +26,7 @@ def show(state: PageState, result: Explanation) -> None:
         elements.note(captions.provenance(result))
 
 
-def _presentation(state: PageState, result: Explanation) -> None:
+def _presentation(state: PageState, result: Result) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.button(
             "Present", type="primary", icon=":material/slideshow:", on_click=state.set, kwargs={"slide": 1}
@@ -50,7 +50,7 @@ def _presentation(state: PageState, result: Explanation) -> None:
     )
 
 
-def _files(state: PageState, result: Explanation) -> None:
+def _files(state: PageState, result: Result) -> None:
     elements.title("Download")
     with st.container(horizontal=True):
         st.download_button(

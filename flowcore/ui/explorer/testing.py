@@ -2,8 +2,8 @@
 
 import streamlit as st
 
+from flowcore.analysis.result import Result
 from flowcore.analysis.trust import tested_parts
-from flowcore.explanation import Explanation
 from flowcore.figures import captions, checks, phrases, scores, text, verdicts
 from flowcore.figures.scales import scored
 from flowcore.sharing import slides
@@ -11,7 +11,7 @@ from flowcore.ui import choices, elements
 from flowcore.ui.state import PageState
 
 
-def _needs_model(result: Explanation) -> bool:
+def _needs_model(result: Result) -> bool:
     if result.answer is None and result.live:
         elements.callout(f"There is no answer to test. {result.record.no_evidence}")
     elif result.live is None:
@@ -19,7 +19,7 @@ def _needs_model(result: Explanation) -> bool:
     return not result.can_rerun
 
 
-def what_if(state: PageState, result: Explanation) -> None:
+def what_if(state: PageState, result: Result) -> None:
     if _needs_model(result):
         return
     record, look = result.record, choices.look(state)._replace(specials=False)
@@ -76,7 +76,7 @@ def what_if(state: PageState, result: Explanation) -> None:
         st.html(slides.chances(now))
 
 
-def trust(state: PageState, result: Explanation) -> None:
+def trust(state: PageState, result: Result) -> None:
     if not result.checked:
         if _needs_model(result):
             return

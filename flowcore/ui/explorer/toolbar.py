@@ -2,15 +2,15 @@
 
 import streamlit as st
 
+from flowcore.analysis.result import Result
 from flowcore.core.tokens import distinct, units, visible
-from flowcore.explanation import Explanation
 from flowcore.figures import captions, text
 from flowcore.figures.style import BLUE, rgba
 from flowcore.ui import choices, elements
 from flowcore.ui.state import PageState
 
 
-def show(state: PageState, result: Explanation) -> None:
+def show(state: PageState, result: Result) -> None:
     with st.container(horizontal=True, horizontal_alignment="right", width="content", gap="xsmall"):
         with st.popover("Ask why…"):
             if result.live and result.answer:
@@ -22,7 +22,7 @@ def show(state: PageState, result: Explanation) -> None:
             _display(state, result)
 
 
-def changed_settings(state: PageState, result: Explanation) -> None:
+def changed_settings(state: PageState, result: Result) -> None:
     """Folded-away settings must not change the picture unseen."""
     changed = {
         name: default
@@ -35,7 +35,7 @@ def changed_settings(state: PageState, result: Explanation) -> None:
             elements.note(captions.settings(result))
 
 
-def _target(state: PageState, result: Explanation) -> None:
+def _target(state: PageState, result: Result) -> None:
     labels = result.tokens
     st.selectbox(
         "Trace flow into",
@@ -46,7 +46,7 @@ def _target(state: PageState, result: Explanation) -> None:
     )
 
 
-def generated_answer(result: Explanation) -> None:
+def generated_answer(result: Result) -> None:
     """The model's answer, in which a click chooses the token to explain."""
     record = result.record
     shown = units(record.generated, words=False, specials=True)
@@ -56,7 +56,7 @@ def generated_answer(result: Explanation) -> None:
         st.html(f'<div class="flow-large">{text.running_text(shown, colours, marked=[record.step])}</div>')
 
 
-def _question(state: PageState, result: Explanation) -> None:
+def _question(state: PageState, result: Result) -> None:
     record, answer = result.record, result.answer
     assert answer is not None
     if record.forecast:
@@ -85,7 +85,7 @@ def _question(state: PageState, result: Explanation) -> None:
         )
 
 
-def _settings(state: PageState, result: Explanation) -> None:
+def _settings(state: PageState, result: Result) -> None:
     record = result.record
     elements.note("These reshape attention flow and rollout. Evidence always uses the whole model.")
     if record.layers > 1:
@@ -118,7 +118,7 @@ def _settings(state: PageState, result: Explanation) -> None:
     choices.retain_slider(state, "retain")
 
 
-def _display(state: PageState, result: Explanation) -> None:
+def _display(state: PageState, result: Result) -> None:
     if any(token.kind == "text" for token in result.record.tokens):
         st.toggle("Merge tokens into words", **state.widget("words"))
     st.toggle("Show special tokens", **state.widget("specials"))
