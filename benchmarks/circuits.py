@@ -43,7 +43,7 @@ def time_traces(model: Any, tokenizer: Any) -> None:
         )
         first = seconds(trace)
         circuit = trace()
-        forward = partial(torch.no_grad()(model), torch.tensor([circuit.question.token_ids]), use_cache=False)
+        forward = partial(torch.no_grad()(model), torch.tensor([circuit.prompt.token_ids]), use_cache=False)
         # In turns, so that other load on the machine slows both alike.
         pairs = [(seconds(trace), seconds(forward)) for _ in range(REPEATS)]
         warm, plain = map(statistics.median, zip(*pairs, strict=True))

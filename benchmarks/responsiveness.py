@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.load import SENTENCES
 from benchmarks.reporting import machine, table
-from benchmarks.serving import aim, open_browser, running_app, settle
+from benchmarks.serving import open_browser, point_at, running_app, wait_until_drawn
 from flowcore.core.paths import ASSETS
 
 REPEATS = 5
@@ -32,7 +32,7 @@ def seconds(page: Any, action: Callable[[], Any], shown: str) -> tuple[float, fl
         arg=shown,
     )
     first = time.perf_counter() - start
-    settle(page)
+    wait_until_drawn(page)
     return first, time.perf_counter() - start
 
 
@@ -40,7 +40,7 @@ def opened(browser: Any, address: str) -> Any:
     page = browser.new_page(viewport={"width": 1280, "height": 720})
     page.goto(address)
     page.locator(".js-plotly-plot").first.wait_for(timeout=600_000)
-    settle(page)
+    wait_until_drawn(page)
     return page
 
 
@@ -70,7 +70,7 @@ def main() -> None:
             photo.append(seconds(page, upload, "quick estimate"))
             page.keyboard.press("Escape")
             plot = page.locator(".st-key-evidence .js-plotly-plot")
-            patch.append(seconds(page, aim(page, plot, 0.46, 0.46), "Flow into patch 7,7"))
+            patch.append(seconds(page, point_at(page, plot, 0.46, 0.46), "Flow into patch 7,7"))
     table(
         ["Warm app, median seconds", "First picture", "Finished"],
         [[name, *(f"{value:.2f}" for value in np.median(found, axis=0))] for name, found in times.items()],

@@ -64,12 +64,12 @@ def open_browser() -> Iterator[Any]:
         yield playwright.chromium.launch(executable_path=chromium_path())
 
 
-def settle(page: Any) -> None:
+def wait_until_drawn(page: Any) -> None:
     """Wait until the script has run and every figure is drawn."""
     page.wait_for_function(SETTLED)
 
 
-def aim(page: Any, plot: Any, x: float, y: float) -> Callable[[], None]:
+def point_at(page: Any, plot: Any, x: float, y: float) -> Callable[[], None]:
     """Point at fractions of a figure's plotting area, as Plotly needs before a click; return the click."""
     area = plot.locator(".nsewdrag").first
     area.scroll_into_view_if_needed()

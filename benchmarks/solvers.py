@@ -69,7 +69,7 @@ def prepared(case: Case) -> tuple[Network, int, Callable[[], Any]]:
         result = flowcore.explain(model, text[: max(stop for _, stop in inputs.offset_mapping)], effort=0)
     else:
         result = flowcore.explain(model, image=ASSETS / "photos" / "coffee.jpg", effort=0)
-    record, probe = result.record, result.live.probe  # type: ignore[union-attr]
+    record, probe = result.record, result.reruns.probe  # type: ignore[union-attr]
     net = evidence_network(result, FOR) if case.evidence else networks.flow_network(record, result.settings)
     keep = torch.ones((1, net.tokens), dtype=torch.bool, device=model.module.device)
     return net, int(result.targets[0]), torch.no_grad()(lambda: probe.run(keep))

@@ -20,8 +20,8 @@ from flowcore.methods import ATTENTION_GRADIENTS, checked_methods
 from flowcore.methods.ablation import measuring
 from flowcore.methods.method import Method, Stored
 from flowcore.methods.settings import Settings
-from flowcore.models.reduction import AttentionReducer, GradientReducer, plain_places
-from flowcore.models.request import Query, Question
+from flowcore.models.reduction import AttentionReducer, GradientReducer, layer_blocks
+from flowcore.models.request import ModelInput, OutputChoice
 from flowcore.record import Record
 from flowcore.sharing import storage
 
@@ -59,7 +59,7 @@ def explain(
     against: str | int | None = None,
     generate: int | None = None,
     step: int = 0,
-    effort: float = measuring.USUAL,
+    effort: float = measuring.DEFAULT_EFFORT,
     methods: Sequence[str | Method] = (),
     **settings: Any,
 ) -> Explanation:
@@ -83,8 +83,8 @@ def explain(
         raise InputError(
             "Give a model's id, its folder or what load_model returns; or use explain_attention."
         )
-    query, question = Query(text, text_pair, image, series, generate), Question(label, against, step)
-    return Explanation.of(model, query, question, settings=chosen, effort=effort, added=added)
+    given, choice = ModelInput(text, text_pair, image, series, generate), OutputChoice(label, against, step)
+    return Explanation.of(model, given, choice, settings=chosen, effort=effort, added=added)
 
 
 def explain_attention(
@@ -112,9 +112,9 @@ def explain_attention(
             f"The attention covers {count:,} tokens and the limit is {MAX_TOKENS:,}; use a shorter input."
         )
     labelled = given_tokens(tokens, count)
-    places = plain_places(layers, count)
-    reducer = AttentionReducer(places, heads, count)
-    evidence = GradientReducer(places, heads, np.array([token.kind != "special" for token in labelled]))
+    blocks = layer_blocks(layers, count)
+    reducer = AttentionReducer(blocks, heads, count)
+    evidence = GradientReducer(blocks, heads, np.array([token.kind != "special" for token in labelled]))
     if gradients is not None and len(gradients) != layers:
         raise InputError(
             f"The gradients have {len(gradients)} layers and the attention {layers}; they must match."

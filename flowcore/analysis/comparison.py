@@ -9,7 +9,7 @@ from flowcore.analysis.result import Result
 from flowcore.figures.scales import scored
 
 
-class Row(NamedTuple):
+class AlignedWord(NamedTuple):
     """Each side's score is a share of that side's total, since two models' scales are unrelated."""
 
     word: str
@@ -21,7 +21,7 @@ class Row(NamedTuple):
         return (self.second or 0) - (self.first or 0)
 
 
-def compare(first: Result, second: Result, method: str) -> list[Row]:
+def compare(first: Result, second: Result, method: str) -> list[AlignedWord]:
     """In reading order. A word that only one side has is None on the other."""
     words, shares = [], []
     for result in (first, second):
@@ -35,8 +35,11 @@ def compare(first: Result, second: Result, method: str) -> list[Row]:
     ).get_opcodes():
         ones, others = range(start, stop), range(other_start, other_stop)
         if tag == "equal":
-            rows += [Row(words[0][i], shares[0][i], shares[1][j]) for i, j in zip(ones, others, strict=True)]
+            rows += [
+                AlignedWord(words[0][i], shares[0][i], shares[1][j])
+                for i, j in zip(ones, others, strict=True)
+            ]
         else:
-            rows += [Row(words[0][i], shares[0][i], None) for i in ones]
-            rows += [Row(words[1][j], None, shares[1][j]) for j in others]
+            rows += [AlignedWord(words[0][i], shares[0][i], None) for i in ones]
+            rows += [AlignedWord(words[1][j], None, shares[1][j]) for j in others]
     return rows

@@ -20,7 +20,7 @@ CUT_SOURCES = 24
 TIMED_PAIRS = 3
 
 
-class Layers(NamedTuple):
+class LayerChoice(NamedTuple):
     """One entry for each layer of the network that was pruned."""
 
     names: tuple[str, ...]
@@ -69,7 +69,7 @@ def exact_view(result: Result) -> Result:
     return result.view(threshold=0.0, retain=1.0, relative=False)
 
 
-def layers(result: Result) -> Layers:
+def layers(result: Result) -> LayerChoice:
     record, settings = result.record, result.settings
     whole = networks.attention_network(record, settings)
     thinned = drop_weak_edges(whole, settings.threshold)
@@ -84,7 +84,7 @@ def layers(result: Result) -> Layers:
         report("Finding minimum cuts", done / len(sources))
         found = route(net, source, target)
         cuts += found.cut_by_layer / found.value / len(sources)
-    return Layers(
+    return LayerChoice(
         tuple(record.attention.layer_names[first] for first, _ in whole.spans),
         layer_votes(thinned),
         np.array([first in kept for first, _ in whole.spans]),

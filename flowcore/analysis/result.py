@@ -9,7 +9,7 @@ import numpy as np
 from flowcore import methods
 from flowcore.analysis.display import Display
 from flowcore.analysis.trust import CURVE, SCORED, Trust, check
-from flowcore.core.lock import patiently
+from flowcore.core.lock import low_priority
 from flowcore.engine.network import as_array
 from flowcore.engine.pair import PairFlow
 from flowcore.engine.routing import route
@@ -19,7 +19,7 @@ from flowcore.methods.ablation import measuring
 from flowcore.methods.builtin import attention
 from flowcore.methods.method import Method, Stored
 from flowcore.methods.run import Run
-from flowcore.models.request import Query, Question
+from flowcore.models.request import ModelInput, OutputChoice
 from flowcore.record import FOR, Answer
 
 if TYPE_CHECKING:
@@ -39,20 +39,22 @@ class Result(Run):
     """Kept apart from the memo, since a saved file could not compute them again."""
 
     @classmethod
-    def of(cls, model: "Model", query: Query, question: Question, **fields: Any) -> Self:
+    def of(cls, model: "Model", given: ModelInput, choice: OutputChoice, **fields: Any) -> Self:
         """Run the model, and measure evidence."""
         from flowcore.models.reruns import Reruns
 
-        record, live = Reruns.start(model.family.of(model, query), question)
-        result = cls(record, live=live, **fields)
+        record, reruns = Reruns.start(model.family.of(model, given), choice)
+        result = cls(record, reruns=reruns, **fields)
         return result.refine(result.effort)
 
     @property
     def methods(self) -> tuple[str, ...]:
         """Those of evidence, flow, rollout and attention that this result has, and then any added."""
         is_measured = self.settings.target is None and (self.can_rerun or bool(self.attributions))
-        usual = methods.USUAL if is_measured or self.record.relevance else methods.USUAL[1:]
-        return (*usual, *(method.name for method in self.added if method.name not in methods.USUAL))
+        usual = (
+            methods.DEFAULT_METHODS if is_measured or self.record.relevance else methods.DEFAULT_METHODS[1:]
+        )
+        return (*usual, *(method.name for method in self.added if method.name not in methods.DEFAULT_METHODS))
 
     @property
     def routed(self) -> tuple[str, ...]:
@@ -71,11 +73,11 @@ class Result(Run):
         """The same pass of the model under other `Settings`."""
         return replace(self, settings=self.settings.changed(**settings))
 
-    def refine(self, effort: float = measuring.USUAL) -> Self:
+    def refine(self, effort: float = measuring.DEFAULT_EFFORT) -> Self:
         """The same result with evidence measured at another effort. Earlier reruns are not repeated."""
         refined = replace(self, effort=effort)
         if refined.attribution is None and effort != self.effort and self.record.answer:
-            self.model()  # raises, with the reason
+            self.require_model()  # raises, with the reason
         return refined
 
     def including(self, *added: str | Method) -> Self:
@@ -89,11 +91,11 @@ class Result(Run):
         self, label: str | int | None = None, against: str | int | None = None, step: int | None = None
     ) -> Self:
         """Explain another output for the same input. This runs the model again."""
-        record, live = (self.live or self.model()).ask(
-            Question(label, against, self.record.step if step is None else step)
+        record, reruns = (self.reruns or self.require_model()).ask(
+            OutputChoice(label, against, self.record.step if step is None else step)
         )
         settings = replace(self.settings, target=None)
-        return type(self)(record, settings, live, self.effort, added=self.added).refine(self.effort)
+        return type(self)(record, settings, reruns, self.effort, added=self.added).refine(self.effort)
 
     def scores(self, method: str | Method) -> np.ndarray:
         """[token]: each token's score for the target."""
@@ -146,10 +148,10 @@ class Result(Run):
         of_output = self.view(target=None)
 
         def run() -> Trust:
-            self.model()  # refuses at once without one
+            self.require_model()  # refuses at once without one
             baselines = methods.GRADIENT_BASELINES if self.record.relevance else ()
             names = dict.fromkeys([*of_output.methods, *(method.name for method in baselines)])
-            with patiently():
+            with low_priority():
                 # The check itself runs leave-one-out, on its own parts, and draws the random orders.
                 tested = [
                     (of_output.method(name), of_output.scores(name))

@@ -14,7 +14,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from flowcore.api import load_model
-from flowcore.batch.explaining import Parcel, explain_row, reason
+from flowcore.batch.explaining import LoadedRow, explain_row, reason
 from flowcore.batch.identity import Identity, differences, identify
 from flowcore.batch.job import Job, Outcome
 from flowcore.errors import FlowcoreError, InputError, ModelError
@@ -30,7 +30,7 @@ TASKS_PER_THREAD = 3
 _loading = threading.Lock()
 
 
-class Recipe(NamedTuple):
+class ModelSource(NamedTuple):
     """How a worker gets the model."""
 
     source: str
@@ -41,22 +41,22 @@ class Recipe(NamedTuple):
 
 # Two, so that two batches sharing a cluster do not evict each other's model on every row.
 @lru_cache(maxsize=2)
-def _load(recipe: Recipe) -> tuple[Model, Identity]:
-    model = load_model(recipe.source, recipe.dtype)
+def _load(origin: ModelSource) -> tuple[Model, Identity]:
+    model = load_model(origin.source, origin.dtype)
     return model, identify(model)
 
 
-def _identify(recipe: Recipe) -> Identity:
+def _identify(origin: ModelSource) -> Identity:
     with _loading:
-        return _load(recipe)[1]
+        return _load(origin)[1]
 
 
-def _explain(recipe: Recipe, expected: Identity, job: Job, parcel: Parcel) -> Outcome:
+def _explain(origin: ModelSource, expected: Identity, job: Job, loaded_row: LoadedRow) -> Outcome:
     with _loading:
-        model, identity = _load(recipe)
+        model, identity = _load(origin)
     if different := differences(identity.traits, expected.traits):
         raise ModelError(f"A worker has {different}; give every worker the same model and flowcore.")
-    return explain_row(model, job, parcel)
+    return explain_row(model, job, loaded_row)
 
 
 def _unload() -> None:
@@ -68,27 +68,29 @@ class Cluster:
         self._client, run = client, uuid.uuid4().hex
         if isinstance(model, str | os.PathLike):
             folder = os.path.expanduser(model)
-            self._recipe = Recipe(os.path.abspath(folder) if os.path.isdir(folder) else str(model), None, run)
+            self._origin = ModelSource(
+                os.path.abspath(folder) if os.path.isdir(folder) else str(model), None, run
+            )
             with self._failures_explained():
                 self.identity = self._submit(_identify).result()
         else:
             self.identity = identify(model)
             source = os.path.abspath(model.module.name_or_path) if model.revision == "local" else model.name
-            self._recipe = Recipe(source, self.identity.traits["dtype"], run)
+            self._origin = ModelSource(source, self.identity.traits["dtype"], run)
 
-    def outcomes(self, job: Job, parcels: Iterable[Parcel]) -> Iterator[Outcome]:
+    def outcomes(self, job: Job, loaded_rows: Iterable[LoadedRow]) -> Iterator[Outcome]:
         """In the order in which they finish. Dask reruns the rows of a worker that is lost."""
         from distributed import KilledWorker, as_completed
 
-        waiting = iter(parcels)
+        waiting = iter(loaded_rows)
         rows: dict[str, int] = {}
         with self._failures_explained():
             running = as_completed(loop=self._client.loop)
             while True:
                 room = TASKS_PER_THREAD * max(1, sum(self._client.nthreads().values())) - len(rows)
-                for parcel in islice(waiting, max(0, room)):
-                    future = self._submit(_explain, self.identity, job, parcel)
-                    rows[future.key] = parcel.row.index
+                for loaded_row in islice(waiting, max(0, room)):
+                    future = self._submit(_explain, self.identity, job, loaded_row)
+                    rows[future.key] = loaded_row.row.index
                     running.add(future)
                 if not rows:
                     return
@@ -105,7 +107,7 @@ class Cluster:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")  # A photo is meant to travel this way.
             # Bound, so that Dask does not search the arguments for tasks.
-            task = partial(work, self._recipe, *arguments)
+            task = partial(work, self._origin, *arguments)
             return self._client.submit(task, key=f"flowcore-{uuid.uuid4().hex}")
 
     @contextmanager

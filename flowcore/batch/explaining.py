@@ -19,7 +19,7 @@ from flowcore.figures.scales import scored
 from flowcore.inputs.files import read_bytes
 from flowcore.methods import EVIDENCE
 from flowcore.methods.ablation.measuring import QUICK
-from flowcore.models.request import Query
+from flowcore.models.request import ModelInput
 
 if TYPE_CHECKING:
     from flowcore.inputs.datasets import Row
@@ -27,14 +27,14 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Parcel:
+class LoadedRow:
     """A row with its file's contents, so that a worker needs no access to the file."""
 
     row: Row
     contents: bytes = b""
 
     @classmethod
-    def of(cls, row: Row) -> Parcel:
+    def of(cls, row: Row) -> LoadedRow:
         path = row.image or row.series
         try:
             return cls(row, read_bytes(path) if path and not row.problem else b"")
@@ -47,7 +47,7 @@ class Parcel:
         fields = json.dumps([row.name, row.text, row.text_pair, row.problem]).encode()
         return hashlib.sha256(fields + self.contents).hexdigest()
 
-    def query(self, job: Job) -> Query:
+    def model_input(self, job: Job) -> ModelInput:
         row, file = self.row, io.BytesIO(self.contents)
         file.name = str(row.image or row.series)  # for messages
         series = None
@@ -55,18 +55,18 @@ class Parcel:
             from flowcore.inputs.series import read_series
 
             series = read_series(file, job.column, job.date_order, job.decimal)
-        return Query(row.text, row.text_pair, file if row.image else None, series, job.generate)
+        return ModelInput(row.text, row.text_pair, file if row.image else None, series, job.generate)
 
 
-def explain_row(model: Model, job: Job, parcel: Parcel) -> Outcome:
+def explain_row(model: Model, job: Job, loaded_row: LoadedRow) -> Outcome:
     """A failure of any kind becomes the row's problem, so that the other rows go on."""
-    row = parcel.row
+    row = loaded_row.row
     if row.problem:
         return Outcome(row.index, problem=row.problem)
     try:
         result = explain(
             model,
-            **vars(parcel.query(job)),
+            **vars(loaded_row.model_input(job)),
             label=job.label,
             against=job.against,
             step=job.step,
@@ -74,9 +74,9 @@ def explain_row(model: Model, job: Job, parcel: Parcel) -> Outcome:
             methods=job.methods,
             **vars(job.settings),
         )
-        return _outcome(result, job, parcel)
+        return _outcome(result, job, loaded_row)
     except InputError as error:
-        return Outcome(row.index, problem=str(error), readable=_is_readable(model, job, parcel))
+        return Outcome(row.index, problem=str(error), readable=_is_readable(model, job, loaded_row))
     except FlowcoreError as error:
         return Outcome(row.index, problem=str(error))
     except MemoryError:
@@ -89,16 +89,16 @@ def reason(error: BaseException) -> str:
     return f"{type(error).__name__}: {str(error).strip()}".splitlines()[0][:200].rstrip(".: ")
 
 
-def _is_readable(model: Model, job: Job, parcel: Parcel) -> bool:
+def _is_readable(model: Model, job: Job, loaded_row: LoadedRow) -> bool:
     try:
-        model.family.of(model, parcel.query(job))
+        model.family.of(model, loaded_row.model_input(job))
     except FlowcoreError:
         return False
     return True
 
 
-def _outcome(result: Result, job: Job, parcel: Parcel) -> Outcome:
-    record, index = result.record, parcel.row.index
+def _outcome(result: Result, job: Job, loaded_row: LoadedRow) -> Outcome:
+    record, index = result.record, loaded_row.row.index
     notes, groups = [], {}
     if not _has_evidence(result):
         notes.append(f"Evidence is skipped. {record.no_evidence}")
@@ -117,7 +117,7 @@ def _outcome(result: Result, job: Job, parcel: Parcel) -> Outcome:
         groups["pruning"] = list(measuring.flowprune(result, job))
     return Outcome(
         index,
-        parcel.fingerprint,
+        loaded_row.fingerprint,
         answer=_answer(result),
         notes=[*notes, *record.notes],
         tokens=[(token.label, token.kind, token.part) for token in record.tokens],

@@ -40,7 +40,7 @@ class Job:
     """Each (threshold, retain rate) to compare with exact flow."""
     timings: bool = False
     """Whether to time each pruning on igraph: slow, and the one result that varies between runs."""
-    effort: float = measuring.USUAL
+    effort: float = measuring.DEFAULT_EFFORT
     methods: Sequence[str | Method] = ()
     """Baselines by name, or a user's own methods, to score and test beside the usual ones."""
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from flowcore.api import load_model
 from flowcore.batch.cluster import connect
-from flowcore.batch.explaining import Parcel, explain_row
+from flowcore.batch.explaining import LoadedRow, explain_row
 from flowcore.batch.identity import Identity, identify
 from flowcore.batch.job import Job, Outcome
 from flowcore.batch.journal import Journal, open_journal
@@ -42,7 +42,7 @@ def run_batch(
     job, by_index = job or Job(), {int(row.index): row for row in rows}
     if not rows or len(by_index) < len(rows):
         raise InputError("A batch needs at least one row, and a different index for each.")
-    outcomes: Callable[[Job, Iterable[Parcel]], Iterator[Outcome]]
+    outcomes: Callable[[Job, Iterable[LoadedRow]], Iterator[Outcome]]
     with ExitStack() as stack:
         if scheduler is None:
             loaded = load_model(model) if isinstance(model, str | os.PathLike) else model
@@ -55,14 +55,14 @@ def run_batch(
         terms = journal.agree(identity.traits | job.described())
         finished = journal.finished()
         _require_same_input(journal.folder, finished, by_index)
-        parcels = (Parcel.of(row) for index, row in by_index.items() if index not in finished)
+        loaded_rows = (LoadedRow.of(row) for index, row in by_index.items() if index not in finished)
         with listening(lambda _message, _fraction: None):  # Each row's own steps would write over the bar.
-            _record(journal, outcomes(job, parcels), len(finished), len(rows))
+            _record(journal, outcomes(job, loaded_rows), len(finished), len(rows))
         return _publish(journal, by_index, terms, len(finished))
 
 
-def _explain_here(model: Model, job: Job, parcels: Iterable[Parcel]) -> Iterator[Outcome]:
-    return (explain_row(model, job, parcel) for parcel in parcels)
+def _explain_here(model: Model, job: Job, loaded_rows: Iterable[LoadedRow]) -> Iterator[Outcome]:
+    return (explain_row(model, job, loaded_row) for loaded_row in loaded_rows)
 
 
 def _require_fit(identity: Identity, rows: Sequence[Row], job: Job) -> None:
@@ -91,7 +91,7 @@ def _require_same_input(folder: Path, finished: Mapping[int, str], rows: Mapping
             "give all of the earlier input, with no lower --limit, or choose another folder."
         )
     for index, fingerprint in finished.items():
-        if Parcel.of(rows[index]).fingerprint != fingerprint:
+        if LoadedRow.of(rows[index]).fingerprint != fingerprint:
             raise InputError(
                 f"The input has changed at {rows[index].name!r} since the results in {folder} were made; "
                 "restore it and its columns, or choose another folder."

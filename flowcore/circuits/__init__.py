@@ -7,7 +7,7 @@ from one forward pass. Start from `Tracer`; only it loads torch.
 
 from typing import TYPE_CHECKING, Any
 
-from flowcore.circuits.circuit import Circuit, Component, Edge, Node, Question
+from flowcore.circuits.circuit import Circuit, Component, Edge, Node, TokenizedPrompt
 from flowcore.circuits.merging import MergedCircuit
 from flowcore.circuits.reports import HeadReport, Intervention, Measurement, SideReport, Writer
 from flowcore.circuits.tasks import KNOWN_IOI_HEADS, TASKS, Prompt, Task
@@ -27,9 +27,9 @@ __all__ = [
     "MergedCircuit",
     "Node",
     "Prompt",
-    "Question",
     "SideReport",
     "Task",
+    "TokenizedPrompt",
     "Tracer",
     "Writer",
 ]

@@ -130,7 +130,7 @@ def _llama(body: Any, gain_offset: float = 0.0, normed_writes: bool = False) -> 
 
 # A list of what is known to be exact. Look-alikes differ in ways that would go unnoticed: Qwen3 and
 # Gemma-3 normalise queries and keys, Granite scales its writes, and Cohere interleaves its rotations.
-FAMILIES: dict[str, Callable[[Any], tuple[list[Layer], Norm]]] = {
+MODEL_TYPES: dict[str, Callable[[Any], tuple[list[Layer], Norm]]] = {
     "gpt2": _gpt2,
     "gpt_neox": _neox,
     "llama": _llama,
@@ -147,7 +147,7 @@ class Architecture:
     def __init__(self, model: Any) -> None:
         config = model.config
         self.family: str = config.model_type
-        if self.family not in FAMILIES:
+        if self.family not in MODEL_TYPES:
             raise ModelError(
                 f"Circuits cannot decompose the attention of {self.family} models exactly; "
                 "choose a GPT-2, Pythia, Llama, Mistral, Qwen2, Gemma or Gemma-2 model."
@@ -160,7 +160,7 @@ class Architecture:
             raise ModelError("Circuits need attn_implementation='eager' and eval mode; load the model so.")
         self.name: str = config.name_or_path or self.family
         self.body = model.base_model
-        self.layers, self.final_norm = FAMILIES[self.family](self.body)
+        self.layers, self.final_norm = MODEL_TYPES[self.family](self.body)
         self.unembedding = affine(model.get_output_embeddings())[0].T
         self.logit_cap: float | None = getattr(config, "final_logit_softcapping", None)
         self.device = self.body.get_input_embeddings().weight.device

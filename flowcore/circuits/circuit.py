@@ -76,7 +76,7 @@ class Edge:
 
 
 @dataclass(frozen=True)
-class Question:
+class TokenizedPrompt:
     """A tokenised prompt, and the answers whose mean logits are compared after it."""
 
     text: str
@@ -103,7 +103,7 @@ class Circuit:
     """Nodes and edges keep their `index` in any part of a circuit, so look them up with `node` and `edge`."""
 
     model: str
-    question: Question
+    prompt: TokenizedPrompt
     logit_difference: float
     traced_total: float
     """The part of the logit difference written to the residual stream: all but the final norm's bias."""
@@ -112,7 +112,7 @@ class Circuit:
 
     @property
     def tokens(self) -> tuple[str, ...]:
-        return self.question.tokens
+        return self.prompt.tokens
 
     def node(self, index: int) -> Node:
         for node in self.nodes:
@@ -150,10 +150,10 @@ class Circuit:
     def to_json(self) -> dict[str, Any]:
         return {
             "model": self.model,
-            "text": self.question.text,
+            "text": self.prompt.text,
             "tokens": list(self.tokens),
-            "good": list(self.question.good),
-            "bad": list(self.question.bad),
+            "good": list(self.prompt.good),
+            "bad": list(self.prompt.bad),
             "logit_difference": self.logit_difference,
             "traced_total": self.traced_total,
             "nodes": [{"label": node.describe(self.tokens), **asdict(node)} for node in self.nodes],

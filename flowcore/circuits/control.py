@@ -14,14 +14,14 @@ import numpy as np
 from flowcore.circuits.circuit import SIDES, Side
 from flowcore.circuits.decomposition import Decompositions
 from flowcore.circuits.recording import Recording
-from flowcore.circuits.signals import Reading
+from flowcore.circuits.signals import HeadScores
 
 PARKED_ATTENTION = 0.4
 MAX_SCATTER = 0.5
 
 
 @dataclass(frozen=True)
-class Habit:
+class ParkingRule:
     """Where a family's heads park, and the cosine distance at which its clusters are cut."""
 
     cut: float = 0.6
@@ -29,7 +29,11 @@ class Habit:
 
 
 # Franco and Crovella's settings. Families that they did not study take GPT-2's.
-HABITS = {"gpt_neox": Habit(0.7, True), "gemma": Habit(0.75, True), "gemma2": Habit(0.75, True)}
+PARKING_RULES = {
+    "gpt_neox": ParkingRule(0.7, True),
+    "gemma": ParkingRule(0.75, True),
+    "gemma2": ParkingRule(0.75, True),
+}
 
 
 @dataclass(frozen=True)
@@ -45,11 +49,11 @@ def control_clusters(
     decompositions: Decompositions, prompts: Iterable[tuple[tuple[str, ...], Recording]], cut: float | None
 ) -> tuple[ControlCluster, ...]:
     """Destination clusters and then source clusters, each from the largest down."""
-    habit = HABITS.get(decompositions.architecture.family, Habit())
+    rule = PARKING_RULES.get(decompositions.architecture.family, ParkingRule())
     sums: dict[tuple[Side, int, int], np.ndarray] = {}
     counts: dict[tuple[Side, int, int], int] = defaultdict(int)
     for tokens, recording in prompts:
-        defaults = [i == 0 or (habit.on_punctuation and _is_punctuation(t)) for i, t in enumerate(tokens)]
+        defaults = [i == 0 or (rule.on_punctuation and _is_punctuation(t)) for i, t in enumerate(tokens)]
         for key, unit in _parking_signals(decompositions, recording, np.array(defaults)):
             sums[key] = sums.get(key, 0.0) + unit
             counts[key] += 1
@@ -60,7 +64,7 @@ def control_clusters(
             key for key in sums if key[0] == side and _scatter(sums[key], counts[key]) < MAX_SCATTER
         )
         units = np.array([_unit(sums[key]) for key in steady])
-        for members in average_linkage(units, habit.cut if cut is None else cut):
+        for members in average_linkage(units, rule.cut if cut is None else cut):
             heads = tuple(steady[member][1:] for member in members)
             clusters.append(ControlCluster(side, heads, _unit(units[members].sum(axis=0))))
     return tuple(clusters)
@@ -72,7 +76,7 @@ def _parking_signals(
     parked = (recording.attention >= PARKED_ATTENTION) & defaults
     parked[:, :, 0] = False  # The first token has no choice.
     for layer, head in np.argwhere(parked.any(axis=(2, 3))).tolist():
-        reading, normalised = Reading(decompositions, recording, layer, head), recording.normalised(layer)
+        reading, normalised = HeadScores(decompositions, recording, layer, head), recording.normalised(layer)
         for destination, source in np.argwhere(parked[layer, head]).tolist():
             for side in SIDES:
                 signal = reading.signal(side, destination, source)

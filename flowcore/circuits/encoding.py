@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from flowcore.circuits.circuit import Question
+from flowcore.circuits.circuit import TokenizedPrompt
 from flowcore.core.tokens import text_tokens
 from flowcore.errors import InputError
 from flowcore.inputs.text import clean
@@ -37,18 +37,18 @@ def encode(tokenizer: Any, text: str, max_tokens: int) -> Encoded:
     return Encoded(tuple(ids), _labels(tokenizer, text, ids, spans), tuple(spans))
 
 
-def ask(
+def tokenize_prompt(
     tokenizer: Any, text: str, good: str | Sequence[str], bad: str | Sequence[str], limit: int
-) -> Question:
-    prompt = encode(tokenizer, text, limit)
+) -> TokenizedPrompt:
+    encoded = encode(tokenizer, text, limit)
     goods, bads = _answers(tokenizer, text, good, "good"), _answers(tokenizer, text, bad, "bad")
     for token, answer in goods.items():
         if token in bads:
             raise InputError(f"{answer!r} is both the good and the bad answer; give two different answers.")
-    return Question(
+    return TokenizedPrompt(
         text=text,
-        tokens=prompt.labels,
-        token_ids=prompt.ids,
+        tokens=encoded.labels,
+        token_ids=encoded.ids,
         good=tuple(goods.values()),
         bad=tuple(bads.values()),
         good_ids=tuple(goods),

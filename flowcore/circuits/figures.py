@@ -194,7 +194,7 @@ def _boxes(circuit: Circuit, layout: Layout, selected: str | None) -> list[dict[
             box["text"] = f'<b>{node.name}</b><br><span style="font-size:13px">←{read}</span>'
         elif node.kind == "answer":
             # It is alone in its row, so it may grow as far as the plot's nearer side.
-            contrast = circuit.question.contrast
+            contrast = circuit.prompt.contrast
             needed = 8.5 * len(contrast) + 16
             if needed <= 2 * min(place.real, layout.columns[-1].end - place.real):
                 box |= {"text": f"<b>{plain(contrast)}</b>", "width": needed}
@@ -204,7 +204,7 @@ def _boxes(circuit: Circuit, layout: Layout, selected: str | None) -> list[dict[
 
 def _node_hover(circuit: Circuit, node: Node) -> str:
     if node.kind == "answer":
-        return f"{plain(circuit.question.contrast)}<br>logit difference {circuit.logit_difference:.2f}"
+        return f"{plain(circuit.prompt.contrast)}<br>logit difference {circuit.logit_difference:.2f}"
     attention = "" if node.attention is None else f"attention {node.attention:.2f}, "
     return f"{plain(node.describe(circuit.tokens))}<br>{attention}influence {node.influence:.1%}"
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 from xml.etree import ElementTree
 
-Record = Mapping[str, Any]
+Attributes = Mapping[str, Any]
 
 _TYPES = {int: "int", float: "double", str: "string"}
 _STRUCTURE = ("index", "upstream", "downstream")
@@ -15,13 +15,13 @@ _RENAMED = {"source": "source_token", "destination": "destination_token"}
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
-def graphml(about: Record, nodes: Sequence[Record], edges: Sequence[Record]) -> str:
+def graphml(about: Attributes, nodes: Sequence[Attributes], edges: Sequence[Attributes]) -> str:
     """Every record has an `index`, and edges name theirs as `upstream` and `downstream`."""
     document = ElementTree.Element("graphml", xmlns="http://graphml.graphdrawing.org/xmlns")
     graph = ElementTree.Element("graph", edgedefault="directed")
     declared: set[str] = set()
 
-    def describe(element: ElementTree.Element, record: Record) -> None:
+    def describe(element: ElementTree.Element, record: Attributes) -> None:
         for field, value in record.items():
             if value is None or field in _STRUCTURE:
                 continue

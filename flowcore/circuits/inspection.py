@@ -6,7 +6,7 @@ from flowcore.circuits.circuit import SIDES, Component, Side
 from flowcore.circuits.decomposition import Decompositions
 from flowcore.circuits.recording import Recording
 from flowcore.circuits.reports import HeadReport, SideReport, Writer
-from flowcore.circuits.signals import Reading, Signal
+from flowcore.circuits.signals import HeadScores, Signal
 from flowcore.errors import InputError
 
 WRITERS_REPORTED = 40
@@ -23,7 +23,7 @@ def require_choice(head: Component) -> None:
 def inspect(
     decompositions: Decompositions, recording: Recording, head: Component, tokens: tuple[str, ...]
 ) -> HeadReport:
-    reading = Reading.of(decompositions, recording, head)
+    reading = HeadScores.of(decompositions, recording, head)
     destination, source = (
         _side(side, reading.signal(side, head.destination, head.source), recording) for side in SIDES
     )

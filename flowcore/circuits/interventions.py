@@ -11,11 +11,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from flowcore.circuits.circuit import Circuit, Component, Edge, EdgeSide, Question
+from flowcore.circuits.circuit import Circuit, Component, Edge, EdgeSide, TokenizedPrompt
 from flowcore.circuits.decomposition import Decompositions
 from flowcore.circuits.reports import Action, Intervention, Measurement, Scope
-from flowcore.circuits.running import Run
-from flowcore.circuits.signals import Reading
+from flowcore.circuits.running import ForwardPass
+from flowcore.circuits.signals import HeadScores
 from flowcore.errors import InputError
 
 _SIGNS = {"ablate": -1.0, "boost": 1.0}
@@ -43,8 +43,8 @@ class Channel:
 class Experiment:
     """Edits to one recorded prompt."""
 
-    def __init__(self, decompositions: Decompositions, run: Run, question: Question) -> None:
-        self._decompositions, self._run, self._question = decompositions, run, question
+    def __init__(self, decompositions: Decompositions, run: ForwardPass, prompt: TokenizedPrompt) -> None:
+        self._decompositions, self._run, self._prompt = decompositions, run, prompt
         self._recording = run.recording
 
     def intervene(
@@ -75,8 +75,8 @@ class Experiment:
                 scores = [
                     self._score_shifts(channels[i], -self._signals(channels[i], rng, 0)[1]) for i in batch
                 ]
-                edited[batch], _ = self._run.with_score_shifts(self._question, layer, np.concatenate(scores))
-        return edited - self._run.logit_difference(self._question)
+                edited[batch], _ = self._run.with_score_shifts(self._prompt, layer, np.concatenate(scores))
+        return edited - self._run.logit_difference(self._prompt)
 
     def _signals(self, channel: Channel, rng: np.random.Generator, draws: int) -> tuple[int, np.ndarray]:
         """The signal's rank, and rows that hold the signal and then each random stand-in for it."""
@@ -85,13 +85,13 @@ class Experiment:
         write = recording.write(channel.writer) if channel.writer else whole
         if channel.side == "answer":
             # The answer reads one direction, so its controls are single directions at right angles to it.
-            success = self._run.success_direction(self._question)
+            success = self._run.success_direction(self._prompt)
             others = rng.standard_normal((draws, len(success)))
             others -= np.outer(others @ success, success) / (success @ success)
             units = np.vstack([success, others])
             units /= np.linalg.norm(units, axis=1, keepdims=True)
             return 1, (units @ write)[:, None] * units
-        reading = Reading.of(self._decompositions, recording, reader)
+        reading = HeadScores.of(self._decompositions, recording, reader)
         signal = reading.signal(channel.side, reader.destination, reader.source)
         if not len(signal.selected):
             raise InputError(
@@ -103,16 +103,16 @@ class Experiment:
         return len(signal.selected), np.stack(signals)
 
     def _measure(self, channel: Channel, scope: Scope, shifts: np.ndarray) -> list[Measurement]:
-        reader, run, question = channel.reader, self._run, self._question
+        reader, run, prompt = channel.reader, self._run, self._prompt
         if scope == "global":
             assert channel.writer is not None
             watched = min(reader.layer, len(self._recording.attention) - 1)
-            differences, attention = run.with_write_shifts(question, channel.writer, shifts, watched)
+            differences, attention = run.with_write_shifts(prompt, channel.writer, shifts, watched)
         elif channel.side == "answer":
-            differences = run.with_readout_shifts(question, shifts / self._recording.spread[-1, -1])
+            differences = run.with_readout_shifts(prompt, shifts / self._recording.spread[-1, -1])
         else:
             scores = self._score_shifts(channel, shifts)
-            differences, attention = run.with_score_shifts(question, reader.layer, scores)
+            differences, attention = run.with_score_shifts(prompt, reader.layer, scores)
         if channel.side == "answer":
             return [Measurement(None, difference) for difference in differences.tolist()]
         shares = attention[:, reader.head, reader.destination, reader.source]

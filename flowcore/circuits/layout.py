@@ -47,7 +47,7 @@ class Band:
 
 
 @dataclass(frozen=True)
-class Route:
+class EdgePath:
     points: np.ndarray
     handle: complex
     """Where the edge can be clicked."""
@@ -60,7 +60,7 @@ class Layout:
     slot: float
     """The width that each node has to itself."""
     places: dict[int, complex]
-    routes: dict[int, Route]
+    routes: dict[int, EdgePath]
 
 
 def box_height(node: Node) -> int:
@@ -129,7 +129,7 @@ def _places(circuit: Circuit, columns: dict[int, Band], rows: dict[int, Band]) -
     return places
 
 
-def _routes(circuit: Circuit, places: dict[int, complex], width: int) -> dict[int, Route]:
+def _routes(circuit: Circuit, places: dict[int, complex], width: int) -> dict[int, EdgePath]:
     """Bend each edge clear of other nodes, and put its handle where nothing else is. Strong edges first."""
     boxes = np.array(list(places.values()))
     handles: list[complex] = []
@@ -155,7 +155,7 @@ def _routes(circuit: Circuit, places: dict[int, complex], width: int) -> dict[in
         bend, step = np.unravel_index(cost.argmin(), cost.shape)
         bends[start, end] = int(bend)
         handles.append(complex(spots[bend, step]))
-        routes[edge.index] = Route(curves[bend], handles[-1])
+        routes[edge.index] = EdgePath(curves[bend], handles[-1])
     return routes
 
 

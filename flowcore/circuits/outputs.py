@@ -9,11 +9,11 @@ from weakref import WeakKeyDictionary
 from flowcore.analysis.result import Result
 from flowcore.circuits.circuit import ROOT, Circuit
 from flowcore.circuits.figures import circuit_figure
-from flowcore.core.lock import MODEL_TURNS
+from flowcore.core.lock import MODEL_LOCK
 from flowcore.core.terminal import printable
 from flowcore.errors import ModelError
 from flowcore.figures import captions, phrases
-from flowcore.models.request import Query, Question
+from flowcore.models.request import ModelInput, OutputChoice
 from flowcore.sharing import document, report
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ _tracers: WeakKeyDictionary[Model, Tracer] = WeakKeyDictionary()
 
 
 def tracer_of(model: Model) -> Tracer:
-    """The model's one tracer, which keeps its decompositions. Use it during a turn."""
+    """The model's one tracer, which keeps its decompositions. Use it while holding the model's lock."""
     from flowcore.circuits.tracer import Tracer
 
     if model.tokenizer is None:
@@ -40,16 +40,16 @@ def tracer_of(model: Model) -> Tracer:
 def trace_with_flow(
     model: Model, text: str, good: Sequence[str], bad: Sequence[str]
 ) -> tuple[Circuit, Result]:
-    with MODEL_TURNS.turn():
+    with MODEL_LOCK.hold():
         circuit = tracer_of(model).trace(text, good, bad)
-    question = circuit.question
+    prompt = circuit.prompt
     # A task's start token stays out of the flow, where whatever is typed is text.
     typed = text.removeprefix("<|endoftext|>")
-    return circuit, Result.of(model, Query(typed), Question(question.good_ids[0], question.bad_ids[0]))
+    return circuit, Result.of(model, ModelInput(typed), OutputChoice(prompt.good_ids[0], prompt.bad_ids[0]))
 
 
 def headline(circuit: Circuit) -> str:
-    good, bad = map(phrases.quoted, circuit.question.contrast.split(" − ", 1))
+    good, bad = map(phrases.quoted, circuit.prompt.contrast.split(" − ", 1))
     return f"The model prefers {good} to {bad}, by {circuit.logit_difference:.2f} logits"
 
 
@@ -84,7 +84,7 @@ def circuit_report(circuit: Circuit, result: Result, edges: int = STRONGEST) -> 
         document.section(
             "The circuit",
             headline(circuit),
-            *map(document.paragraph, (circuit.question.text, summary(circuit))),
+            *map(document.paragraph, (circuit.prompt.text, summary(circuit))),
             document.tabs(drawings),
         ),
         document.section(

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from flowcore.circuits.architectures import Architecture, Layer, affine
-from flowcore.circuits.circuit import Component, Question
+from flowcore.circuits.circuit import Component, TokenizedPrompt
 from flowcore.circuits.recording import Recording
 from flowcore.errors import ModelError
 
@@ -31,7 +31,7 @@ class _Call:
     kwargs: dict[str, Any]
 
 
-class Run:
+class ForwardPass:
     """One prompt's forward pass. Replays call the model's own blocks, so they measure and do not predict."""
 
     @torch.no_grad()
@@ -91,35 +91,35 @@ class Run:
         )
 
     @torch.no_grad()
-    def success_direction(self, question: Question) -> np.ndarray:
+    def success_direction(self, prompt: TokenizedPrompt) -> np.ndarray:
         """The direction of the last normalised residual along which the good answers gain on the bad."""
         norm, unembedding = self.architecture.final_norm, self.architecture.unembedding
-        good, bad = (unembedding[list(ids)].float().mean(0) for ids in (question.good_ids, question.bad_ids))
+        good, bad = (unembedding[list(ids)].float().mean(0) for ids in (prompt.good_ids, prompt.bad_ids))
         return to_numpy(norm.centre(norm.gain * (good - bad))).astype(np.float64)
 
-    def logit_difference(self, question: Question) -> float:
-        return float(self._compare(question, self._last[:, -1])[0])
+    def logit_difference(self, prompt: TokenizedPrompt) -> float:
+        return float(self._compare(prompt, self._last[:, -1])[0])
 
     @torch.no_grad()
-    def _compare(self, question: Question, last: Tensor, shifts: np.ndarray | None = None) -> np.ndarray:
+    def _compare(self, prompt: TokenizedPrompt, last: Tensor, shifts: np.ndarray | None = None) -> np.ndarray:
         # Only the answers' logits, and in float32: half precision would round a small effect away.
         norm, cap = self.architecture.final_norm, self.architecture.logit_cap
         normalised = norm.centre(last.float()) / norm.spread(last.float())[:, None]
         if shifts is not None:
             normalised = normalised + torch.from_numpy(shifts).to(normalised)
-        answers = self.architecture.unembedding[[*question.good_ids, *question.bad_ids]].float()
+        answers = self.architecture.unembedding[[*prompt.good_ids, *prompt.bad_ids]].float()
         logits = (normalised * norm.gain + norm.bias) @ answers.T
         if cap:
             logits = cap * torch.tanh(logits / cap)
-        split = len(question.good_ids)
+        split = len(prompt.good_ids)
         return to_numpy(logits[:, :split].mean(1) - logits[:, split:].mean(1))
 
-    def with_readout_shifts(self, question: Question, shifts: np.ndarray) -> np.ndarray:
+    def with_readout_shifts(self, prompt: TokenizedPrompt, shifts: np.ndarray) -> np.ndarray:
         """The logit difference with `shifts` [edit, channel] added to the last normalised residual."""
-        return self._compare(question, self._last[:, -1], shifts)
+        return self._compare(prompt, self._last[:, -1], shifts)
 
     def with_score_shifts(
-        self, question: Question, layer: int, shifts: np.ndarray
+        self, prompt: TokenizedPrompt, layer: int, shifts: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Add `shifts` [edit, head, destination, source] to a layer's attention scores.
 
@@ -132,10 +132,10 @@ class Run:
             return args, kwargs | {"attention_mask": mask + torch.from_numpy(shifts).to(mask)}
 
         with self.architecture.layers[layer].attention.register_forward_pre_hook(shift, with_kwargs=True):
-            return self._replay(question, layer, len(shifts), watched=layer)
+            return self._replay(prompt, layer, len(shifts), watched=layer)
 
     def with_write_shifts(
-        self, question: Question, writer: Component, shifts: np.ndarray, watched: int
+        self, prompt: TokenizedPrompt, writer: Component, shifts: np.ndarray, watched: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """Add `shifts` [edit, channel] to a writer's output, for every later component to read.
 
@@ -148,16 +148,16 @@ class Run:
             return vectors
 
         if writer.kind == "embedding":
-            return self._replay(question, 0, len(shifts), watched, shifted)
+            return self._replay(prompt, 0, len(shifts), watched, shifted)
         layer = self.architecture.layers[writer.layer]
         module = layer.mlp_write if writer.kind == "mlp" else layer.attention_write
         with module.register_forward_hook(lambda _module, _args, output: shifted(output)):
-            return self._replay(question, writer.layer, len(shifts), watched)
+            return self._replay(prompt, writer.layer, len(shifts), watched)
 
     @torch.no_grad()
     def _replay(
         self,
-        question: Question,
+        prompt: TokenizedPrompt,
         first: int,
         copies: int,
         watched: int,
@@ -169,7 +169,7 @@ class Run:
         with layers[watched].attention.register_forward_hook(lambda _m, _a, out: attention.append(out[1])):
             for layer, call in zip(layers[first:], self._calls[first:], strict=True):
                 hidden = layer.block(hidden, *call.args, **call.kwargs)
-        return self._compare(question, hidden[:, -1]), to_numpy(attention[0])
+        return self._compare(prompt, hidden[:, -1]), to_numpy(attention[0])
 
 
 def _messages(layer: Layer, normalised: Tensor) -> tuple[Tensor, Tensor]:

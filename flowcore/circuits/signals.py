@@ -46,7 +46,7 @@ class Signal:
         return recording.attribute(self.layer, readout, self.first, self.position)
 
 
-class Reading:
+class HeadScores:
     """How one head reads one prompt."""
 
     def __init__(self, decompositions: Decompositions, recording: Recording, layer: int, head: int) -> None:
@@ -61,7 +61,7 @@ class Reading:
         self._keys = self._rotation.apply(self._key_inputs @ key.core + key.bias, everywhere)
 
     @classmethod
-    def of(cls, decompositions: Decompositions, recording: Recording, head: Component) -> "Reading":
+    def of(cls, decompositions: Decompositions, recording: Recording, head: Component) -> "HeadScores":
         assert head.head is not None
         return cls(decompositions, recording, head.layer, head.head)
 

@@ -15,7 +15,7 @@ from flowcore.circuits.decomposition import Decompositions
 from flowcore.circuits.interventions import Channel, Experiment
 from flowcore.circuits.merging import MergedCircuit, merge, token_roles
 from flowcore.circuits.reports import Action, HeadReport, Intervention, Scope
-from flowcore.circuits.running import Run
+from flowcore.circuits.running import ForwardPass
 from flowcore.circuits.tasks import Prompt
 from flowcore.core.progress import listening, report
 from flowcore.errors import InputError, ModelError
@@ -54,9 +54,9 @@ class Tracer:
 
     def trace(self, text: str, good: str | Sequence[str], bad: str | Sequence[str]) -> Circuit:
         """Why the model prefers `good` to `bad` after `text`. An answer is one token; lists are averaged."""
-        question = encoding.ask(self._tokenizer, text, good, bad, self.max_tokens)
+        prompt = encoding.tokenize_prompt(self._tokenizer, text, good, bad, self.max_tokens)
         report("Running the model", 0.0)
-        return tracing.trace(self._decompositions, self._run(question.token_ids), question)
+        return tracing.trace(self._decompositions, self._run(prompt.token_ids), prompt)
 
     def inspect(self, circuit: Circuit, node: int) -> HeadReport:
         """The spectrum, selected vectors and writers of one of a circuit's heads."""
@@ -164,18 +164,18 @@ class Tracer:
     def _encode(self, text: str) -> encoding.Encoded:
         return encoding.encode(self._tokenizer, text, self.max_tokens)
 
-    def _run(self, token_ids: Sequence[int]) -> Run:
-        return Run(self._architecture, token_ids)
+    def _run(self, token_ids: Sequence[int]) -> ForwardPass:
+        return ForwardPass(self._architecture, token_ids)
 
     def _experiment(self, circuit: Circuit) -> Experiment:
-        return Experiment(self._decompositions, self._rerun(circuit), circuit.question)
+        return Experiment(self._decompositions, self._rerun(circuit), circuit.prompt)
 
-    def _rerun(self, circuit: Circuit) -> Run:
+    def _rerun(self, circuit: Circuit) -> ForwardPass:
         if circuit.model != self._architecture.name:
             raise InputError(
                 f"This circuit was traced on {circuit.model}; trace the prompt again on this model."
             )
-        return self._run(circuit.question.token_ids)
+        return self._run(circuit.prompt.token_ids)
 
 
 def _some(prompts: Sequence[Item]) -> Sequence[Item]:

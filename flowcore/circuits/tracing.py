@@ -9,11 +9,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from flowcore.circuits.circuit import SIDES, Circuit, Component, Edge, EdgeSide, Node, Question
+from flowcore.circuits.circuit import SIDES, Circuit, Component, Edge, EdgeSide, Node, TokenizedPrompt
 from flowcore.circuits.decomposition import Decompositions
 from flowcore.circuits.recording import Recording, Weights
-from flowcore.circuits.running import Run
-from flowcore.circuits.signals import Reading, leading
+from flowcore.circuits.running import ForwardPass
+from flowcore.circuits.signals import HeadScores, leading
 from flowcore.core.progress import report
 from flowcore.errors import InputError
 
@@ -26,16 +26,16 @@ class NothingToTraceError(InputError):
     """The prompt is well formed, but the model does not give the good answer."""
 
 
-def trace(decompositions: Decompositions, run: Run, question: Question) -> Circuit:
+def trace(decompositions: Decompositions, run: ForwardPass, prompt: TokenizedPrompt) -> Circuit:
     recording = run.recording
-    depth, last = len(recording.attention), len(question.token_ids) - 1
-    difference = run.logit_difference(question)
+    depth, last = len(recording.attention), len(prompt.token_ids) - 1
+    difference = run.logit_difference(prompt)
     if difference <= 0:
         raise NothingToTraceError(
             f"The model does not prefer the good answer (logit difference {difference:.2f}), so there is "
             "nothing to trace; swap the answers or change the prompt."
         )
-    written = recording.attribute(depth, run.success_direction(question)[None], last, last)
+    written = recording.attribute(depth, run.success_direction(prompt)[None], last, last)
     total = float(written.values.sum())
     if total <= 0:
         raise NothingToTraceError(
@@ -53,11 +53,11 @@ def trace(decompositions: Decompositions, run: Run, question: Question) -> Circu
         for head, nodes in graph.heads_in(layer).items():
             explainable = [node for node in nodes if _stands_out(recording, node)]
             if explainable:
-                reading = Reading(decompositions, recording, layer, head)
+                reading = HeadScores(decompositions, recording, layer, head)
                 for node in explainable:
                     graph.connect(node, list(_inputs(reading, recording, node)))
     name = decompositions.architecture.name
-    return Circuit(name, question, difference, total, graph.nodes(recording), tuple(graph.edges))
+    return Circuit(name, prompt, difference, total, graph.nodes(recording), tuple(graph.edges))
 
 
 def _seeds(written: Weights) -> Iterator[Input]:
@@ -77,7 +77,7 @@ def _stands_out(recording: Recording, head: Component) -> bool:
     return head.destination > 0 and _attention(recording, head) >= 1 / (head.destination + 1)
 
 
-def _inputs(reading: Reading, recording: Recording, head: Component) -> Iterator[Input]:
+def _inputs(reading: HeadScores, recording: Recording, head: Component) -> Iterator[Input]:
     for side in SIDES:
         weights = reading.signal(side, head.destination, head.source).writers(recording)
         for index in leading(weights.values, EXPLAINED_SHARE):

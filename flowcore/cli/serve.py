@@ -47,8 +47,8 @@ def run(options: argparse.Namespace) -> int:
     return cli.main(["run", str(APP_FOLDER / "app.py"), *flags], prog_name="flowcore")
 
 
-def _added_models(names: Sequence[str]) -> list[catalogue.Entry]:
-    added: list[catalogue.Entry] = []
+def _added_models(names: Sequence[str]) -> list[catalogue.ListedModel]:
+    added: list[catalogue.ListedModel] = []
     for name in names:
         from flowcore.models.loading import describe
 
@@ -56,5 +56,5 @@ def _added_models(names: Sequence[str]) -> list[catalogue.Entry]:
         if folder:
             taken = sum(entry.title.startswith(f"{title} (local") for entry in added)
             title = f"{title} (local{f' {taken + 1}' if taken else ''})"
-        added.append(catalogue.Entry(title, family.page, str(folder or name), bool(folder)))
+        added.append(catalogue.ListedModel(title, family.page, str(folder or name), bool(folder)))
     return added

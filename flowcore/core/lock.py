@@ -1,4 +1,4 @@
-"""Model passes take turns, first come first served, except that patient work lets the rest go ahead.
+"""The lock on all models. It serves threads in order of arrival, and those of low priority last.
 
 One pass already uses every core, hooks on a shared model must not see another request's tensors, and
 fast tokenizers keep their options as state.
@@ -14,37 +14,37 @@ from flowcore.core.progress import report
 
 STATUS_SECONDS = 1.0
 
-_patient = ContextVar("patient", default=False)
+_is_low_priority = ContextVar("is_low", default=False)
 
 
 @contextmanager
-def patiently(patient: bool = True) -> Iterator[None]:
-    """This thread's turns come after those of anyone who has nothing to look at yet."""
-    token = _patient.set(patient)
+def low_priority(is_low: bool = True) -> Iterator[None]:
+    """Let everyone who has nothing to look at yet take a lock before this thread."""
+    token = _is_low_priority.set(is_low)
     try:
         yield
     finally:
-        _patient.reset(token)
+        _is_low_priority.reset(token)
 
 
 class Ticket(NamedTuple):
     called: threading.Event
-    patient: bool
+    is_low: bool
 
 
-class Turns:
+class PriorityLock:
     def __init__(self) -> None:
         self._line: list[Ticket] = []
         self._lock = threading.Lock()
 
     @contextmanager
-    def turn(self) -> Iterator[None]:
+    def hold(self) -> Iterator[None]:
         """Wait in line, reporting the place in it. A listener that raises leaves the line."""
-        ticket = Ticket(threading.Event(), _patient.get())
+        ticket = Ticket(threading.Event(), _is_low_priority.get())
         try:
             with self._lock:
                 self._line.append(ticket)
-                self._line[1:] = sorted(self._line[1:], key=lambda waiting: waiting.patient)
+                self._line[1:] = sorted(self._line[1:], key=lambda waiting: waiting.is_low)
                 self._line[0].called.set()
             while not ticket.called.wait(STATUS_SECONDS):
                 with self._lock:
@@ -58,4 +58,4 @@ class Turns:
                     self._line[0].called.set()
 
 
-MODEL_TURNS = Turns()
+MODEL_LOCK = PriorityLock()

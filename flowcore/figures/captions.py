@@ -10,7 +10,7 @@ from flowcore.core.ranking import tied
 from flowcore.engine.pair import PairFlow
 from flowcore.figures import findings
 from flowcore.figures.phrases import answer_name, listed, number, percent, quoted, region, token_name
-from flowcore.figures.scales import Scored, scored
+from flowcore.figures.scales import ScaledScores, scored
 from flowcore.methods.builtin.evidence import TracedEvidence
 from flowcore.record import Answer
 
@@ -83,7 +83,7 @@ def balance(result: Result, method: str) -> str:
     return findings.balance(result.answer, result.attribution)
 
 
-def _leaders(found: Scored, values: np.ndarray, most: int = 3) -> str:
+def _leaders(found: ScaledScores, values: np.ndarray, most: int = 3) -> str:
     order = np.argsort(-values, kind="stable")
     top = [found.units[index].token for index in order[:most] if values[index] >= NOTABLE * values.max()]
     if top[0].kind == "span":
@@ -93,7 +93,7 @@ def _leaders(found: Scored, values: np.ndarray, most: int = 3) -> str:
     return listed(list(dict.fromkeys(names)))
 
 
-def _region(found: Scored, values: np.ndarray) -> str:
+def _region(found: ScaledScores, values: np.ndarray) -> str:
     """Where the top tenth of the patches lie."""
     patches = np.flatnonzero(found.is_patch)
     top = patches[np.argsort(-values[patches])[: -(-len(patches) // 10)]]
@@ -124,13 +124,13 @@ def bottleneck(result: Result) -> str:
     return sentence
 
 
-def sides(found: Scored) -> str:
+def sides(found: ScaledScores) -> str:
     if found.of_value:
         return f"Blue raises {found.of_value} and orange lowers it"
     return "Blue speaks for the answer and orange against it"
 
 
-def scale(found: Scored) -> str:
+def scale(found: ScaledScores) -> str:
     low, high = found.limits(patches=bool(found.is_patch.any()))
     if not found.values.any():
         return "Every score is 0."

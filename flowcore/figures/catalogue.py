@@ -5,10 +5,10 @@ import plotly.graph_objects as go
 from flowcore.analysis.display import PLAIN, Look
 from flowcore.analysis.result import Result
 from flowcore.figures import scores
-from flowcore.figures.scales import Scored
+from flowcore.figures.scales import ScaledScores
 
 
-def score_figure(result: Result, found: Scored, look: Look = PLAIN, height: int = 380) -> go.Figure:
+def score_figure(result: Result, found: ScaledScores, look: Look = PLAIN, height: int = 380) -> go.Figure:
     """Over the photo or under the series where there is one, and otherwise as bars."""
     record = result.record
     if record.picture is not None:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from flowcore.analysis.comparison import Row
-from flowcore.analysis.pruning import Layers
+from flowcore.analysis.comparison import AlignedWord
+from flowcore.analysis.pruning import LayerChoice
 from flowcore.analysis.trust import Trust
 from flowcore.figures import style
 from flowcore.figures.style import BLUE, GREEN, GREY, ORANGE, PINK, SKY, YELLOW, plain, rgba, shortened
@@ -66,7 +66,7 @@ def trust_curves(trust: Trust, leading: str, only: Sequence[str] = (), height: i
     )
 
 
-def layer_votes(layers: Layers) -> go.Figure:
+def layer_votes(layers: LayerChoice) -> go.Figure:
     positions, votes = np.arange(len(layers.names)), layers.votes / max(1, layers.votes.sum())
     traces: list[Any] = [
         go.Bar(
@@ -141,7 +141,7 @@ def errors_by_value(exact: np.ndarray, pruned: dict[str, np.ndarray], relative: 
     )
 
 
-def difference(rows: Sequence[Row], names: tuple[str, str]) -> go.Figure:
+def difference(rows: Sequence[AlignedWord], names: tuple[str, str]) -> go.Figure:
     """Both sides' shares by word, above the second minus the first."""
     positions, words = list(range(len(rows))), [plain(row.word) for row in rows]
     hover = {"hovertext": words, "hovertemplate": "%{hovertext}: %{y:.1%}<extra></extra>"}

@@ -19,7 +19,7 @@ BRIGHTEST_PATCHES = 0.97
 
 
 @dataclass(frozen=True, eq=False)
-class Scored:
+class ScaledScores:
     units: list[Unit]
     values: np.ndarray
     signed: bool
@@ -86,16 +86,16 @@ def has_sink(result: Result, method: str, shown: list[Unit]) -> bool:
     )
 
 
-def scored(result: Result, method: str, look: Look = PLAIN) -> Scored:
+def scored(result: Result, method: str, look: Look = PLAIN) -> ScaledScores:
     return scaled(result, method, result.scores(method), look)
 
 
-def scaled(result: Result, method: str, scores: np.ndarray, look: Look) -> Scored:
+def scaled(result: Result, method: str, scores: np.ndarray, look: Look) -> ScaledScores:
     """Any scores for the result's tokens, treated as that method's are."""
     shown, applied, answer = shown_units(result, look), result.method(method), result.answer
     values = unit_scores(shown, scores, applied.additive)
     sink = 0 if has_sink(result, method, shown) and values[0] > values[1:].max() else None
-    found = Scored(shown, values, applied.signed, sink)
+    found = ScaledScores(shown, values, applied.signed, sink)
     if answer and not answer.is_probability:
         found = replace(found, of_value=answer_name(answer))
     if answer and applied.in_output_units:

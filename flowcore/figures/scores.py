@@ -12,7 +12,7 @@ from PIL import Image
 
 from flowcore.analysis.display import PLAIN, Look
 from flowcore.figures import style
-from flowcore.figures.scales import Scored
+from flowcore.figures.scales import ScaledScores
 from flowcore.figures.style import BLUE, GREY, ORANGE, plain, rgba, shortened
 from flowcore.record import Record
 
@@ -20,7 +20,7 @@ MOST_BARS = 8
 SHADE, GLOW = (8, 10, 24), (70, 225, 255)
 
 
-def bars(found: Scored, most: int = MOST_BARS) -> go.Figure:
+def bars(found: ScaledScores, most: int = MOST_BARS) -> go.Figure:
     """The largest scores. Where the next one ties with the last one drawn, a line says how many more do."""
     order = found.order
     top, values = order[:most], found.values[order[:most]]
@@ -72,7 +72,7 @@ def bars(found: Scored, most: int = MOST_BARS) -> go.Figure:
 
 def overlay(
     record: Record,
-    found: Scored | None,
+    found: ScaledScores | None,
     look: Look = PLAIN,
     marked: Collection[int] = (),
     removed: Collection[int] = (),
@@ -186,7 +186,7 @@ def jpeg_url(picture: np.ndarray, height: int) -> str:
 
 def series(
     record: Record,
-    found: Scored | None,
+    found: ScaledScores | None,
     removed: Collection[int] = (),
     height: int = 400,
     compact: bool = False,
@@ -250,7 +250,7 @@ def series(
     )
 
 
-def _span_bars(record: Record, found: Scored, times: np.ndarray, removed: Collection[int]) -> go.Bar:
+def _span_bars(record: Record, found: ScaledScores, times: np.ndarray, removed: Collection[int]) -> go.Bar:
     spans = [position for position, token in enumerate(record.tokens) if token.kind == "span"]
     edges = (
         times[np.array([record.tokens[position].extent for position in spans], int)]

@@ -5,7 +5,7 @@ from html import escape
 
 from flowcore.analysis.result import Result
 from flowcore.core.tokens import Unit, units
-from flowcore.figures.scales import Scored
+from flowcore.figures.scales import ScaledScores
 from flowcore.figures.style import BLUE, ORANGE, rgba
 
 CSS = """
@@ -21,7 +21,7 @@ CSS = """
 STRONGEST = 0.72
 
 
-def coloured_text(result: Result, found: Scored, removed: Collection[int] = ()) -> str:
+def coloured_text(result: Result, found: ScaledScores, removed: Collection[int] = ()) -> str:
     """The words of a result. The target is outlined, and a hidden mask keeps its place in the sentence."""
     colours = {
         unit.positions: (rgba(ORANGE if strength < 0 else BLUE, STRONGEST * abs(strength)), f"{value:z.4g}")

@@ -11,7 +11,7 @@ from flowcore.inputs.tables import (
     DELIMITERS,
     NO_DELIMITER,
     SAMPLE_ROWS,
-    Record,
+    TableRow,
     column_names,
     find_delimiter,
     name_key,
@@ -111,7 +111,7 @@ def _is_data(cell: str) -> bool:
     return is_number(cell) or len(cell.split()) > 4 or cell.endswith((".", "!", "。"))
 
 
-def _find_header(records: list[Record], known: frozenset[str]) -> tuple[list[str], list[Record]]:
+def _find_header(records: list[TableRow], known: frozenset[str]) -> tuple[list[str], list[TableRow]]:
     """The column names, if there are any, and the rows below them."""
     top = records[:MAX_TITLE_ROWS]
     filled = [sum(map(bool, record.cells)) for record in top]

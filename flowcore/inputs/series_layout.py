@@ -13,7 +13,7 @@ from flowcore.inputs.tables import (
     NO_DELIMITER,
     SAMPLE_ROWS,
     AmbiguousInput,
-    Record,
+    TableRow,
     column_names,
     find_delimiter,
     quoted,
@@ -50,7 +50,7 @@ def series_table(text: str, decimal: str | None, notes: list[str]) -> tuple[pd.D
     width = widths.most_common(1)[0][0]
     anchor, is_data = _anchor(sample, width)
 
-    def is_row(record: Record) -> bool:
+    def is_row(record: TableRow) -> bool:
         cell = _cell(record, anchor)
         return (is_data(cell) or bool(FAULT.fullmatch(cell))) and (width == 1 or len(record.cells) > 1)
 
@@ -62,7 +62,7 @@ def series_table(text: str, decimal: str | None, notes: list[str]) -> tuple[pd.D
         end -= 1
     header = _header(records[:start], width)
     titles = header.cells if header else []
-    rows: list[Record] = []
+    rows: list[TableRow] = []
     skipped = [record for record in records[:start] + records[end:] if record is not header]
     for record in records[start:end]:
         is_aside = record.cells == titles or (record.cells[0].startswith("#") and not is_row(record))
@@ -80,7 +80,7 @@ def series_table(text: str, decimal: str | None, notes: list[str]) -> tuple[pd.D
     return _frame(rows, titles, len(titles) or width), delimiter
 
 
-def _cell(record: Record, position: int) -> str:
+def _cell(record: TableRow, position: int) -> str:
     return record.cells[position] if position < len(record.cells) else ""
 
 
@@ -88,7 +88,7 @@ def _is_datum(cell: str) -> bool:
     return is_date(cell) or is_number(cell)
 
 
-def _anchor(sample: list[Record], width: int) -> tuple[int, Callable[[str], bool]]:
+def _anchor(sample: list[TableRow], width: int) -> tuple[int, Callable[[str], bool]]:
     """The column, and the test of its cell, that tell a row of data from other lines."""
     for test in (is_date, is_number):
         for position in range(width):
@@ -97,7 +97,7 @@ def _anchor(sample: list[Record], width: int) -> tuple[int, Callable[[str], bool
     raise InputError(NO_NUMBERS)
 
 
-def _is_unanchored_row(record: Record, anchor: int, is_data: Callable[[str], bool], is_first: bool) -> bool:
+def _is_unanchored_row(record: TableRow, anchor: int, is_data: Callable[[str], bool], is_first: bool) -> bool:
     """A leading row with a gap or a typo in the anchor, which must not pass for a title."""
     cell = _cell(record, anchor)
     if all(map(is_missing, record.cells)):
@@ -109,7 +109,7 @@ def _is_unanchored_row(record: Record, anchor: int, is_data: Callable[[str], boo
     return cell[0].isdigit() and any(map(is_number, record.cells[anchor + 1 :]))
 
 
-def _is_footer(record: Record, anchor: int, is_data: Callable[[str], bool]) -> bool:
+def _is_footer(record: TableRow, anchor: int, is_data: Callable[[str], bool]) -> bool:
     cell = _cell(record, anchor)
     if is_data(cell):
         return is_data is is_number and SUMMARY.match(record.cells[0]) is not None
@@ -118,13 +118,13 @@ def _is_footer(record: Record, anchor: int, is_data: Callable[[str], bool]) -> b
     return not (cell[0].isdigit() or FAULT.fullmatch(cell))
 
 
-def _header(above: list[Record], width: int) -> Record | None:
+def _header(above: list[TableRow], width: int) -> TableRow | None:
     """The fullest of the lines above the data, so neither a title nor a row of units."""
     fitting = [record for record in above if len(record.cells) > 1 or width == 1]
     return max(reversed(fitting), key=lambda record: min(width, sum(map(bool, record.cells))), default=None)
 
 
-def _frame(rows: list[Record], titles: list[str], width: int) -> pd.DataFrame:
+def _frame(rows: list[TableRow], titles: list[str], width: int) -> pd.DataFrame:
     for row in rows:
         if row.open_quote:
             raise InputError(f"Line {row.line} opens a quote that it does not close; remove or close it.")

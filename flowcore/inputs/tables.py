@@ -34,7 +34,7 @@ class AmbiguousInput(InputError):
         return type(self), (str(self), self.option, self.choices)
 
 
-class Record(NamedTuple):
+class TableRow(NamedTuple):
     line: int
     cells: list[str]
     open_quote: bool = False
@@ -68,7 +68,7 @@ def find_delimiter(lines: list[str]) -> str:
     return best if agreement(best) > 0.25 else NO_DELIMITER
 
 
-def split_records(lines: list[str], delimiter: str) -> list[Record]:
+def split_records(lines: list[str], delimiter: str) -> list[TableRow]:
     """The rows that are not blank lines, with their cells stripped."""
     if delimiter == "\t" and _quotes_are_text(lines):
         records = [_unquoted(number, line, "\t") for number, line in enumerate(lines, 1) if line.strip()]
@@ -108,11 +108,11 @@ def quoted(cell: str) -> str:
     return repr(cell if len(cell) <= 40 else cell[:40] + "…")
 
 
-def _unquoted(number: int, line: str, delimiter: str) -> Record:
-    return Record(number, [cell.strip() for cell in line.split(delimiter)])
+def _unquoted(number: int, line: str, delimiter: str) -> TableRow:
+    return TableRow(number, [cell.strip() for cell in line.split(delimiter)])
 
 
-def _quoted_records(lines: list[str], delimiter: str) -> Iterator[Record]:
+def _quoted_records(lines: list[str], delimiter: str) -> Iterator[TableRow]:
     """Rows by the rules of CSV. A row that breaks them is split as it stands, so that it spoils no other."""
     position = searched = 0
     while position < len(lines):
@@ -124,7 +124,7 @@ def _quoted_records(lines: list[str], delimiter: str) -> Iterator[Record]:
         try:
             for cells in reader:
                 if lines[position].strip():
-                    yield Record(position + 1, [cell.strip() for cell in cells])
+                    yield TableRow(position + 1, [cell.strip() for cell in cells])
                 position = start + reader.line_num
         except csv.Error:
             searched = max(searched, start + reader.line_num - 1)

@@ -22,7 +22,7 @@ WRITES = {
 }
 
 
-class Reading(NamedTuple):
+class Decomposed(NamedTuple):
     terms: np.ndarray
     """[singular vector]: its part of the source's score minus the other keys' mean score."""
     selected: np.ndarray
@@ -33,7 +33,7 @@ class Reading(NamedTuple):
     """The mean over every equally large choice of unselected vectors."""
 
 
-def read() -> Reading:
+def read() -> Decomposed:
     # flowcore.circuits.signals does this for real heads, and importing it loads torch.
     vectors = np.linalg.svd(FORM).U
     writes = np.array(list(WRITES.values()))
@@ -51,10 +51,10 @@ def read() -> Reading:
 
     control = np.mean([without(list(draw))[SOURCE] for draw in combinations(others, len(selected))])
     writers = parts[:, selected].sum(axis=1)
-    return Reading(terms, selected, writers, without([]), without(list(selected))[SOURCE], control)
+    return Decomposed(terms, selected, writers, without([]), without(list(selected))[SOURCE], control)
 
 
-def _directions(found: Reading) -> Puzzle:
+def _directions(found: Decomposed) -> Puzzle:
     terms, count, name = found.terms, len(found.selected), quoted(WORDS[SOURCE])
     labels = [f"direction {index + 1}" for index in range(len(terms))]
     chosen = listed([str(index + 1) for index in sorted(found.selected)])
@@ -88,7 +88,7 @@ def _directions(found: Reading) -> Puzzle:
     )
 
 
-def _writers(found: Reading) -> Puzzle:
+def _writers(found: Decomposed) -> Puzzle:
     names, name = list(WRITES), quoted(WORDS[SOURCE])
     sizes = np.linalg.norm(list(WRITES.values()), axis=1)
 

@@ -14,7 +14,7 @@ EVIDENCE, FLOW, ROLLOUT, ATTENTION = (
     attention.Rollout(),
     attention.RawAttention(),
 )
-USUAL = tuple(method.name for method in (EVIDENCE, FLOW, ROLLOUT, ATTENTION))
+DEFAULT_METHODS = tuple(method.name for method in (EVIDENCE, FLOW, ROLLOUT, ATTENTION))
 ATTENTION_GRADIENTS = (baselines.GradientRollout(), baselines.ColumnSum())
 GRADIENT_BASELINES = (*ATTENTION_GRADIENTS, baselines.IntegratedGradients(), baselines.AttnLRP())
 LEAVE_ONE_OUT, RANDOM = baselines.LeaveOneOut(), baselines.Random()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from flowcore.core.cache import ByteCache, Value
-from flowcore.core.lock import Turns, patiently
+from flowcore.core.lock import PriorityLock, low_priority
 from flowcore.engine.network import layer_range
 from flowcore.engine.prune import layer_budget
 from flowcore.errors import InputError
@@ -24,14 +24,14 @@ SMALLEST_MEMO = 2**20
 class Run:
     record: Record
     settings: Settings = field(default_factory=Settings)
-    live: Live | None = None
+    reruns: Live | None = None
     """The model, which a saved file or someone's own attention comes without."""
-    effort: float = measuring.USUAL
+    effort: float = measuring.DEFAULT_EFFORT
     """How many reruns evidence gets, as a multiple of the usual. 0 is the quick estimate."""
     attributions: dict[float, Attribution] = field(default_factory=dict)
     """By effort. All views of a record share these, and the two below."""
     _memo: ByteCache = field(default_factory=lambda: ByteCache(0))
-    _measuring: Turns = field(default_factory=Turns)
+    _measuring: PriorityLock = field(default_factory=PriorityLock)
 
     def __post_init__(self) -> None:
         self.settings.check(self.record)
@@ -61,17 +61,17 @@ class Run:
 
     @property
     def can_rerun(self) -> bool:
-        return self.live is not None and self.answer is not None
+        return self.reruns is not None and self.answer is not None
 
     @property
     def attribution(self) -> Attribution | None:
         """The measured evidence, with its baseline and the reruns that check it."""
         if self.effort not in self.attributions and self.can_rerun:
             # Users who share an example wait for one of them to measure it.
-            with self._measuring.turn(), patiently(self.effort > measuring.QUICK):
+            with self._measuring.hold(), low_priority(self.effort > measuring.QUICK):
                 if self.effort not in self.attributions:
                     self.attributions[self.effort] = measuring.attribute(
-                        self.record, self.model(), self.effort
+                        self.record, self.require_model(), self.effort
                     )
         return self.attributions.get(self.effort)
 
@@ -87,17 +87,17 @@ class Run:
             )
         if np.delete(removed, self.record.content, axis=1).any():
             raise InputError("Only the input's own tokens can be removed, not special ones.")
-        return self.model().answers(removed, hide)
+        return self.require_model().answers(removed, hide)
 
-    def model(self) -> Live:
+    def require_model(self) -> Live:
         """For reruns and gradients, which need an answer to measure."""
-        if self.live is None:
+        if self.reruns is None:
             raise InputError(
                 "This needs the model itself, which a saved file or an attention file comes without."
             )
         if self.answer is None:
             raise InputError(f"There is no answer to explain here. {self.record.no_evidence}")
-        return self.live
+        return self.reruns
 
     def memoised(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         return self._memo.get(key, compute)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterator
 import numpy as np
 import torch
 
-from flowcore.models.kernels import Rows
+from flowcore.models.kernels import NeededStates
 
 # Small enough that a waiting user's turn comes soon, large enough to keep the cores busy.
 TOKENS_PER_BATCH = 768
@@ -23,7 +23,7 @@ def batches(lengths: np.ndarray, key: Callable[[int], Hashable]) -> Iterator[lis
             cases = cases[size:]
 
 
-def shared_prefixes(keep: np.ndarray, present: np.ndarray, device: torch.device) -> Rows:
+def shared_prefixes(keep: np.ndarray, present: np.ndarray, device: torch.device) -> NeededStates:
     """Under a causal mask, two cases have the same states until the first token where they differ."""
     lengths = present.sum(axis=1).clip(min=1)
     width = lengths.max()
@@ -38,15 +38,15 @@ def shared_prefixes(keep: np.ndarray, present: np.ndarray, device: torch.device)
         stand_ins[case, shared : lengths[case]] = len(needed) + np.arange(lengths[case] - shared)
         needed += range(case * width + shared, case * width + lengths[case])
         before = case
-    return Rows(torch.tensor(needed, device=device), torch.as_tensor(stand_ins, device=device))
+    return NeededStates(torch.tensor(needed, device=device), torch.as_tensor(stand_ins, device=device))
 
 
-def only_read(read: np.ndarray, present: np.ndarray, device: torch.device) -> Rows:
+def only_read(read: np.ndarray, present: np.ndarray, device: torch.device) -> NeededStates:
     """Once no more attention follows, only the states that the head reads matter."""
     is_needed = np.zeros((len(read), max(1, present.sum(axis=1).max())), bool)
     is_needed[read.nonzero()[0], present.cumsum(axis=1)[read] - 1] = True
     is_needed[:, 0] |= ~present.any(axis=1)  # the token that stands in for an empty input
     stand_ins = (is_needed.cumsum() - 1).clip(min=0).reshape(is_needed.shape)
-    return Rows(
+    return NeededStates(
         torch.as_tensor(np.flatnonzero(is_needed), device=device), torch.as_tensor(stand_ins, device=device)
     )

@@ -7,31 +7,31 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from flowcore.core.lock import MODEL_TURNS
+from flowcore.core.lock import MODEL_LOCK
 from flowcore.core.progress import report
 from flowcore.engine.network import as_array
 from flowcore.errors import InputError, ModelError
 from flowcore.models import gradients, memory
 from flowcore.models.probe import Probe
 from flowcore.models.reduction import AttentionReducer
-from flowcore.models.request import Question
+from flowcore.models.request import OutputChoice
 from flowcore.record import Attention, Record
 
 NO_GRADIENT = "This model gives no usable gradient through its attention, so its evidence has no routes."
 
 
-def capture(unaimed: Probe, question: Question) -> tuple[Record, Probe]:
+def capture(prepared: Probe, choice: OutputChoice) -> tuple[Record, Probe]:
     """The record, and a copy of the probe that is aimed at the question."""
-    if not 0 <= question.step < unaimed.steps:
-        raise InputError(f"There is no step {question.step} here; choose from 0 to {unaimed.steps - 1}.")
-    probe = copy.copy(unaimed)
-    with MODEL_TURNS.turn(), memory.out_of_memory_explained():
+    if not 0 <= choice.step < prepared.steps:
+        raise InputError(f"There is no step {choice.step} here; choose from 0 to {prepared.steps - 1}.")
+    probe = copy.copy(prepared)
+    with MODEL_LOCK.hold(), memory.out_of_memory_explained():
         report("Running the model")
-        probe.aim(question.step)
+        probe.select_step(choice.step)
         _require_room(probe)
         traced = gradients.forward(probe, np.ones(len(probe.tokens), bool), rules=True)
         outputs = traced.outputs[0].detach()
-        probe.settle(outputs, question)
+        probe.select_output(outputs, choice)
         attention = _reduce(probe, traced.attention)
         answer = probe.head.answer(outputs) if probe.head else None
         found = gradients.backward(probe, traced) if probe.head else None
@@ -47,7 +47,7 @@ def capture(unaimed: Probe, question: Question) -> tuple[Record, Probe]:
         found.edges.result(gradients.guides(probe, found)) if found else None,
         "" if found else NO_GRADIENT if answer else probe.no_head,
         probe.generated,
-        question.step,
+        choice.step,
         probe.picture,
         probe.forecast,
         probe.notes,
@@ -66,19 +66,19 @@ def _require_room(probe: Probe) -> None:
     memory.require(edges * (4 * 4 + 4 * 8), torch.device("cpu"), subject, way_out)
 
 
-def _reduce(probe: Probe, blocks: Sequence[torch.Tensor]) -> Attention:
-    places = probe.places(len(blocks or ()))
+def _reduce(probe: Probe, maps: Sequence[torch.Tensor]) -> Attention:
+    blocks = probe.blocks(len(maps or ()))
     expected = [
-        (place.queries.stop - place.queries.start, place.keys.stop - place.keys.start) for place in places
+        (block.queries.stop - block.queries.start, block.keys.stop - block.keys.start) for block in blocks
     ]
-    if not blocks or [block.shape[2:] for block in blocks] != expected:
+    if not maps or [weights.shape[2:] for weights in maps] != expected:
         raise ModelError(
             f"{probe.model.name} does not return one attention map over all tokens in each layer, "
             "which flow needs; choose another model."
         )
-    reducer = AttentionReducer(places, max(block.shape[1] for block in blocks), len(probe.tokens))
-    for layer, block in enumerate(blocks):
-        reducer.add(layer, as_array(block[0]))
+    reducer = AttentionReducer(blocks, max(weights.shape[1] for weights in maps), len(probe.tokens))
+    for layer, weights in enumerate(maps):
+        reducer.add(layer, as_array(weights[0]))
     if not np.isfinite(reducer.peak.max()):
         raise _overflow(probe)
     return reducer.result()

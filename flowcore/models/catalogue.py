@@ -22,7 +22,7 @@ CHRONOS = "amazon/chronos-bolt-tiny"
 ADDED_VARIABLE, CLOSED_VARIABLE = "FLOWCORE_MODELS", "FLOWCORE_CATALOGUE_ONLY"
 
 
-class Entry(NamedTuple):
+class ListedModel(NamedTuple):
     title: str
     page: str
     source: str
@@ -31,24 +31,24 @@ class Entry(NamedTuple):
 
 
 BUILT_IN = (
-    Entry("DistilBERT sentiment (SST-2)", "text", SST2),
-    Entry("BERT-base", "text", BERT),
-    Entry("DistilBERT, pretrained", "text", DISTILBERT),
-    Entry("DistilBERT questions (SQuAD)", "text", SQUAD),
-    Entry("ViT-B/16", "image", VIT),
-    Entry("DINOv2-small", "image", DINOV2),
-    Entry("GPT-2", "generate", GPT2),
-    Entry("SmolLM2-135M-Instruct", "generate", SMOLLM),
-    Entry("Pythia-160m", "generate", PYTHIA),
-    Entry("FLAN-T5-small", "generate", FLAN),
-    Entry("SmolVLM-256M-Instruct", "vision", SMOLVLM),
-    Entry("Chronos-Bolt tiny", "series", CHRONOS),
+    ListedModel("DistilBERT sentiment (SST-2)", "text", SST2),
+    ListedModel("BERT-base", "text", BERT),
+    ListedModel("DistilBERT, pretrained", "text", DISTILBERT),
+    ListedModel("DistilBERT questions (SQuAD)", "text", SQUAD),
+    ListedModel("ViT-B/16", "image", VIT),
+    ListedModel("DINOv2-small", "image", DINOV2),
+    ListedModel("GPT-2", "generate", GPT2),
+    ListedModel("SmolLM2-135M-Instruct", "generate", SMOLLM),
+    ListedModel("Pythia-160m", "generate", PYTHIA),
+    ListedModel("FLAN-T5-small", "generate", FLAN),
+    ListedModel("SmolVLM-256M-Instruct", "vision", SMOLVLM),
+    ListedModel("Chronos-Bolt tiny", "series", CHRONOS),
 )
 
 
-def entries() -> dict[str, Entry]:
+def entries() -> dict[str, ListedModel]:
     """By the name that pages and links use."""
-    added = [Entry(*fields) for fields in json.loads(os.environ.get(ADDED_VARIABLE, "[]"))]
+    added = [ListedModel(*fields) for fields in json.loads(os.environ.get(ADDED_VARIABLE, "[]"))]
     return {entry.title if entry.is_folder else entry.source: entry for entry in (*BUILT_IN, *added)}
 
 

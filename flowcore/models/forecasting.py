@@ -14,10 +14,10 @@ from flowcore.core.tokens import Token, special
 from flowcore.engine.network import as_array
 from flowcore.errors import InputError
 from flowcore.inputs.series import read_series
-from flowcore.models.output_heads import Quantity
+from flowcore.models.output_heads import ValueHead
 from flowcore.models.probe import Pass, Probe, one_token
-from flowcore.models.reduction import Place, encoder_decoder_places
-from flowcore.models.request import Query
+from flowcore.models.reduction import Block, encoder_decoder_blocks
+from flowcore.models.request import ModelInput
 from flowcore.record import Forecast
 
 PART = "History"
@@ -31,8 +31,8 @@ class Forecaster(Probe):
     forecast: Forecast
     step = 0
 
-    def read(self, query: Query) -> None:
-        series, config = read_series(query.series), self.module.chronos_config
+    def read(self, given: ModelInput) -> None:
+        series, config = read_series(given.series), self.module.chronos_config
         self.steps, width = config.prediction_length, config.input_patch_size
         values, self.notes = series.values[-config.context_length :], series.notes
         if len(values) < len(series.values):
@@ -66,16 +66,16 @@ class Forecaster(Probe):
         bands = as_array(self.module(self.context[None]).quantile_preds[0, self.quantiles]).astype(float)
         self.forecast = Forecast(series.name, values, bands * self.scale + self.offset, times)
 
-    def aim(self, step: int) -> None:
+    def select_step(self, step: int) -> None:
         self.step = step
-        self.head = Quantity("Forecast", self.step_names[step], self.offset, self.scale, self.scale)
+        self.head = ValueHead("Forecast", self.step_names[step], self.offset, self.scale, self.scale)
 
     def embedders(self) -> list[torch.nn.Module]:
         return [self.module.input_patch_embedding, self.module.shared, self.module.decoder.embed_tokens]
 
-    def places(self, blocks: int) -> list[Place]:
+    def blocks(self, count: int) -> list[Block]:
         config = self.module.config
-        return encoder_decoder_places(config.num_layers, config.num_decoder_layers, len(self.tokens) - 1, 1)
+        return encoder_decoder_blocks(config.num_layers, config.num_decoder_layers, len(self.tokens) - 1, 1)
 
     def run(self, keep: torch.Tensor, attention: bool = False, hide: bool = False) -> Pass:
         stacks = []

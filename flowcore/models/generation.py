@@ -12,8 +12,8 @@ from flowcore.errors import InputError
 from flowcore.inputs.text import clean
 from flowcore.models import tokenizing
 from flowcore.models.probe import Pass, one_token
-from flowcore.models.reduction import Place, encoder_decoder_places
-from flowcore.models.request import Query
+from flowcore.models.reduction import Block, encoder_decoder_blocks
+from flowcore.models.request import ModelInput
 from flowcore.models.text import TextProbe, kept, last_tokens
 
 PROMPT, ANSWER = "Prompt", "Answer"
@@ -31,14 +31,14 @@ class LanguageModel(TextProbe):
     prompt: tokenizing.Encoded
     answer_ids: tuple[int, ...] = ()
 
-    def read(self, query: Query) -> None:
-        tokenizer, text = self.model.tokenizer, clean(query.text, "prompt")
-        if query.generate is not None and tokenizer.chat_template:
+    def read(self, given: ModelInput) -> None:
+        tokenizer, text = self.model.tokenizer, clean(given.text, "prompt")
+        if given.generate is not None and tokenizer.chat_template:
             turn = [{"role": "user", "content": SLOT}]
             frame = tokenizer.apply_chat_template(turn, tokenize=False, add_generation_prompt=True)
-            self.begin(self.framed(frame, text), query.generate)
+            self.begin(self.framed(frame, text), given.generate)
         else:
-            self.begin(tokenizing.encode(tokenizer, [text], [PROMPT]), query.generate)
+            self.begin(tokenizing.encode(tokenizer, [text], [PROMPT]), given.generate)
 
     def framed(self, frame: str, text: str, add_special: bool = False) -> tokenizing.Encoded:
         before, _, after = frame.partition(SLOT)
@@ -85,7 +85,7 @@ class LanguageModel(TextProbe):
             torch.ones((1, len(self.tokens)), dtype=torch.bool, device=self.module.device), False
         )
 
-    def aim(self, step: int) -> None:
+    def select_step(self, step: int) -> None:
         self.tokens = [*self.prompt.tokens, *self.generated[:step]]
         self.encoded = tokenizing.Encoded([*self.prompt.ids, *self.answer_ids[:step]], self.tokens)
         self.readout = one_token(-1, len(self.tokens))
@@ -114,10 +114,10 @@ class EncoderDecoder(LanguageModel):
     description = "an encoder-decoder"
     sources = 0
 
-    def read(self, query: Query) -> None:
-        source = tokenizing.encode(self.model.tokenizer, [clean(query.text)], ["Source"])
+    def read(self, given: ModelInput) -> None:
+        source = tokenizing.encode(self.model.tokenizer, [clean(given.text)], ["Source"])
         self.sources = len(source.ids)
-        self.begin(source, DEFAULT_ANSWER_TOKENS if query.generate is None else query.generate)
+        self.begin(source, DEFAULT_ANSWER_TOKENS if given.generate is None else given.generate)
         start = self.module.generation_config.decoder_start_token_id
         self.prompt = tokenizing.Encoded([*source.ids, start], [*source.tokens, special("<start>", ANSWER)])
 
@@ -130,10 +130,10 @@ class EncoderDecoder(LanguageModel):
     def batch_key(self, keep: np.ndarray) -> tuple[int, ...]:
         return int(keep[: self.sources].sum()), int(keep.sum())
 
-    def places(self, blocks: int) -> list[Place]:
+    def blocks(self, count: int) -> list[Block]:
         encoder_layers = self.module.get_encoder().config.num_hidden_layers
         outputs = len(self.tokens) - self.sources
-        return encoder_decoder_places(encoder_layers, (blocks - encoder_layers) // 2, self.sources, outputs)
+        return encoder_decoder_blocks(encoder_layers, (count - encoder_layers) // 2, self.sources, outputs)
 
     def run(self, keep: torch.Tensor, attention: bool = False, hide: bool = False) -> Pass:
         present = torch.ones_like(keep) if hide else keep

@@ -1,4 +1,4 @@
-"""Backward passes through a probe. The caller holds the model's turn."""
+"""Backward passes through a probe. The caller holds the model's lock."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -14,7 +14,7 @@ from flowcore.models.probe import Pass, Probe, Visitor
 from flowcore.models.reduction import GradientReducer
 
 
-class Traced(NamedTuple):
+class GradientPass(NamedTuple):
     """A forward pass of one case, ready to be run backwards."""
 
     outputs: torch.Tensor
@@ -28,7 +28,7 @@ class Gradients(NamedTuple):
     """Embedding × gradient."""
 
 
-def forward(probe: Probe, keep: np.ndarray, rules: bool) -> Traced:
+def forward(probe: Probe, keep: np.ndarray, rules: bool) -> GradientPass:
     """`keep` is [token], and removes only what leaves its place. `rules` are AttnLRP's."""
     embeddings: list[torch.Tensor] = []
 
@@ -41,25 +41,25 @@ def forward(probe: Probe, keep: np.ndarray, rules: bool) -> Traced:
         stack.enter_context(kernels.Kernels())
         if rules and probe.head:
             stack.enter_context(lrp.relevance_rules(probe.module))
-        return Traced(*_run(probe, keep, attention=True), embeddings)
+        return GradientPass(*_run(probe, keep, attention=True), embeddings)
 
 
 @torch.enable_grad()
-def backward(probe: Probe, traced: Traced) -> Gradients | None:
+def backward(probe: Probe, traced: GradientPass) -> Gradients | None:
     """Of the explained output; None where the model gives no usable gradient."""
     assert probe.head is not None
-    explained, blocks = probe.head.explained(traced.outputs), traced.attention
-    if not (explained.requires_grad and all(block.requires_grad for block in blocks)):
+    explained, maps = probe.head.explained(traced.outputs), traced.attention
+    if not (explained.requires_grad and all(weights.requires_grad for weights in maps)):
         return None
     is_content = np.array([token.kind != "special" for token in probe.tokens])
-    reducer = GradientReducer(probe.places(len(blocks)), max(block.shape[1] for block in blocks), is_content)
+    reducer = GradientReducer(probe.blocks(len(maps)), max(weights.shape[1] for weights in maps), is_content)
 
     def reduce(layer: int, weights: torch.Tensor, gradient: torch.Tensor) -> None:
         reducer.add(layer, as_array(weights[0]), as_array(gradient[0]))
 
-    for layer, block in enumerate(blocks):
+    for layer, weights in enumerate(maps):
         # Reducing in a hook lets each layer's gradient go as soon as the pass has left it.
-        block.register_hook(partial(reduce, layer, block.detach()))
+        weights.register_hook(partial(reduce, layer, weights.detach()))
     try:
         slopes = torch.autograd.grad(explained, traced.embeddings, materialize_grads=True)
     except NotImplementedError:

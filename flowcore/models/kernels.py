@@ -18,7 +18,7 @@ HAS_ONEDNN = torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cp
 ATTENTION = (functional.scaled_dot_product_attention, functional.softmax)
 
 
-class Rows(NamedTuple):
+class NeededStates(NamedTuple):
     """Which of a batch's states need work."""
 
     needed: torch.Tensor
@@ -33,7 +33,9 @@ class Kernels(TorchFunctionMode):
     `rows` holds until the model has attended `layers` times, and `last_rows` from then on.
     """
 
-    def __init__(self, rows: Rows | None = None, layers: int = -1, last_rows: Rows | None = None) -> None:
+    def __init__(
+        self, rows: NeededStates | None = None, layers: int = -1, last_rows: NeededStates | None = None
+    ) -> None:
         super().__init__()
         self.rows, self.layers_left, self.last_rows = rows, layers, last_rows
 

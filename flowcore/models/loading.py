@@ -11,7 +11,7 @@ import torch
 import transformers
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
-from flowcore.core.lock import MODEL_TURNS
+from flowcore.core.lock import MODEL_LOCK
 from flowcore.core.progress import report
 from flowcore.errors import FlowcoreError, ModelError
 from flowcore.models import hub, memory
@@ -83,7 +83,7 @@ def _assemble(name: str, folder: Path, revision: str, dtype: str | None) -> Mode
         hub.fetch_weights(name, folder)
     report(f"Loading {name}")
     # Loading changes torch's default dtype and initialisers for a while, for every thread.
-    with MODEL_TURNS.turn():
+    with MODEL_LOCK.hold():
         module, found = loader.from_pretrained(
             folder,
             attn_implementation="eager",
@@ -117,7 +117,7 @@ def _config(name: str, folder: Path) -> Any:
 def _precision(name: str, config: Any, loader: Any, device: torch.device, dtype: str | None) -> torch.dtype:
     if dtype not in (None, "float32", "bfloat16", "float16"):
         raise ModelError(f"The dtype {dtype!r} is unknown; use float32, bfloat16 or float16.")
-    with MODEL_TURNS.turn(), torch.device("meta"):
+    with MODEL_LOCK.hold(), torch.device("meta"):
         skeleton = (
             loader.from_config(config, trust_remote_code=False)
             if hasattr(loader, "from_config")

@@ -13,7 +13,7 @@ from typing import Protocol
 import torch
 
 from flowcore.errors import InputError
-from flowcore.models.request import Question
+from flowcore.models.request import OutputChoice
 from flowcore.record import Answer
 
 CANDIDATES = 5
@@ -21,8 +21,8 @@ CANDIDATES = 5
 NOTICEABLE_SHARE = 0.02
 
 
-class Head(Protocol):
-    def aimed(self, outputs: torch.Tensor, question: Question) -> "Head":
+class OutputHead(Protocol):
+    def selecting(self, outputs: torch.Tensor, choice: OutputChoice) -> "OutputHead":
         """A head fixed on the question, given the whole input's outputs."""
 
     def explained(self, outputs: torch.Tensor) -> torch.Tensor:
@@ -32,7 +32,7 @@ class Head(Protocol):
 
 
 @dataclass(frozen=True)
-class Choice:
+class ChoiceHead:
     """One of many classes, words or spans, from logits shaped [case, choice]."""
 
     heading: str
@@ -46,15 +46,15 @@ class Choice:
     limit: float = math.inf
     """Where a removal can leave no such choice, or no other, its log-odds stop here to stay finite."""
 
-    def aimed(self, outputs: torch.Tensor, question: Question) -> "Choice":
+    def selecting(self, outputs: torch.Tensor, choice: OutputChoice) -> "ChoiceHead":
         own = int(outputs.argmax()) if self.chosen is None else self.chosen
-        chosen = own if question.label is None else self._meant(question.label, outputs)
-        rival = None if question.against is None else self._meant(question.against, outputs)
+        chosen = own if choice.label is None else self._meant(choice.label, outputs)
+        rival = None if choice.against is None else self._meant(choice.against, outputs)
         if chosen == rival:
             raise InputError(f"“{self.name(chosen)}” cannot be set against itself; choose another rival.")
-        aimed = replace(self, chosen=chosen, rival=rival)
-        whole = float(aimed._log_odds(outputs[None]).nan_to_num(0, 0, 0))
-        return replace(aimed, limit=max(self.limit, abs(whole) + 1))
+        selected = replace(self, chosen=chosen, rival=rival)
+        whole = float(selected._log_odds(outputs[None]).nan_to_num(0, 0, 0))
+        return replace(selected, limit=max(self.limit, abs(whole) + 1))
 
     def _meant(self, label: str | int, outputs: torch.Tensor) -> int:
         """A candidate as the answer spells it, or else the likeliest reading: "Paris" is usually " Paris"."""
@@ -93,7 +93,7 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Quantity:
+class ValueHead:
     """A forecast or a regression score, from outputs shaped [case, 1]."""
 
     heading: str
@@ -103,8 +103,8 @@ class Quantity:
     spread: float | None = None
     """What a change is judged against; by default, the whole input's output."""
 
-    def aimed(self, outputs: torch.Tensor, question: Question) -> "Quantity":
-        if question.label is not None or question.against is not None:
+    def selecting(self, outputs: torch.Tensor, choice: OutputChoice) -> "ValueHead":
+        if choice.label is not None or choice.against is not None:
             raise InputError("This model predicts a number, so there is no label to choose.")
         return replace(self, spread=self.spread or abs(float(self.explained(outputs[None]))))
 
@@ -116,13 +116,13 @@ class Quantity:
         return Answer(self.heading, self.label, value, False, output=value, noticeable=noticeable)
 
 
-def class_head(names: dict[int, str], problem_type: str | None) -> Head:
+def class_head(names: dict[int, str], problem_type: str | None) -> OutputHead:
     if len(names) == 1:
-        return Quantity("Prediction", "score")
+        return ValueHead("Prediction", "score")
     listed = [str(names[index]) for index in range(len(names))]
     short = short_class_names(listed)
     independent = problem_type == "multi_label_classification"
-    return Choice(
+    return ChoiceHead(
         "Prediction", short.__getitem__, lambda label: [find_class(label, listed, short)], independent
     )
 

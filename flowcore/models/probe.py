@@ -8,13 +8,13 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 import torch
 
-from flowcore.core.lock import MODEL_TURNS
+from flowcore.core.lock import MODEL_LOCK
 from flowcore.core.tokens import Token
 from flowcore.errors import InputError
 from flowcore.models import memory
-from flowcore.models.output_heads import Head
-from flowcore.models.reduction import Place, plain_places
-from flowcore.models.request import Query, Question
+from flowcore.models.output_heads import OutputHead
+from flowcore.models.reduction import Block, layer_blocks
+from flowcore.models.request import ModelInput, OutputChoice
 from flowcore.record import Forecast
 
 Visitor = Callable[[torch.Tensor], torch.Tensor]
@@ -44,7 +44,7 @@ class Pass(NamedTuple):
     outputs: torch.Tensor
     """[case, ...], for the head to read."""
     attention: Sequence[torch.Tensor] = ()
-    """[case, head, query, key] for each of `places`."""
+    """[case, head, query, key] for each of `blocks`."""
 
 
 class Probe(ABC):
@@ -57,7 +57,7 @@ class Probe(ABC):
 
     tokens: list[Token]
     readout: np.ndarray
-    head: Head | None = None
+    head: OutputHead | None = None
     generated: tuple[Token, ...] = ()
     picture: np.ndarray | None = None
     forecast: Forecast | None = None
@@ -69,25 +69,25 @@ class Probe(ABC):
         self.model, self.module = model, model.module
 
     @abstractmethod
-    def read(self, query: Query) -> None:
+    def read(self, given: ModelInput) -> None:
         """Prepare the input."""
 
     @abstractmethod
     def run(self, keep: torch.Tensor, attention: bool = False, hide: bool = False) -> Pass:
         """Run one case for each row of `keep[case, token]`. The rows of a call have equal `batch_key`s."""
 
-    def aim(self, step: int) -> None:  # noqa: B027 - most families have one step
+    def select_step(self, step: int) -> None:  # noqa: B027 - most families have one step
         """Set up for a step, before the model runs."""
 
-    def settle(self, outputs: torch.Tensor, question: Question) -> None:
+    def select_output(self, outputs: torch.Tensor, choice: OutputChoice) -> None:
         """Fix the output to explain, now that the model's own answer is known."""
         if self.head:
-            self.head = self.head.aimed(outputs, question)
-        elif question.label is not None or question.against is not None:
+            self.head = self.head.selecting(outputs, choice)
+        elif choice.label is not None or choice.against is not None:
             raise InputError(f"{self.model.name} makes no prediction here, so there is no label to choose.")
 
-    def places(self, blocks: int) -> list[Place]:
-        return plain_places(blocks, len(self.tokens))
+    def blocks(self, count: int) -> list[Block]:
+        return layer_blocks(count, len(self.tokens))
 
     def batch_key(self, keep: np.ndarray) -> tuple[int, ...]:
         return ()
@@ -124,19 +124,19 @@ class Probe(ABC):
         return "This model gives no single answer, so there is nothing to find evidence for."
 
     @classmethod
-    def of(cls, model: Model, query: Query) -> Self:
-        given = [name for name, value in vars(query).items() if value is not None]
-        wrong = [name for name in given if name not in cls.needs + cls.accepts]
+    def of(cls, model: Model, given: ModelInput) -> Self:
+        named = [name for name, value in vars(given).items() if value is not None]
+        wrong = [name for name in named if name not in cls.needs + cls.accepts]
         subject, needs = f"{model.name} is {cls.description}", " and ".join(cls.needs)
         if wrong:
             raise InputError(f"{subject} and cannot use {wrong[0]}; give it {needs} alone.")
-        if missing := [name for name in cls.needs if name not in given]:
+        if missing := [name for name in cls.needs if name not in named]:
             raise InputError(
                 f"{subject} and needs {needs}; add the {missing[0].replace('text_pair', 'context')}."
             )
         probe = cls(model)
-        with MODEL_TURNS.turn(), memory.out_of_memory_explained(), torch.no_grad():
-            probe.read(query)
+        with MODEL_LOCK.hold(), memory.out_of_memory_explained(), torch.no_grad():
+            probe.read(given)
         return probe
 
 

@@ -10,7 +10,7 @@ from flowcore.record import AGAINST, FOR, Attention, Relevance
 HEAD_BYTES = 160 * 2**20
 
 
-class Place(NamedTuple):
+class Block(NamedTuple):
     """Where one attention block lies in the network of all tokens."""
 
     name: str
@@ -18,31 +18,34 @@ class Place(NamedTuple):
     keys: slice
 
 
-def plain_places(layers: int, tokens: int) -> list[Place]:
-    return [Place(f"Layer {layer + 1}", slice(0, tokens), slice(0, tokens)) for layer in range(layers)]
+def layer_blocks(layers: int, tokens: int) -> list[Block]:
+    return [Block(f"Layer {layer + 1}", slice(0, tokens), slice(0, tokens)) for layer in range(layers)]
 
 
-def encoder_decoder_places(
+def encoder_decoder_blocks(
     encoder_layers: int, decoder_layers: int, sources: int, outputs: int
-) -> list[Place]:
+) -> list[Block]:
     source, output = slice(0, sources), slice(sources, sources + outputs)
-    places = [Place(f"Encoder {layer + 1}", source, source) for layer in range(encoder_layers)]
+    blocks = [Block(f"Encoder {layer + 1}", source, source) for layer in range(encoder_layers)]
     for layer in range(1, decoder_layers + 1):
-        places += [Place(f"Self {layer}", output, output), Place(f"Cross {layer}", output, source)]
-    return places
+        blocks += [
+            Block(f"Self {layer}", output, output),
+            Block(f"Cross {layer}", output, source),
+        ]
+    return blocks
 
 
 class AttentionReducer:
-    def __init__(self, places: Sequence[Place], heads: int, tokens: int) -> None:
-        self.places = places
-        self.mean, self.peak = (np.zeros((len(places), tokens, tokens), np.float32) for _ in range(2))
+    def __init__(self, blocks: Sequence[Block], heads: int, tokens: int) -> None:
+        self.blocks = blocks
+        self.mean, self.peak = (np.zeros((len(blocks), tokens, tokens), np.float32) for _ in range(2))
         fits = self.mean.nbytes * heads <= HEAD_BYTES
-        self.heads = np.zeros((len(places), heads, tokens, tokens), np.float32) if fits else None
-        self.idle = np.ones((len(places), tokens), bool)
+        self.heads = np.zeros((len(blocks), heads, tokens, tokens), np.float32) if fits else None
+        self.idle = np.ones((len(blocks), tokens), bool)
 
     def add(self, layer: int, weights: np.ndarray) -> None:
         """`weights` is [head, query, key]."""
-        _, queries, keys = self.places[layer]
+        _, queries, keys = self.blocks[layer]
         self.mean[layer, queries, keys] = weights.mean(axis=0)
         self.peak[layer, queries, keys] = weights.max(axis=0)
         self.idle[layer, queries] = False
@@ -50,22 +53,22 @@ class AttentionReducer:
             self.heads[layer, : len(weights), queries, keys] = weights
 
     def result(self) -> Attention:
-        names = tuple(place.name for place in self.places)
+        names = tuple(block.name for block in self.blocks)
         return Attention(self.mean, self.peak, self.heads, self.idle if self.idle.any() else None, names)
 
 
 class GradientReducer:
     """Each edge's attention × gradient. A head's positive part counts for, and its negative part against."""
 
-    def __init__(self, places: Sequence[Place], heads: int, is_content: np.ndarray) -> None:
-        self.places, self.is_content = places, is_content
-        self.sides = np.zeros((2, len(places), len(is_content), len(is_content)), np.float32)
-        self.by_head = np.zeros((len(places), heads))
-        self.heads = np.ones(len(places))
+    def __init__(self, blocks: Sequence[Block], heads: int, is_content: np.ndarray) -> None:
+        self.blocks, self.is_content = blocks, is_content
+        self.sides = np.zeros((2, len(blocks), len(is_content), len(is_content)), np.float32)
+        self.by_head = np.zeros((len(blocks), heads))
+        self.heads = np.ones(len(blocks))
 
     def add(self, layer: int, weights: np.ndarray, gradient: np.ndarray) -> None:
         """Both are [head, query, key]."""
-        _, queries, keys = self.places[layer]
+        _, queries, keys = self.blocks[layer]
         product = weights * gradient
         self.by_head[layer, : len(product)] = product.sum(axis=1) @ self.is_content[keys]
         self.sides[FOR, layer, queries, keys] = np.maximum(product, 0).sum(axis=0)

@@ -9,7 +9,7 @@ from flowcore.record import Answer, Record
 
 
 @dataclass(frozen=True, eq=False)
-class Query:
+class ModelInput:
     """The input. `image` and `series` are anything that `flowcore.inputs` reads."""
 
     text: str | None = None
@@ -21,7 +21,7 @@ class Query:
 
 
 @dataclass(frozen=True)
-class Question:
+class OutputChoice:
     """Which output to explain. By default, the model's own answer."""
 
     label: str | int | None = None
@@ -32,7 +32,7 @@ class Question:
 class Live(Protocol):
     """One input and one question on a loaded model. `removed` is [case, token]."""
 
-    def ask(self, question: Question) -> tuple[Record, "Live"]:
+    def ask(self, choice: OutputChoice) -> tuple[Record, "Live"]:
         """Run the model on the same input for another question."""
 
     def answers(self, removed: np.ndarray, hide: bool = False) -> list[Answer]:

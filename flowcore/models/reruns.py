@@ -13,13 +13,13 @@ from typing import Any, Self
 import numpy as np
 import torch
 
-from flowcore.core.lock import MODEL_TURNS
+from flowcore.core.lock import MODEL_LOCK
 from flowcore.core.progress import report
 from flowcore.errors import ModelError
 from flowcore.models import batching, gradients, kernels, memory
 from flowcore.models.capture import capture
 from flowcore.models.probe import Probe
-from flowcore.models.request import Question
+from flowcore.models.request import OutputChoice
 from flowcore.record import Answer, Record
 
 # Fewer reruns than this would not repay the pass that tests the shortcuts.
@@ -31,8 +31,8 @@ TOLERANCE = 0.002
 class Reruns:
     """The `Live` of `flowcore.query`."""
 
-    def __init__(self, unaimed: Probe, probe: Probe, record: Record) -> None:
-        self.probe, self._unaimed = probe, unaimed
+    def __init__(self, prepared: Probe, probe: Probe, record: Record) -> None:
+        self.probe, self._prepared = probe, prepared
         self._whole, self._layers = record.answer, record.layers
         self._is_one_stack = record.attention.idle is None
         self._is_causal = record.causal and self._is_one_stack
@@ -41,12 +41,12 @@ class Reruns:
             self._known[_key(np.zeros(len(record.tokens), bool), False)] = record.answer
 
     @classmethod
-    def start(cls, unaimed: Probe, question: Question) -> tuple[Record, Self]:
-        record, probe = capture(unaimed, question)
-        return record, cls(unaimed, probe, record)
+    def start(cls, prepared: Probe, choice: OutputChoice) -> tuple[Record, Self]:
+        record, probe = capture(prepared, choice)
+        return record, cls(prepared, probe, record)
 
-    def ask(self, question: Question) -> tuple[Record, Self]:
-        return self.start(self._unaimed, question)
+    def ask(self, choice: OutputChoice) -> tuple[Record, Self]:
+        return self.start(self._prepared, choice)
 
     @cached_property
     def cost(self) -> float:
@@ -135,7 +135,7 @@ class Reruns:
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
-        with MODEL_TURNS.turn(), memory.out_of_memory_explained():
+        with MODEL_LOCK.hold(), memory.out_of_memory_explained():
             yield
 
 

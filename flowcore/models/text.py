@@ -10,9 +10,9 @@ from transformers.models.auto import modeling_auto
 from flowcore.errors import InputError
 from flowcore.inputs.text import clean
 from flowcore.models import tokenizing
-from flowcore.models.output_heads import Choice, class_head
+from flowcore.models.output_heads import ChoiceHead, class_head
 from flowcore.models.probe import Pass, Probe, one_token
-from flowcore.models.request import Query, Question
+from flowcore.models.request import ModelInput, OutputChoice
 
 MASK = "[MASK]"
 LONGEST_ANSWER = 30
@@ -26,8 +26,8 @@ class TextProbe(Probe):
     parts = ("Text", "Second text")
     encoded: tokenizing.Encoded
 
-    def read(self, query: Query) -> None:
-        texts = [text for text in (query.text, query.text_pair) if text is not None]
+    def read(self, given: ModelInput) -> None:
+        texts = [text for text in (given.text, given.text_pair) if text is not None]
         cleaned = [clean(text, part.lower()) for text, part in zip(texts, self.parts, strict=False)]
         self.use(tokenizing.encode(self.model.tokenizer, cleaned, self.parts))
 
@@ -75,8 +75,8 @@ class TextProbe(Probe):
 class TextClassifier(TextProbe):
     description = "a text classifier"
 
-    def read(self, query: Query) -> None:
-        super().read(query)
+    def read(self, given: ModelInput) -> None:
+        super().read(given)
         config = self.module.config
         self.head = class_head(config.id2label, config.problem_type)
         if self._reads_last_token:
@@ -97,16 +97,16 @@ class MaskedLanguageModel(TextProbe):
 
     description = "a masked language model"
 
-    def read(self, query: Query) -> None:
-        tokenizer, text = self.model.tokenizer, clean(query.text)
+    def read(self, given: ModelInput) -> None:
+        tokenizer, text = self.model.tokenizer, clean(given.text)
         mask = re.compile(f"{re.escape(MASK)}|{re.escape(tokenizer.mask_token)}", re.IGNORECASE)
         before, *after = mask.split(text)
         if len(after) > 1:
             raise InputError(f"The text has {len(after)} masks; keep one {MASK}, for the word to explain.")
-        if query.text_pair is not None and (after or mask.search(clean(query.text_pair))):
+        if given.text_pair is not None and (after or mask.search(clean(given.text_pair))):
             raise InputError(f"A {MASK} is explained in a single text; join the two texts into one.")
         if not after:
-            return super().read(query)
+            return super().read(given)
         whole = before + tokenizer.mask_token + after[0]
         typed = [(0, len(before)), (len(whole) - len(after[0]), len(whole))]
         self.use(tokenizing.encode_framed(tokenizer, whole, typed, self.parts[0], add_special=True))
@@ -132,19 +132,19 @@ class QuestionAnswerer(TextProbe):
     parts = ("Question", "Context")
     spans: np.ndarray
 
-    def read(self, query: Query) -> None:
-        super().read(query)
+    def read(self, given: ModelInput) -> None:
+        super().read(given)
         context = [
             i for i, token in enumerate(self.tokens) if (token.part, token.kind) == ("Context", "text")
         ]
         self.spans = np.array(
             [(start, end) for i, start in enumerate(context) for end in context[i : i + LONGEST_ANSWER]]
         )
-        self.head = Choice("Answer", self._span_text, self._spans_reading, limit=SPAN_LOG_ODDS_LIMIT)
+        self.head = ChoiceHead("Answer", self._span_text, self._spans_reading, limit=SPAN_LOG_ODDS_LIMIT)
 
-    def settle(self, outputs: torch.Tensor, question: Question) -> None:
-        super().settle(outputs, question)
-        assert isinstance(self.head, Choice)
+    def select_output(self, outputs: torch.Tensor, choice: OutputChoice) -> None:
+        super().select_output(outputs, choice)
+        assert isinstance(self.head, ChoiceHead)
         ends = self.spans[[index for index in (self.head.chosen, self.head.rival) if index is not None]]
         self.readout = np.bincount(ends.ravel(), minlength=len(self.tokens)) / ends.size
         self.quoted = tuple(position for start, end in ends.tolist() for position in range(start, end + 1))

@@ -8,7 +8,7 @@ from typing import Any
 from flowcore.core.tokens import Token, special, text_tokens, visible
 from flowcore.errors import InputError
 from flowcore.limits import MAX_TOKENS
-from flowcore.models.output_heads import Choice
+from flowcore.models.output_heads import ChoiceHead
 
 Span = tuple[int, int]
 TEMPLATE = "Template"
@@ -121,7 +121,7 @@ def generated_tokens(tokenizer: Any, ids: Sequence[int], part: str) -> list[Toke
     ]
 
 
-def word_head(tokenizer: Any, heading: str, chosen: int | None = None) -> Choice:
+def word_head(tokenizer: Any, heading: str, chosen: int | None = None) -> ChoiceHead:
     """A choice among the vocabulary. A name keeps its leading space where that makes it another token."""
 
     def name(index: int) -> str:
@@ -142,4 +142,4 @@ def word_head(tokenizer: Any, heading: str, chosen: int | None = None) -> Choice
             )
         return found
 
-    return Choice(heading, name, find, chosen=chosen)
+    return ChoiceHead(heading, name, find, chosen=chosen)

@@ -9,7 +9,7 @@ from flowcore.core.tokens import special
 from flowcore.models import pictures
 from flowcore.models.output_heads import class_head
 from flowcore.models.probe import Pass, Probe, Visitor
-from flowcore.models.request import Query
+from flowcore.models.request import ModelInput
 
 PART = "Image"
 LEADING_TOKENS = {"deit": ("[CLS]", "[DIST]"), "ijepa": (), "siglip_vision_model": ()}
@@ -24,9 +24,9 @@ class VisionModel(Probe):
     patch: int
     grid: tuple[int, int]
 
-    def read(self, query: Query) -> None:
+    def read(self, given: ModelInput) -> None:
         config, processor = self.module.config, self.model.image_processor
-        image = pictures.open_picture(query.image)
+        image = pictures.open_picture(given.image)
         self.pixels = processor(image, return_tensors="pt").pixel_values.to(
             self.module.device, self.module.dtype
         )

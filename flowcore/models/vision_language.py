@@ -17,7 +17,7 @@ from flowcore.inputs.text import clean
 from flowcore.models import pictures
 from flowcore.models.generation import DEFAULT_ANSWER_TOKENS, SLOT, LanguageModel
 from flowcore.models.probe import Visitor
-from flowcore.models.request import Query
+from flowcore.models.request import ModelInput
 
 MODEL_TYPES = ("idefics3", "smolvlm", "llava", "qwen2_vl", "qwen2_5_vl")
 # Tiles and full-size photos would take thousands of tokens.
@@ -31,8 +31,8 @@ class VisionLanguageModel(LanguageModel):
     grid_inputs: dict[str, torch.Tensor]
     features: Any
 
-    def read(self, query: Query) -> None:
-        image, text = pictures.open_picture(query.image), clean(query.text, "question")
+    def read(self, given: ModelInput) -> None:
+        image, text = pictures.open_picture(given.image), clean(given.text, "question")
         self.features = self._features(image)
         # Worked out at the first removal, and shared by every question about this input.
         self.blank = cache(partial(self._blank_features, image.size))
@@ -57,7 +57,7 @@ class VisionLanguageModel(LanguageModel):
         for position, token in zip(slots, pictures.patch_tokens(rows, columns, box), strict=True):
             prompt.tokens[position] = token
         self.picture, self.notes = pictures.for_display(image), pictures.picture_notes(image, box)
-        self.begin(prompt, DEFAULT_ANSWER_TOKENS if query.generate is None else query.generate)
+        self.begin(prompt, DEFAULT_ANSWER_TOKENS if given.generate is None else given.generate)
 
     @property
     def _options(self) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from html import escape
 
 from flowcore.analysis.result import Result
 from flowcore.figures import captions, phrases, scores, text
-from flowcore.figures.scales import Scored, scored
+from flowcore.figures.scales import ScaledScores, scored
 from flowcore.figures.style import BLUE, ORANGE, rgba
 from flowcore.sharing import tables
 from flowcore.sharing.document import table
@@ -35,7 +35,7 @@ def summary_html(result: Result) -> str:
     return f"<div>{''.join(parts)}<p><small>{escape(captions.provenance(result))}</small></p></div>"
 
 
-def _picture(result: Result, found: Scored) -> str:
+def _picture(result: Result, found: ScaledScores) -> str:
     if result.record.picture is None:
         return ""
     cells = []

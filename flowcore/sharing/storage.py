@@ -63,9 +63,9 @@ def read(source: Source, kind: type[Loaded]) -> Loaded:
 
 
 def _contents(result: Result) -> Contents:
-    added = [name for name in result.methods if name not in methods.USUAL]
+    added = [name for name in result.methods if name not in methods.DEFAULT_METHODS]
     baselines = [
-        method.name for method in methods.ATTENTION_GRADIENTS if result.live and result.record.relevance
+        method.name for method in methods.ATTENTION_GRADIENTS if result.reruns and result.record.relevance
     ]
     kept = dict.fromkeys([*added, *result.stored, *baselines])
     return Contents(
@@ -74,7 +74,7 @@ def _contents(result: Result) -> Contents:
         result.captions,
         result.checked,
         result.attribution,
-        {name: result.scores(name) for name in result.methods if name in methods.USUAL},
+        {name: result.scores(name) for name in result.methods if name in methods.DEFAULT_METHODS},
         tuple(Stored.of(result.method(name), result.scores(name)) for name in kept),
         tuple(added),
         result.display,
@@ -85,7 +85,7 @@ def _rebuilt(manifest: dict[str, Any], arrays: Arrays, kind: type[Loaded]) -> Lo
     contents: Contents = CONTENTS.read(manifest, arrays)
     validation.check(contents)
     stored, measured = {method.name: method for method in contents.methods}, contents.attribution
-    require(not stored.keys() & set(methods.USUAL))
+    require(not stored.keys() & set(methods.DEFAULT_METHODS))
     result = kind(
         contents.record,
         contents.settings,

@@ -8,7 +8,7 @@ import streamlit as st
 from flowcore.analysis.display import Display, Look
 from flowcore.analysis.result import Result
 from flowcore.engine.prune import DEFAULT_THRESHOLD
-from flowcore.methods.ablation.measuring import USUAL
+from flowcore.methods.ablation.measuring import DEFAULT_EFFORT
 from flowcore.models import catalogue
 from flowcore.ui import elements, store
 from flowcore.ui.examples import EXAMPLES
@@ -109,7 +109,7 @@ def applied(state: PageState, result: Result) -> Result:
 
 def is_quick(result: Result) -> bool:
     """Whether evidence has still to be measured."""
-    return result.can_rerun and USUAL not in result.attributions
+    return result.can_rerun and DEFAULT_EFFORT not in result.attributions
 
 
 def measured(result: Result) -> Result:

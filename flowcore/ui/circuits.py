@@ -8,7 +8,7 @@ import streamlit as st
 from flowcore.analysis.display import PLAIN
 from flowcore.analysis.result import Result
 from flowcore.circuits import TASKS, Circuit, HeadReport, Intervention, figures, outputs
-from flowcore.core.lock import MODEL_TURNS
+from flowcore.core.lock import MODEL_LOCK
 from flowcore.figures import captions, phrases
 from flowcore.figures.scales import scored
 from flowcore.models import catalogue
@@ -106,7 +106,7 @@ def _picked(state: PageState, circuit: Circuit, request: tuple[str, ...]) -> Non
     def ask(question: Callable[[Any], Any], *details: str) -> Any:
         def run() -> Any:
             model = store.model(state["model"])
-            with MODEL_TURNS.turn():
+            with MODEL_LOCK.hold():
                 return question(outputs.tracer_of(model))
 
         return store.latest("circuit-detail", (request, state["picked"], *details), run)

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from flowcore import api
-from flowcore.analysis.comparison import Row, compare
+from flowcore.analysis.comparison import AlignedWord, compare
 from flowcore.analysis.result import Result
 from flowcore.figures import captions, checks, phrases, text
 from flowcore.figures.scales import scored
@@ -114,7 +114,7 @@ def _comparison(state: PageState, first: Result, second: Result, names: tuple[st
         elements.note("The two sides give different answers, and each side's evidence is for its own.")
 
 
-def _largest_change(rows: list[Row]) -> str:
+def _largest_change(rows: list[AlignedWord]) -> str:
     words = [row for row in rows if any(map(str.isalnum, row.word))]
     row = max(words or rows, key=lambda row: abs(row.difference))
     if abs(row.difference) < 5e-4:

@@ -31,8 +31,8 @@ def show() -> None:
     state.values["prune_threshold"] = max(0.0, state["prune_threshold"])
     exact = pruning.exact_view(current)
     pruned = exact.view(threshold=state["prune_threshold"], retain=state["prune_retain"])
-    held = store.held(state.page)
-    request = (state.page, held and held.request, pruned.settings)
+    cached = store.cached(state.page)
+    request = (state.page, cached and cached.request, pruned.settings)
     with elements.progress():
         layers = store.latest("flowprune", request, lambda: pruning.layers(pruned))
         reaching = np.flatnonzero(exact.scores("flow") > 0)
@@ -58,7 +58,7 @@ def show() -> None:
         _measures(exact, pruned, reaching, request)
 
 
-def _headline(exact: Result, pruned: Result, layers: pruning.Layers, reaching: np.ndarray) -> None:
+def _headline(exact: Result, pruned: Result, layers: pruning.LayerChoice, reaching: np.ndarray) -> None:
     error = pruning.agreement(
         exact.scores("flow")[reaching], pruned.scores("flow")[reaching], ()
     ).relative_error
@@ -125,7 +125,7 @@ def _measures(exact: Result, pruned: Result, reaching: np.ndarray, request: obje
 
 def _timings(pruned: Result, rates: list[float], request: object) -> None:
     elements.title("What pruning saves a general solver")
-    count, done = len(pruned.tokens), store.held("flowprune-timing")
+    count, done = len(pruned.tokens), store.cached("flowprune-timing")
     if pruned.record.layers * count**2 > MOST_TIMED_EDGES:
         elements.note(
             f"Timing igraph on more than {MOST_TIMED_EDGES:,} edges would hold up the server; "

@@ -166,7 +166,7 @@ def result_of(state: PageState) -> Result | None:
     question = {"label": state["label"] or None, "against": state["against"] or None, "step": state["step"]}
 
     def compute() -> Result:
-        before = store.held(state.page)
+        before = store.cached(state.page)
         if before and before.request[1] == given:  # type: ignore[index]
             return before.value.ask(**question)
         inputs = _inputs(state)

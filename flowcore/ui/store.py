@@ -18,7 +18,7 @@ import psutil
 import streamlit as st
 
 from flowcore.core.cache import ByteCache
-from flowcore.core.lock import Turns
+from flowcore.core.lock import PriorityLock
 from flowcore.core.progress import report
 from flowcore.errors import ModelError
 from flowcore.models import catalogue
@@ -31,12 +31,12 @@ MODELS = ByteCache(_MEMORY // 3, keep_newest=True)
 RESULTS = ByteCache(_MEMORY // 6, keep_newest=True)
 # A model that has left its cache lives on in results, and must not be loaded a second time.
 _alive: weakref.WeakValueDictionary[str, Model] = weakref.WeakValueDictionary()
-_in_progress: weakref.WeakValueDictionary[Hashable, Turns] = weakref.WeakValueDictionary()
+_in_progress: weakref.WeakValueDictionary[Hashable, PriorityLock] = weakref.WeakValueDictionary()
 _lock = threading.Lock()
 _ended: list[str] = []
 
 
-class Held(NamedTuple):
+class Cached(NamedTuple):
     request: Hashable
     value: Any
     nbytes: int
@@ -90,7 +90,7 @@ def model(name: str) -> Model:
     return _once(MODELS, name, load)
 
 
-def held(slot: str) -> Held | None:
+def cached(slot: str) -> Cached | None:
     return RESULTS.peek((session().key, slot))
 
 
@@ -100,11 +100,11 @@ def latest(slot: str, request: Hashable, compute: Callable[[], Any], shared: boo
         ended = {_ended.pop() for _ in list(_ended)}
     RESULTS.drop(lambda key: key[0] in ended)
 
-    def filed() -> Held:
+    def filed() -> Cached:
         value = compute()
-        return Held(request, value, getattr(value, "nbytes", 2**20))
+        return Cached(request, value, getattr(value, "nbytes", 2**20))
 
-    found = held(slot)
+    found = cached(slot)
     if found is None or found.request != request:
         found = _once(RESULTS, (None, request), filed)._replace(nbytes=2**10) if shared else filed()
         RESULTS.put((session().key, slot), found)
@@ -116,6 +116,6 @@ def _once(cache: ByteCache, key: Hashable, compute: Callable[[], Any]) -> Any:
     if (found := cache.peek(key)) is not None:
         return found
     with _lock:
-        turns = _in_progress.setdefault(key, Turns())
-    with turns.turn():
+        lock = _in_progress.setdefault(key, PriorityLock())
+    with lock.hold():
         return cache.get(key, compute)

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from benchmarks.serving import aim, running_app, settle
+from benchmarks.serving import point_at, running_app, wait_until_drawn
 from flowcore.core.paths import ASSETS
 from flowcore.models import catalogue
 
@@ -18,7 +18,7 @@ HOSTILE = "<img src=x onerror=alert(1)> </script> $x$ =1+1 :smile: naïve 猫 �
 
 def says(page, text, where="[data-testid=stMain]"):
     expect(page.locator(where).filter(has_text=text).first).to_be_visible()
-    settle(page)
+    wait_until_drawn(page)
 
 
 def tab(page, name):
@@ -84,7 +84,7 @@ def test_one_click_to_a_result_then_a_token_and_a_cell(visit):
     says(page, "Flow into “acting”")
     tab(page, "Token to token")
     says(page, "Click a cell")
-    aim(page, plot(page, "matrix-flow"), 1.5 / 13, 2.5 / 13)()
+    point_at(page, plot(page, "matrix-flow"), 1.5 / 13, 2.5 / 13)()
     says(page, re.compile("From “thin”, .* reaches “plot”"))
     expect(plot(page, "sankey").locator(".sankey-link").first).to_be_attached()
 
@@ -132,7 +132,7 @@ def test_what_if_heads_and_the_trust_check(visit):
     says(page, "with 1 of 13 tokens removed")
     tab(page, "Heads")
     says(page, "Click a head")
-    aim(page, plot(page, "heads"), 2.5 / 12, 4.5 / 6)()
+    point_at(page, plot(page, "heads"), 2.5 / 12, 4.5 / 6)()
     says(page, "Layer 2, head 3:")
     tab(page, "Can I trust this?")
     press(page, "Run the check")
@@ -170,7 +170,7 @@ def test_a_link_restores_everything_and_never_starts_a_strange_download(visit):
 def test_a_patch_an_upload_and_a_figure_export(visit):
     page = visit("image")
     says(page, "espresso", ".flow-headline")
-    aim(page, plot(page, "evidence"), 3.5 / 14, 5.5 / 14)()
+    point_at(page, plot(page, "evidence"), 3.5 / 14, 5.5 / 14)()
     says(page, "Flow into patch 6,4")
     plot(page, "rollout").hover()
     with page.expect_download() as started:
@@ -190,7 +190,7 @@ def test_presenting_the_report_offline_and_reopening_a_saved_file(visit, offline
     page = visit(f"text?{urlencode({'text': HOSTILE, 'tab': 'Present and share'})}")
     page.get_by_role("textbox", name="What drove it").fill("In <b>my</b> words")
     page.keyboard.press("Control+Enter")
-    settle(page)
+    wait_until_drawn(page)
     page.get_by_role("button", name="Present").click()
     for message in (
         "What the model said",

@@ -3,7 +3,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 from transformers import PreTrainedTokenizerFast
 
 from flowcore.circuits import TASKS
-from flowcore.circuits.encoding import ask, encode
+from flowcore.circuits.encoding import encode, tokenize_prompt
 from flowcore.errors import InputError
 
 
@@ -30,7 +30,7 @@ def test_a_model_that_expects_a_start_token_gets_one(sentencepiece, text):
 
 
 def test_an_answer_is_tokenised_in_its_place(sentencepiece):
-    assert ask(sentencepiece, "a", "1", "2", 64).good_ids == (3,)
+    assert tokenize_prompt(sentencepiece, "a", "1", "2", 64).good_ids == (3,)
 
 
 def test_every_token_has_a_visible_label(byte_tokenizer):
@@ -55,7 +55,7 @@ def test_every_token_has_a_visible_label(byte_tokenizer):
 )
 def test_unusable_questions_are_refused(gpt2_tokenizer, text, good, bad, message):
     with pytest.raises(InputError, match=message):
-        ask(gpt2_tokenizer, text, good, bad, 64)
+        tokenize_prompt(gpt2_tokenizer, text, good, bad, 64)
 
 
 @pytest.mark.parametrize("task", TASKS.values(), ids=TASKS)
@@ -63,6 +63,6 @@ def test_generated_prompts_can_be_asked_and_follow_the_seed(gpt2_tokenizer, task
     prompts = task.prompts(40)
     assert prompts == task.prompts(40) != task.prompts(40, seed=1)
     for prompt in [task.example, *prompts]:
-        ask(gpt2_tokenizer, prompt.text, prompt.good, prompt.bad, 64)
+        tokenize_prompt(gpt2_tokenizer, prompt.text, prompt.good, prompt.bad, 64)
         ends = {end - 1 for _, end in encode(gpt2_tokenizer, prompt.text, 64).spans}
         assert {character for _, character in prompt.roles} <= ends

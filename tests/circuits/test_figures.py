@@ -16,7 +16,7 @@ def preset(request, gpt2):
 
 @pytest.fixture(scope="module")
 def report(gpt2, ioi):
-    return gpt2.inspect_head(ioi.question.text, 9, 9, 13, 1)
+    return gpt2.inspect_head(ioi.prompt.text, 9, 9, 13, 1)
 
 
 def clickable(figure):
@@ -69,7 +69,7 @@ def test_the_selection_is_ringed_and_nothing_moves(ioi, selected):
 @pytest.mark.parametrize(("token", "raw"), [("<img src=x>", "<img"), ("</script>", "</scr"), ("$x$", "$x")])
 def test_tokens_stay_text(ioi, report, token, raw):
     tokens = (token,) * len(ioi.tokens)
-    circuit = replace(ioi, question=replace(ioi.question, tokens=tokens, good=(token,)))
+    circuit = replace(ioi, question=replace(ioi.prompt, tokens=tokens, good=(token,)))
     for figure in (circuit_figure(circuit), writers_figure(replace(report, tokens=tokens))):
         text = json.dumps(json.loads(figure.to_json()))
         assert raw not in text

@@ -29,19 +29,19 @@ def test_a_circuit_survives_the_round_trip(ioi):
 
 @pytest.mark.parametrize("token", ["<img src=x>", "</script>", "$x$", "]]></data>&amp;", "🙂\"'"])
 def test_tokens_stay_text(ioi, token):
-    question = replace(ioi.question, text=token, tokens=(token,) * len(ioi.tokens))
+    question = replace(ioi.prompt, text=token, tokens=(token,) * len(ioi.tokens))
     graph = parse(replace(ioi.strongest(5), question=question))
     assert graph.graph["text"] == token
     assert all(token in label for _, label in graph.nodes(data="label"))
 
 
 def test_characters_that_xml_forbids_are_replaced(ioi):
-    circuit = replace(ioi.strongest(1), question=replace(ioi.question, text="a\x00b\x1b"))
+    circuit = replace(ioi.strongest(1), question=replace(ioi.prompt, text="a\x00b\x1b"))
     assert parse(circuit).graph["text"] == "a\ufffdb\ufffd"
 
 
 def test_a_merged_circuit_survives_the_round_trip(traced):
-    tracer, question = traced("gpt2").tracer, traced("gpt2").circuit.question
+    tracer, question = traced("gpt2").tracer, traced("gpt2").circuit.prompt
     merged = tracer.measure(tracer.trace_many([Prompt(question.text, question.good, question.bad)]))
     graph = parse(merged)
     assert len(graph) == len(merged.nodes)

@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose
 from flowcore.circuits.architectures import Architecture
 from flowcore.circuits.circuit import SIDES, Component
 from flowcore.circuits.decomposition import Decompositions
-from flowcore.circuits.running import Run
-from flowcore.circuits.signals import Reading, contrast, leading, select
+from flowcore.circuits.running import ForwardPass
+from flowcore.circuits.signals import HeadScores, contrast, leading, select
 
 HEADS = list(itertools.product(range(3), range(4)))
 PAIRS = [(1, 0), (4, 4), (7, 2), (10, 0), (10, 9)]
@@ -21,14 +21,14 @@ PAIRS = [(1, 0), (4, 4), (7, 2), (10, 0), (10, 9)]
 @pytest.fixture(scope="module")
 def parts(tiny):
     architecture = Architecture(tiny.model)
-    run = Run(architecture, tiny.circuit.question.token_ids)
+    run = ForwardPass(architecture, tiny.circuit.prompt.token_ids)
     forms = Decompositions(architecture, 2**24)
     return SimpleNamespace(architecture=architecture, run=run, recording=run.recording, forms=forms)
 
 
 def cases(parts):
     for layer, head in HEADS:
-        reading = Reading(parts.forms, parts.recording, layer, head)
+        reading = HeadScores(parts.forms, parts.recording, layer, head)
         for destination, source in PAIRS:
             yield layer, head, destination, source, reading
 
@@ -87,7 +87,7 @@ def test_each_weight_belongs_to_the_writer_it_names(parts):
 
 def test_traced_total_and_the_final_bias_give_the_logit_difference(tiny, parts):
     circuit = tiny.circuit
-    answers = [*circuit.question.good_ids, *circuit.question.bad_ids]
+    answers = [*circuit.prompt.good_ids, *circuit.prompt.bad_ids]
     logits = tiny.output.logits[0, -1, answers]
     assert circuit.logit_difference == pytest.approx(float(logits[0] - logits[1]), abs=1e-4)
     if cap := parts.architecture.logit_cap:

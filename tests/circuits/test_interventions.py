@@ -6,8 +6,8 @@ import torch
 
 from flowcore.circuits.architectures import Architecture
 from flowcore.circuits.decomposition import Decompositions
-from flowcore.circuits.running import Run
-from flowcore.circuits.signals import Reading
+from flowcore.circuits.running import ForwardPass
+from flowcore.circuits.signals import HeadScores
 from flowcore.errors import InputError
 
 
@@ -19,8 +19,8 @@ def edge_signal(tiny, edge):
     """The signal in the residual stream, and the σ by which its reader divides it."""
     writer, reader = tiny.circuit.node(edge.upstream), tiny.circuit.node(edge.downstream)
     architecture = Architecture(tiny.model)
-    recording = Run(architecture, tiny.circuit.question.token_ids).recording
-    reading = Reading.of(Decompositions(architecture, 2**24), recording, reader)
+    recording = ForwardPass(architecture, tiny.circuit.prompt.token_ids).recording
+    reading = HeadScores.of(Decompositions(architecture, 2**24), recording, reader)
     signal = reading.signal(edge.side, reader.destination, reader.source)
     vector = torch.from_numpy(signal.project(recording.write(writer), signal.selected)).float()
     return vector, float(recording.spread[reader.layer, writer.destination])
@@ -29,7 +29,7 @@ def edge_signal(tiny, edge):
 @torch.no_grad()
 def forward(tiny, reader):
     """The reader's attention and the logit difference, under whatever hooks are in place."""
-    output, question = tiny.model(tiny.ids, output_attentions=True), tiny.circuit.question
+    output, question = tiny.model(tiny.ids, output_attentions=True), tiny.circuit.prompt
     attention = output.attentions[reader.layer][0, reader.head, reader.destination, reader.source]
     logits = output.logits[0, -1]
     return float(attention), float(logits[question.good_ids[0]] - logits[question.bad_ids[0]])

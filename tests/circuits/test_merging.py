@@ -67,7 +67,7 @@ def test_effects_count_by_size_and_not_by_sign():
 
 
 def test_effects_are_those_of_single_ablations(tiny):
-    question = tiny.circuit.question
+    question = tiny.circuit.prompt
     right, wrong = (
         Prompt(question.text, question.good, question.bad),
         Prompt(question.text, question.bad, question.good),

@@ -13,7 +13,7 @@ from flowcore.errors import InputError, ModelError
 
 
 def retrace(tracer, circuit):
-    return tracer.trace(circuit.question.text, circuit.question.good, circuit.question.bad)
+    return tracer.trace(circuit.prompt.text, circuit.prompt.good, circuit.prompt.bad)
 
 
 def test_edges_climb_to_the_token_that_their_side_reads(tiny):
@@ -58,7 +58,7 @@ def test_inspecting_a_node_agrees_with_its_edges(tiny):
     assert report.attention == node.attention
     assert report.destination.writers[0].weight == edge.weight
     alone = tiny.tracer.inspect_head(
-        circuit.question.text, node.layer, node.head, node.destination, node.source
+        circuit.prompt.text, node.layer, node.head, node.destination, node.source
     )
     assert alone.sides == report.sides
 
@@ -108,7 +108,7 @@ def test_a_one_token_prompt_has_only_edges_into_the_answer(gpt2):
 
 
 def test_the_wrong_answer_is_not_traced(tiny):
-    question = tiny.circuit.question
+    question = tiny.circuit.prompt
     with pytest.raises(InputError, match="swap the answers"):
         tiny.tracer.trace(question.text, question.bad, question.good)
 

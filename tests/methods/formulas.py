@@ -25,9 +25,9 @@ class Formula:
 
 
 def explained(text, function, is_probability=True, cost=Formula.cost):
-    words, live = text.split(), Formula(function, is_probability)
-    live.cost = cost
+    words, reruns = text.split(), Formula(function, is_probability)
+    reruns.cost = cost
     attention = np.random.default_rng(0).dirichlet(np.ones(len(words)), (2, 1, len(words)))
     record = flowcore.explain_attention(attention, words).record
-    answer = live.answer(float(function(np.ones(len(words), bool))))
-    return flowcore.Explanation(replace(record, answer=answer, no_evidence=""), live=live)
+    answer = reruns.answer(float(function(np.ones(len(words), bool))))
+    return flowcore.Explanation(replace(record, answer=answer, no_evidence=""), reruns=reruns)

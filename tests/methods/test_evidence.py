@@ -106,7 +106,7 @@ def test_shares_reach_any_total(scores, total):
 def test_a_long_text_finds_its_word_with_far_fewer_reruns_than_words():
     text = " ".join(f"w{index}" + " ." * (index % 9 == 8) for index in range(360))
     result = explained(text, lambda kept: 8 * kept[253] - 4, cost=5e10)
-    assert result.scores("evidence").argmax() == 253 and len(result.live.cases) < 80
+    assert result.scores("evidence").argmax() == 253 and len(result.reruns.cases) < 80
     assert captions.drivers(result, "evidence").startswith(f"Without “{result.tokens[253]}”, YES falls")
 
 

@@ -92,7 +92,7 @@ def test_integrated_gradients_are_captum_s(tiny):
 
     module = tiny("bert-regression").module
     result = flowcore.explain(tiny("bert-regression"), "a fine cat", effort=0)
-    embedded = module.get_input_embeddings()(torch.tensor([result.live.probe.encoded.ids]))
+    embedded = module.get_input_embeddings()(torch.tensor([result.reruns.probe.encoded.ids]))
     blank = embedded.clone()
     blank[:, 1:-1] = 0
     peer = IntegratedGradients(lambda points: module(inputs_embeds=points).logits[:, 0])
@@ -106,7 +106,7 @@ def test_attnlrp_conserves_relevance_where_nothing_absorbs_it(tiny_folder):
     for layer in model.module.model.layers:
         layer.self_attn.o_proj.weight.zero_()
     result = flowcore.explain(model, "a cat", label=40, against=41, effort=0)
-    found = gradients.forward(result.live.probe, np.ones(5, bool), rules=True)
+    found = gradients.forward(result.reruns.probe, np.ones(5, bool), rules=True)
     [slope] = torch.autograd.grad(found.outputs[0, 40] - found.outputs[0, 41], found.embeddings)
     assert float((slope * found.embeddings[0].detach()).sum()) == pytest.approx(
         result.answer.output, abs=1e-4

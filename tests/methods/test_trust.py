@@ -56,7 +56,7 @@ def test_a_long_text_is_checked_by_sentences():
     result = explained(text, lambda kept: 8 * kept[500] - 4, cost=1e11)
     for_evidence, found = result.attribution.reruns, result.trust()
     assert found.by_sentence and verdicts.verdict(found, "evidence").grade == "good"
-    assert len(result.live.cases) - for_evidence < 250
+    assert len(result.reruns.cases) - for_evidence < 250
 
 
 def test_evidence_the_check_and_what_if_share_their_reruns(tiny):

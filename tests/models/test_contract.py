@@ -114,7 +114,7 @@ def test_evidence_adds_up_to_the_answer_and_a_word_s_tokens_share_it(name, effor
 
 def run_plainly(result, removed):
     """The explained output from one pass of the model alone, with no batch, kernel or shortcut."""
-    probe = result.live.probe
+    probe = result.reruns.probe
     return float(probe.head.explained(probe.run(torch.as_tensor(~removed[None])).outputs))
 
 
@@ -127,7 +127,7 @@ def test_batches_and_shortcuts_give_what_one_plain_pass_does(name, tiny):
         np.random.default_rng(0).random((24, len(result.record.content))) < chances
     )
     found = result.outputs(removed)
-    assert result.live._may_take_shortcuts
+    assert result.reruns._may_take_shortcuts
     np.testing.assert_allclose(found, [run_plainly(result, row) for row in removed], atol=2e-4)
 
 
@@ -193,7 +193,7 @@ def test_flow_leads_to_the_tokens_that_the_head_reads(name, weights, explained):
 
 
 def patch_embeddings(result):
-    probe = result.live.probe
+    probe = result.reruns.probe
     if hasattr(probe, "features"):
         return probe.features.pooler_output[0].numpy()
     return probe.embedders()[0](probe.pixels)[0].flatten(1).T.numpy()

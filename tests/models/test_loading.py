@@ -9,7 +9,7 @@ import transformers
 
 import flowcore
 from flowcore import ModelError
-from flowcore.core.lock import Turns, patiently
+from flowcore.core.lock import PriorityLock, low_priority
 from flowcore.core.progress import listening
 from flowcore.models import hub, loading, memory
 
@@ -154,21 +154,21 @@ def test_without_a_gradient_evidence_is_still_measured_but_has_no_routes(tiny):
 
 
 def test_waiting_reports_its_place_and_can_be_abandoned():
-    turns, heard = Turns(), []
+    lock, heard = PriorityLock(), []
 
     def leave(message, fraction):
         heard.append(message)
         raise KeyboardInterrupt
 
     def wait():
-        with listening(leave), pytest.raises(KeyboardInterrupt), turns.turn():
+        with listening(leave), pytest.raises(KeyboardInterrupt), lock.hold():
             heard.append("ran")
 
-    with turns.turn():
+    with lock.hold():
         waiter = threading.Thread(target=wait)
         waiter.start()
         waiter.join()
-    with turns.turn():
+    with lock.hold():
         assert heard == ["Waiting for the model: 1 ahead of you"]
 
 
@@ -189,18 +189,18 @@ def test_a_listener_that_leaves_stops_the_work_between_batches(tiny):
 
 
 def test_first_pictures_go_ahead_of_refinement():
-    turns, order = Turns(), []
+    lock, order = PriorityLock(), []
 
     def work(name, patient):
-        with patiently(patient), turns.turn():
+        with low_priority(patient), lock.hold():
             order.append(name)
 
     asking = [("refining", True), ("first", False), ("checking", True), ("second", False)]
-    with turns.turn():
+    with lock.hold():
         threads = [threading.Thread(target=work, args=arguments) for arguments in asking]
         for waiting, thread in enumerate(threads, start=2):
             thread.start()
-            while len(turns._line) < waiting:
+            while len(lock._line) < waiting:
                 thread.join(0.001)
     for thread in threads:
         thread.join()
@@ -213,6 +213,6 @@ def test_a_shortcut_that_would_change_the_output_is_not_taken(tiny):
     with model.module.bert.pooler.register_forward_pre_hook(lambda _module, states: states[0].mean(1, True)):
         result = flowcore.explain(model, text)
         shorter = flowcore.explain(model, text[:-2], label=result.answer.label, effort=0)
-    assert not result.live._may_take_shortcuts
+    assert not result.reruns._may_take_shortcuts
     fall = result.answer.output - shorter.answer.output
     assert result.scores("occlusion")[-3:-1].sum() == pytest.approx(fall, abs=1e-4)

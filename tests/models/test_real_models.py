@@ -140,7 +140,7 @@ def test_a_chat_answer_is_the_model_s_own(real):
         0
     ].tolist()
     result = flowcore.explain(model, text, generate=6, step=5, effort=0)
-    assert result.live.probe.encoded.ids == expected[:-1] and result.answer.label == " Paris"
+    assert result.reruns.probe.encoded.ids == expected[:-1] and result.answer.label == " Paris"
     typed = "".join(
         token.text for token in result.record.tokens if (token.kind, token.part) == ("text", "Prompt")
     )
@@ -184,7 +184,7 @@ def test_a_photo_and_a_question_reach_the_model_as_its_own_processor_sends_them(
         text=prompt, images=[Image.open(TWO_OBJECTS)], do_image_splitting=False, return_tensors="pt"
     )
     result = flowcore.explain(model, text, image=TWO_OBJECTS, generate=2, effort=0)
-    assert result.live.probe.encoded.ids == inputs.input_ids[0].tolist()
+    assert result.reruns.probe.encoded.ids == inputs.input_ids[0].tolist()
     own = model.module(**inputs.to(model.module.device)).logits[0, -1].softmax(-1).max()
     assert result.answer.label.strip().lower() == "cat" and result.answer.value == pytest.approx(
         float(own), abs=1e-3

@@ -33,7 +33,7 @@ def test_the_tokens_spell_out_what_was_typed(real, name, text):
     assert not any(mark in label for label in result.tokens for mark in ("Ġ", "##", "\ufffd"))
     tokenizer = real(name).tokenizer
     reserved = set(tokenizer.all_special_ids) - {tokenizer.unk_token_id} | {tokenizer.eos_token_id}
-    assert not reserved & {result.live.probe.encoded.ids[at] for at in result.record.content}
+    assert not reserved & {result.reruns.probe.encoded.ids[at] for at in result.record.content}
 
 
 @pytest.mark.parametrize("name", [catalogue.SST2, catalogue.GPT2])
@@ -58,7 +58,7 @@ def test_only_the_asked_for_mask_and_the_template_are_special(tiny):
         "<mask>",
         "</s>",
     ]
-    assert masked.live.probe.encoded.ids.count(0) == masked.live.probe.encoded.ids.count(2) == 1
+    assert masked.reruns.probe.encoded.ids.count(0) == masked.reruns.probe.encoded.ids.count(2) == 1
     chat = flowcore.explain(tiny("llama"), "<|turn|>", generate=1)
     assert chat.tokens == [*"<|turn|>", "<|turn|>", "A", ":"]
 

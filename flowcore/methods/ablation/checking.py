@@ -29,7 +29,7 @@ def matters(before: Answer, after: Answer) -> bool:
 
 
 def find(
-    answer: Answer, live: Live, parts: Parts, scores: np.ndarray, seen: Observations, quoted: Sequence[int]
+    answer: Answer, reruns: Live, parts: Parts, scores: np.ndarray, seen: Observations, quoted: Sequence[int]
 ) -> Finding:
     """`scores` and `seen` are by part. That an answer goes with the words it quotes is not worth saying."""
     groups = np.arange(len(parts))
@@ -41,7 +41,7 @@ def find(
     is_tried = ~np.isnan(seen.alone[parts.of_token[named.firsts]]) & ~named.is_patch
     is_fit = ~np.isin(np.arange(len(named)), named.of_token[list(quoted)])
     is_fit |= not is_fit.any()
-    search = Search(answer, live, named)
+    search = RemovalSearch(answer, reruns, named)
 
     # Every word that was tried alone, and a photo's two extreme regions.
     regions = np.flatnonzero(named.is_patch)
@@ -80,9 +80,9 @@ def _distance(answer: Answer, removal: Removal) -> float:
     return abs((answer.output or 0) - (removal.answer.output or 0))
 
 
-class Search:
-    def __init__(self, answer: Answer, live: Live, parts: Parts) -> None:
-        self.answer, self.live, self.parts = answer, live, parts
+class RemovalSearch:
+    def __init__(self, answer: Answer, reruns: Live, parts: Parts) -> None:
+        self.answer, self.reruns, self.parts = answer, reruns, parts
 
     def remove(self, chosen: Sequence[int]) -> Removal:
         return self._remove_each([chosen])[0]
@@ -113,7 +113,7 @@ class Search:
 
     def _remove_each(self, sets: Sequence[Sequence[int]]) -> list[Removal]:
         removed = np.array([np.isin(self.parts.of_token, chosen) for chosen in sets])
-        answers = self.live.answers(removed)
+        answers = self.reruns.answers(removed)
         return [
             Removal(tuple(np.flatnonzero(row).tolist()), answer)
             for row, answer in zip(removed, answers, strict=True)

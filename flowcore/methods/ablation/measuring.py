@@ -21,7 +21,7 @@ from flowcore.methods.ablation.attribution import Attribution
 from flowcore.models.request import Live
 from flowcore.record import Record
 
-QUICK, USUAL, MOST_EFFORT = 0.0, 1.0, 32
+QUICK, DEFAULT_EFFORT, MOST_EFFORT = 0.0, 1.0, 32
 SUBSETS, SUBSET_SHARES = 32, (0.15, 0.5)
 GRADIENT_PASSES = 8
 LEADER_ROUNDS, LEADER_SUBSETS, LEADER_SHARES = 2, 6, (0.1, 0.5)
@@ -39,25 +39,25 @@ def checked_effort(effort: float) -> float:
     return float(effort)
 
 
-def attribute(record: Record, live: Live, effort: float) -> Attribution:
+def attribute(record: Record, reruns: Live, effort: float) -> Attribution:
     if not len(record.content):  # a mask, with no words around it
         assert record.answer is not None
         return Attribution(np.zeros(len(record.tokens)), record.answer, effort, 0, None)
-    measurement = Measurement(record, live)
+    estimator = Estimator(record, reruns)
     finding = None
     if effort > QUICK:
-        measurement.refine(effort)
+        estimator.refine(effort)
         finding = checking.find(
-            measurement.answer, live, measurement.parts, measurement.scores(), measurement.seen, record.quoted
+            estimator.answer, reruns, estimator.parts, estimator.scores(), estimator.seen, record.quoted
         )
-    scores = measurement.parts.shared(measurement.scores())
-    return Attribution(scores, measurement.baseline, effort, len(measurement.seen.falls) + 1, finding)
+    scores = estimator.parts.shared(estimator.scores())
+    return Attribution(scores, estimator.baseline, effort, len(estimator.seen.falls) + 1, finding)
 
 
-class Measurement:
-    def __init__(self, record: Record, live: Live) -> None:
+class Estimator:
+    def __init__(self, record: Record, reruns: Live) -> None:
         assert record.answer is not None and record.answer.output is not None
-        self.live, self.answer, self.output = live, record.answer, record.answer.output
+        self.reruns, self.answer, self.output = reruns, record.answer, record.answer.output
         self.parts = parts.words(record)
         count = len(self.parts)
         guides = record.relevance.guides if record.relevance else None
@@ -71,9 +71,9 @@ class Measurement:
         distances = ((self.parts.cells[:, None] - self.parts.cells) ** 2).sum(axis=2)
         self.likeness[np.ix_(self.parts.is_patch, self.parts.is_patch)] = np.exp(-distances / 2)
         # One batch for the baseline and the first removals, since the first picture waits for it.
-        likeliest = self._strongest(min(MOST_QUICK, int(QUICK_WORK // live.cost)))
+        likeliest = self._strongest(min(MOST_QUICK, int(QUICK_WORK // reruns.cost)))
         removed = np.vstack([np.ones(count, bool), np.eye(count, dtype=bool)[likeliest]])
-        self.baseline = live.answers(self.parts.removing(removed))[0]
+        self.baseline = reruns.answers(self.parts.removing(removed))[0]
         self.total = self.output - (self.baseline.output or 0)
         self._remove_alone(likeliest)
 
@@ -95,7 +95,7 @@ class Measurement:
         return fitting.shares(effects, self.total, self._reach(self.total), alone, noticeable)
 
     def refine(self, effort: float) -> None:
-        affordable = round(effort * max(FEWEST_ALONE, USUAL_WORK / self.live.cost))
+        affordable = round(effort * max(FEWEST_ALONE, USUAL_WORK / self.reruns.cost))
         is_covered = self._untried().sum() <= affordable
         self.is_guided = self.parts.is_patch | (not is_covered)
         groups, rng = parts.blocks(self.parts), np.random.default_rng(SEED)
@@ -166,7 +166,7 @@ class Measurement:
     def _remove_with_gradients(self, removed: np.ndarray) -> None:
         if not len(removed := self._new(removed)):
             return
-        outputs, guides = self.live.guides(self.parts.removing(removed))
+        outputs, guides = self.reruns.guides(self.parts.removing(removed))
         self._observe(removed, outputs)
         if self.has_guides:
             # A pass says nothing of the parts that it removed.
@@ -175,7 +175,7 @@ class Measurement:
             self.guides = (passes * kept).sum(axis=0) / kept.sum(axis=0)
 
     def _outputs(self, removed: np.ndarray) -> np.ndarray:
-        return np.array([answer.output for answer in self.live.answers(self.parts.removing(removed))])
+        return np.array([answer.output for answer in self.reruns.answers(self.parts.removing(removed))])
 
     def _observe(self, removed: np.ndarray, outputs: np.ndarray) -> None:
         self.seen = fitting.Observations(

@@ -5,8 +5,8 @@ import streamlit as st
 from flowcore.analysis.display import Look
 from flowcore.analysis.result import Result
 from flowcore.figures import captions, catalogue, scores, text
-from flowcore.figures.scales import Scored, scored
-from flowcore.methods import USUAL
+from flowcore.figures.scales import ScaledScores, scored
+from flowcore.methods import DEFAULT_METHODS
 from flowcore.sharing import slides
 from flowcore.ui import choices, elements
 from flowcore.ui.state import PageState
@@ -49,7 +49,7 @@ def show(state: PageState, result: Result) -> None:
 
 def _panel(result: Result, method: str, look: Look, large: bool) -> None:
     found = scored(result, method, look)
-    elements.title(captions.title(result, method), method if method in USUAL else "")
+    elements.title(captions.title(result, method), method if method in DEFAULT_METHODS else "")
     draw(
         result,
         found,
@@ -61,7 +61,7 @@ def _panel(result: Result, method: str, look: Look, large: bool) -> None:
     )
 
 
-def draw(result: Result, found: Scored, look: Look, key: str, large: bool, *more: str) -> None:
+def draw(result: Result, found: ScaledScores, look: Look, key: str, large: bool, *more: str) -> None:
     record = result.record
     # A series' bars have an axis of their own.
     scale = f"{captions.sides(found)}." if found.signed else ""

@@ -74,7 +74,9 @@ def _result(state: PageState, result: Result) -> None:
                     "so it is an upper bound.",
                     "mixed",
                 )
-        names = [name for name in TABS if name != "Whole answer" or (result.record.generated and result.live)]
+        names = [
+            name for name in TABS if name != "Whole answer" or (result.record.generated and result.reruns)
+        ]
         if state["tab"] not in names:
             state.set(tab=names[0])
         with st.container(key="views"):
@@ -85,8 +87,8 @@ def _result(state: PageState, result: Result) -> None:
 
 
 def _take_clicks(state: PageState) -> None:
-    held = store.held(state.page)
-    record = held.value.record if held else None
+    cached = store.cached(state.page)
+    record = cached.value.record if cached else None
     if record is None:
         return
     if positions := elements.click("target").get("positions"):

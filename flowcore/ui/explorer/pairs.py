@@ -85,9 +85,9 @@ def heatmaps(state: PageState, result: Result) -> None:
 
 def whole_answer(state: PageState, result: Result) -> None:
     method = _method(state, list(result.methods), result.methods[0])
-    held, plain = store.held(state.page), result.view(target=None)
-    wanted = (held and held.request[1], method, plain.settings)  # type: ignore[index]
-    done = store.held("answer-map")
+    cached, plain = store.cached(state.page), result.view(target=None)
+    wanted = (cached and cached.request[1], method, plain.settings)  # type: ignore[index]
+    done = store.cached("answer-map")
     if not (done and done.request == wanted) and state.scratch.get("answer-map") != wanted:
         st.button(
             "Explain every token",

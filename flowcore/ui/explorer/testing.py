@@ -12,9 +12,9 @@ from flowcore.ui.state import PageState
 
 
 def _needs_model(result: Result) -> bool:
-    if result.answer is None and result.live:
+    if result.answer is None and result.reruns:
         elements.callout(f"There is no answer to test. {result.record.no_evidence}")
-    elif result.live is None:
+    elif result.reruns is None:
         elements.callout("This reruns the model, which a file comes without.")
     return not result.can_rerun
 

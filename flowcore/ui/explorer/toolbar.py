@@ -13,7 +13,7 @@ from flowcore.ui.state import PageState
 def show(state: PageState, result: Result) -> None:
     with st.container(horizontal=True, horizontal_alignment="right", width="content", gap="xsmall"):
         with st.popover("Ask why…"):
-            if result.live and result.answer:
+            if result.reruns and result.answer:
                 _question(state, result)
             _target(state, result)
         with st.popover("Layers and threshold"):
@@ -51,8 +51,8 @@ def generated_answer(result: Result) -> None:
     record = result.record
     shown = units(record.generated, words=False, specials=True)
     colours = {unit.positions: (rgba(BLUE, 0.12), "") for unit in shown}
-    with elements.clickable("step" if result.live else "still"):
-        elements.note("The model's answer" + ". Click a token to explain it." * bool(result.live))
+    with elements.clickable("step" if result.reruns else "still"):
+        elements.note("The model's answer" + ". Click a token to explain it." * bool(result.reruns))
         st.html(f'<div class="flow-large">{text.running_text(shown, colours, marked=[record.step])}</div>')
 
 
