@@ -3,26 +3,19 @@
 import streamlit as st
 
 from flowcore.ui import shell
-
-# (script in pages/, title). The script's name is also its address.
-PAGES = (
-    ("home", "Home"),
-    ("text", "Text"),
-    ("image", "Image"),
-    ("generate", "Generate"),
-    ("vision", "Ask a photo"),
-    ("series", "Time series"),
-    ("files", "Files"),
-    ("compare", "Compare"),
-    ("flowprune", "FlowPrune"),
-    ("circuits", "Circuits"),
-    ("learn", "Learn"),
-)
+from flowcore.ui.pages import PAGES
 
 
 def main() -> None:
-    pages = [st.Page(f"pages/{name}.py", title=title, default=name == "home") for name, title in PAGES]
-    pages.append(st.Page("pages/glossary.py", title="Glossary", visibility="hidden"))
+    pages = [
+        st.Page(
+            f"pages/{name}.py",
+            title=page.title,
+            default=name == "home",
+            visibility="visible" if page.in_menu else "hidden",
+        )
+        for name, page in PAGES.items()
+    ]
     shell.run(st.navigation(pages, position="top"))
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from flowcore.core.tokens import Token
+from flowcore.core.tokens import Token, is_content
 from flowcore.errors import InputError
 
 FOR, AGAINST = 0, 1
@@ -123,7 +123,7 @@ class Record:
     @cached_property
     def content(self) -> np.ndarray:
         """The positions of the input's own tokens, as opposed to special ones."""
-        return np.flatnonzero([token.kind != "special" for token in self.tokens])
+        return np.flatnonzero(is_content(self.tokens))
 
     @property
     def nbytes(self) -> int:

@@ -13,6 +13,8 @@ import pytest
 import flowcore
 from flowcore import cli
 from flowcore.models import catalogue
+from flowcore.ui import hosting
+from flowcore.ui.pages import PAGES
 from tests.tiny_models import PHOTO
 
 ROOT = Path(__file__).parents[1]
@@ -118,9 +120,11 @@ def test_what_the_server_is_started_with(monkeypatch, tiny_folder, arguments, ad
     monkeypatch.setattr("streamlit.web.cli.main", lambda flags, **_: started.extend(flags))
     monkeypatch.setattr(os, "environ", dict(os.environ))
     cli.main([*arguments, "--model", str(tiny_folder("vit"))])
-    assert f"--server.address={address}" in started and (catalogue.CLOSED_VARIABLE in os.environ) == is_closed
-    assert catalogue.is_loopback(address) == (address == "127.0.0.1")
-    assert catalogue.entries()[f"{tiny_folder('vit').name} (local)"].page == "image"
+    assert f"--server.address={address}" in started and (hosting.CLOSED_VARIABLE in os.environ) == is_closed
+    assert hosting.is_loopback(address) == (address == "127.0.0.1")
+    assert (
+        hosting.listed_models()[f"{tiny_folder('vit').name} (local)"].signature in PAGES["image"].signatures
+    )
 
 
 def test_a_wheel_works_from_any_folder(tmp_path):

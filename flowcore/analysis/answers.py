@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flowcore.analysis.result import Result
-from flowcore.core.progress import listening, report
+from flowcore.core.progress import report, silenced
 from flowcore.errors import InputError
 from flowcore.methods.ablation.measuring import QUICK
 
@@ -35,7 +35,7 @@ def answer_map(result: Result, method: str) -> AnswerMap:
         report(f"Explaining token {step + 1} of {steps}", step / steps)
         view = last.view(target=step - steps) if reads_attention else last
         if not reads_attention and step < steps - 1:
-            with listening(lambda _message, _fraction: None):  # One step's progress would hide the whole's.
+            with silenced():
                 view = result.ask(step=step)
         row = view.scores(method)
         scores[step, : len(row)] = row

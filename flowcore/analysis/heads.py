@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flowcore.analysis.result import Result
+from flowcore.core.tokens import is_content, of_kind, patch_cells
 from flowcore.engine.network import Network
 from flowcore.engine.prune import prune
 from flowcore.engine.solve import flow_to
@@ -31,7 +32,7 @@ class HeadSummary(NamedTuple):
 def summarise(result: Result) -> HeadSummary:
     record = result.record
     heads, kinds = record.attention.every_head, _edge_kinds(record)
-    is_content = np.isin(np.arange(len(record.tokens)), record.content)
+    is_own = is_content(record.tokens)
     totals = heads.reshape(*heads.shape[:2], -1) @ np.eye(4, dtype=np.float32)[kinds.ravel()]
     shares = totals / np.maximum(totals.sum(axis=2, keepdims=True), 1e-30)
     # The previous token is also nearby, and only names a head that does little else.
@@ -45,8 +46,8 @@ def summarise(result: Result) -> HeadSummary:
     net = Network.from_attention(record.attention.mean[:, None], idle=record.attention.idle)
     reach, carried = networks.target_weights(record, result.settings), np.empty(heads.shape[:2])
     for layer in reversed(range(record.layers)):
-        own = heads[layer].diagonal(axis1=1, axis2=2) * is_content
-        carried[layer] = (heads[layer] @ is_content - own) @ reach / (2 * heads.shape[1])
+        own = heads[layer].diagonal(axis1=1, axis2=2) * is_own
+        carried[layer] = (heads[layer] @ is_own - own) @ reach / (2 * heads.shape[1])
         reach = reach @ np.nan_to_num(net.capacity[layer], posinf=1)
     return HeadSummary(carried, False, behaviour, share)
 
@@ -63,20 +64,16 @@ def flow_through(result: Result, layer: int, head: int) -> np.ndarray:
 def _edge_kinds(record: Record) -> np.ndarray:
     """[query, key] -> one of the first four behaviours."""
     positions = np.arange(len(record.tokens))
-    is_special = ~np.isin(positions, record.content)
     if record.forecast:
         # The forecast token comes after the latest span, whatever lies between them in the list.
         positions = np.minimum(positions, len(record.content))
     back = positions[:, None] - positions
     kinds = np.where(abs(back) <= NEARBY_TOKENS, LOCAL, LONG_RANGE)
     kinds[back == 1] = PREVIOUS
-    patches = [position for position, token in enumerate(record.tokens) if token.kind == "patch"]
-    if patches:
-        corners = np.array([record.tokens[position].extent[:2] for position in patches])
-        cells = np.stack([np.unique(axis, return_inverse=True)[1] for axis in corners.T], axis=1)
-        near = abs(cells[:, None] - cells).max(axis=2) <= NEARBY_PATCHES
-        kinds[np.ix_(patches, patches)] = np.where(near, LOCAL, LONG_RANGE)
-    kinds[:, is_special] = SINK
+    is_patch, cells = of_kind(record.tokens, "patch"), patch_cells(record.tokens)
+    near = abs(cells[:, None] - cells).max(axis=2) <= NEARBY_PATCHES
+    kinds[np.ix_(is_patch, is_patch)] = np.where(near, LOCAL, LONG_RANGE)
+    kinds[:, ~is_content(record.tokens)] = SINK
     if record.causal:
         kinds[:, 0] = SINK
     return kinds

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -19,11 +19,9 @@ from flowcore.methods.ablation import measuring
 from flowcore.methods.builtin import attention
 from flowcore.methods.method import Method, Stored
 from flowcore.methods.run import Run
+from flowcore.models.probe import Model
 from flowcore.models.request import ModelInput, OutputChoice
 from flowcore.record import FOR, Answer
-
-if TYPE_CHECKING:
-    from flowcore.models.probe import Model
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,12 +37,13 @@ class Result(Run):
     """Kept apart from the memo, since a saved file could not compute them again."""
 
     @classmethod
-    def of(cls, model: "Model", given: ModelInput, choice: OutputChoice, **fields: Any) -> Self:
+    def of(cls, model: Model, given: ModelInput, choice: OutputChoice, **fields: Any) -> Self:
         """Run the model, and measure evidence."""
+        from flowcore.models.capture import prepare  # here, since these load torch
         from flowcore.models.reruns import Reruns
 
-        record, reruns = Reruns.start(model.family.of(model, given), choice)
-        result = cls(record, reruns=reruns, **fields)
+        reruns = Reruns(prepare(model, given), choice)
+        result = cls(reruns.record, reruns=reruns, **fields)
         return result.refine(result.effort)
 
     @property
@@ -91,11 +90,12 @@ class Result(Run):
         self, label: str | int | None = None, against: str | int | None = None, step: int | None = None
     ) -> Self:
         """Explain another output for the same input. This runs the model again."""
-        record, reruns = (self.reruns or self.require_model()).ask(
-            OutputChoice(label, against, self.record.step if step is None else step)
+        choice = OutputChoice(label, against, self.record.step if step is None else step)
+        reruns, settings = (
+            (self.reruns or self.require_model()).ask(choice),
+            replace(self.settings, target=None),
         )
-        settings = replace(self.settings, target=None)
-        return type(self)(record, settings, reruns, self.effort, added=self.added).refine(self.effort)
+        return type(self)(reruns.record, settings, reruns, self.effort, added=self.added).refine(self.effort)
 
     def scores(self, method: str | Method) -> np.ndarray:
         """[token]: each token's score for the target."""

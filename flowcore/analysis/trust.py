@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flowcore.core.ranking import rank_correlation, ranked
+from flowcore.core.tokens import of_kind
 from flowcore.errors import InputError
 from flowcore.methods import LEAVE_ONE_OUT, RANDOM, parts
 from flowcore.methods.builtin.baselines import leave_one_out
@@ -64,7 +65,7 @@ def tested_parts(record: Record) -> tuple[parts.Parts, bool]:
     """What the check removes, and whether that is sentences."""
     if not len(words := parts.words(record)):
         raise InputError("There is nothing to remove from this input; add a few words.")
-    is_long = record.forecast is None and (~words.is_patch).sum() > MOST_WORDS
+    is_long = of_kind(record.tokens, "text")[words.firsts].sum() > MOST_WORDS
     return (parts.sentences(words) if is_long else words), bool(is_long)
 
 

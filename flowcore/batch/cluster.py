@@ -1,7 +1,5 @@
 """Explain rows on Dask workers. Inputs travel with the tasks, and only the client writes to the folder."""
 
-from __future__ import annotations
-
 import os
 import threading
 import uuid
@@ -11,16 +9,14 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 from itertools import islice
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from flowcore.api import load_model
 from flowcore.batch.explaining import LoadedRow, explain_row, reason
 from flowcore.batch.identity import Identity, differences, identify
 from flowcore.batch.job import Job, Outcome
 from flowcore.errors import FlowcoreError, InputError, ModelError
-
-if TYPE_CHECKING:
-    from flowcore.models.probe import Model
+from flowcore.models.probe import Model
 
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 60

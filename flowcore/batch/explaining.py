@@ -1,13 +1,11 @@
 """Explain one row. The same code runs here and on a Dask worker."""
 
-from __future__ import annotations
-
 import hashlib
 import io
 import json
 import unicodedata
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 from flowcore.analysis.result import Result
 from flowcore.api import explain
@@ -16,14 +14,14 @@ from flowcore.batch.job import Job, Outcome
 from flowcore.errors import FlowcoreError, InputError
 from flowcore.figures import captions
 from flowcore.figures.scales import scored
+from flowcore.inputs.datasets import Row
 from flowcore.inputs.files import read_bytes
+from flowcore.inputs.series import read_series
 from flowcore.methods import EVIDENCE
 from flowcore.methods.ablation.measuring import QUICK
+from flowcore.models.capture import prepare
+from flowcore.models.probe import Model
 from flowcore.models.request import ModelInput
-
-if TYPE_CHECKING:
-    from flowcore.inputs.datasets import Row
-    from flowcore.models.probe import Model
 
 
 @dataclass(frozen=True)
@@ -34,7 +32,7 @@ class LoadedRow:
     contents: bytes = b""
 
     @classmethod
-    def of(cls, row: Row) -> LoadedRow:
+    def of(cls, row: Row) -> Self:
         path = row.image or row.series
         try:
             return cls(row, read_bytes(path) if path and not row.problem else b"")
@@ -50,11 +48,7 @@ class LoadedRow:
     def model_input(self, job: Job) -> ModelInput:
         row, file = self.row, io.BytesIO(self.contents)
         file.name = str(row.image or row.series)  # for messages
-        series = None
-        if row.series:
-            from flowcore.inputs.series import read_series
-
-            series = read_series(file, job.column, job.date_order, job.decimal)
+        series = read_series(file, job.column, job.date_order, job.decimal) if row.series else None
         return ModelInput(row.text, row.text_pair, file if row.image else None, series, job.generate)
 
 
@@ -91,7 +85,7 @@ def reason(error: BaseException) -> str:
 
 def _is_readable(model: Model, job: Job, loaded_row: LoadedRow) -> bool:
     try:
-        model.family.of(model, loaded_row.model_input(job))
+        prepare(model, loaded_row.model_input(job))
     except FlowcoreError:
         return False
     return True

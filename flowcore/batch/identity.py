@@ -1,19 +1,18 @@
 """What tells models apart. It is read from the loaded model, as a name says nothing of its weights."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
+
+import torch
 
 from flowcore.methods import METHODS
 from flowcore.methods.method import Method
-
-if TYPE_CHECKING:
-    from flowcore.models.probe import Model
+from flowcore.models.probe import Model
+from flowcore.models.request import Signature
 
 DIGEST_LENGTH = 12
 CODE = "flowcore code"
@@ -46,13 +45,10 @@ class Identity(NamedTuple):
     traits: dict[str, str]
     """Those that a result depends on."""
     description: str
-    needs: tuple[str, ...]
-    accepts: tuple[str, ...]
+    signature: Signature
 
 
 def identify(model: Model) -> Identity:
-    import torch
-
     weights = hashlib.sha256()
     for tensor in model.module.state_dict().values():
         weights.update(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
@@ -69,7 +65,7 @@ def identify(model: Model) -> Identity:
         traits["tokenizer"] = _digest(described | {"template": model.tokenizer.chat_template})
     if model.image_processor is not None:
         traits["image processor"] = _digest(model.image_processor.to_dict())
-    return Identity(traits, model.family.description, model.family.needs, model.family.accepts)
+    return Identity(traits, model.family.description, model.family.signature)
 
 
 def describe_method(method: Method) -> str:

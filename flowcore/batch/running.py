@@ -1,7 +1,5 @@
 """Run a batch: check it against what its folder holds, explain the rest, and write the outputs."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections import Counter
@@ -9,21 +7,22 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from tqdm import tqdm
 
 from flowcore.api import load_model
+from flowcore.batch import tables
 from flowcore.batch.cluster import connect
 from flowcore.batch.explaining import LoadedRow, explain_row
 from flowcore.batch.identity import Identity, identify
 from flowcore.batch.job import Job, Outcome
 from flowcore.batch.journal import Journal, open_journal
 from flowcore.batch.summary import Summary, summarise
-from flowcore.core.progress import listening
+from flowcore.core.progress import silenced
 from flowcore.errors import InputError
-
-if TYPE_CHECKING:
-    from flowcore.inputs.datasets import Row
-    from flowcore.models.probe import Model
+from flowcore.inputs.datasets import Row
+from flowcore.models.probe import Model
 
 # When this many sound inputs fail alike before any succeeds, the job is at fault: a misspelt label, say.
 SAME_FAILURES = 5
@@ -56,7 +55,7 @@ def run_batch(
         finished = journal.finished()
         _require_same_input(journal.folder, finished, by_index)
         loaded_rows = (LoadedRow.of(row) for index, row in by_index.items() if index not in finished)
-        with listening(lambda _message, _fraction: None):  # Each row's own steps would write over the bar.
+        with silenced():
             _record(journal, outcomes(job, loaded_rows), len(finished), len(rows))
         return _publish(journal, by_index, terms, len(finished))
 
@@ -69,7 +68,7 @@ def _require_fit(identity: Identity, rows: Sequence[Row], job: Job) -> None:
     """Refuse once what would fail on every row."""
     given = {kind for row in rows for kind in KINDS if getattr(row, kind) is not None}
     subject = f"{identity.traits['model']} is {identity.description}"
-    needs, usable = set(identity.needs), {*identity.needs, *identity.accepts}
+    needs, usable = set(identity.signature.needs), identity.signature.takes
     if job.generate is not None and "generate" not in usable:
         raise InputError(f"{subject} and writes no text; leave out --generate.")
     if given - usable == {"text_pair"}:
@@ -99,8 +98,6 @@ def _require_same_input(folder: Path, finished: Mapping[int, str], rows: Mapping
 
 
 def _record(journal: Journal, outcomes: Iterable[Outcome], explained: int, total: int) -> None:
-    from tqdm import tqdm
-
     failed, faults = 0, Counter[str]()
     interval = 0.1 if sys.stderr.isatty() else LOG_SECONDS
     with tqdm(desc="Explaining", total=total, initial=explained, unit="row", mininterval=interval) as bar:
@@ -119,8 +116,6 @@ def _record(journal: Journal, outcomes: Iterable[Outcome], explained: int, total
 
 
 def _publish(journal: Journal, rows: Mapping[int, Row], terms: dict[str, Any], resumed: int) -> Summary:
-    from flowcore.batch import tables
-
     for name in tables.TABLES:
         journal.publish(f"{name}.parquet", tables.parquet(name, journal.outcomes(), rows))
     notes = Counter(note for outcome in journal.outcomes() for note in outcome.notes)

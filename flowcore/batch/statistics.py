@@ -1,16 +1,12 @@
 """Means and paired comparisons over a table of (row, group, method, measure, value)."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from flowcore.core.ranking import Estimate, estimate
 from flowcore.errors import InputError
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 KEYS = ["group", "method", "measure"]
 

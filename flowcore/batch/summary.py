@@ -1,20 +1,17 @@
 """What a batch found, for people and as JSON."""
 
-from __future__ import annotations
-
 import json
 import math
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
+
+import pandas as pd
 
 from flowcore.batch.statistics import KEYS, estimates
 from flowcore.core.ranking import Estimate, estimate
 from flowcore.core.terminal import printable
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 TOP_WORDS = 10
 # Words rank as if each had also been in this many inputs with no effect, so that one input is not enough.
@@ -110,8 +107,6 @@ class Summary:
 
 
 def summarise(out: Path, terms: dict[str, Any], resumed: int, notes: Counter[str]) -> Summary:
-    import pandas as pd
-
     inputs, words, measures = (
         pd.read_parquet(out / f"{name}.parquet") for name in ("inputs", "words", "measures")
     )

@@ -13,12 +13,12 @@ from flowcore.core.lock import MODEL_LOCK
 from flowcore.core.terminal import printable
 from flowcore.errors import ModelError
 from flowcore.figures import captions, phrases
+from flowcore.models.probe import Model
 from flowcore.models.request import ModelInput, OutputChoice
 from flowcore.sharing import document, report
 
 if TYPE_CHECKING:
     from flowcore.circuits.tracer import Tracer
-    from flowcore.models.probe import Model
 
 STRONGEST = 25
 _tracers: WeakKeyDictionary[Model, Tracer] = WeakKeyDictionary()

@@ -17,7 +17,7 @@ from flowcore.circuits.merging import MergedCircuit, merge, token_roles
 from flowcore.circuits.reports import Action, HeadReport, Intervention, Scope
 from flowcore.circuits.running import ForwardPass
 from flowcore.circuits.tasks import Prompt
-from flowcore.core.progress import listening, report
+from flowcore.core.progress import report, silenced
 from flowcore.errors import InputError, ModelError
 
 Item = TypeVar("Item")
@@ -126,8 +126,7 @@ class Tracer:
         circuits, roles = [], []
         for prompt in _counted(_some(prompts), "Tracing prompt"):
             try:
-                # One bar for the whole set, which each trace's own reports would keep resetting.
-                with listening(lambda _message, _fraction: None):
+                with silenced():
                     circuits.append(self.trace(prompt.text, prompt.good, prompt.bad))
             except tracing.NothingToTraceError:
                 continue

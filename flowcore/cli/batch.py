@@ -1,23 +1,16 @@
 """`flowcore batch`: its options, and the job that they describe."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import sys
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
-from flowcore.batch.job import DEFAULT_PRUNINGS, Job
-from flowcore.batch.running import run_batch
-from flowcore.cli.options import QUESTION, SETTINGS, add_explanation_options, add_series_options, given
+from flowcore.cli.options import EXPLAINING, SETTINGS, add_explanation_options, add_series_options, given
 from flowcore.core.terminal import printable
 from flowcore.engine.prune import DEFAULT_THRESHOLD
 from flowcore.errors import InputError
+from flowcore.inputs.datasets import AmbiguousInput, Row, read_dataset
 from flowcore.methods.settings import Settings
-
-if TYPE_CHECKING:
-    from flowcore.inputs.datasets import Row
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,14 +47,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--timings", action="store_true", help="also time each pruning on igraph, which is slow")
 
 
-def run(arguments: argparse.Namespace) -> int:
+def run(options: argparse.Namespace) -> int:
     """0 if any row was explained: a bad row is a finding, and not a failure of the run."""
-    job, rows = _job(arguments), _rows(arguments)
-    if rows[0].series:
-        job = replace(
-            job, column=arguments.column, date_order=arguments.date_order, decimal=arguments.decimal
-        )
-    summary = run_batch(arguments.model, rows, arguments.out, job, arguments.scheduler)
+    from flowcore.batch import DEFAULT_PRUNINGS, Job, run_batch  # here, since it loads torch
+
+    settings, rows = Settings(**given(options, SETTINGS)), _rows(options)
+    usual = list(DEFAULT_PRUNINGS) if options.evaluate or options.timings else []
+    if usual and (settings.threshold, settings.retain) != (DEFAULT_THRESHOLD, 1):
+        usual.insert(0, (settings.threshold, settings.retain))
+    reading = ("column", "date_order", "decimal") if rows[0].series else ()
+    job = Job(
+        **given(options, (*EXPLAINING, *reading, "hide", "seed", "timings")),
+        settings=settings,
+        faithfulness=options.evaluate or options.faithfulness,
+        occlusion=not options.no_occlusion,
+        prunings=tuple(options.pruning or usual),
+    )
+    summary = run_batch(options.model, rows, options.out, job, options.scheduler)
     print(summary)
     earlier = f", {summary.resumed:,} of them from an earlier run" if summary.resumed else ""
     if summary.explained:
@@ -70,37 +72,18 @@ def run(arguments: argparse.Namespace) -> int:
     raise InputError(f"No row could be explained. {summary.problems[0].problem}")
 
 
-def _job(arguments: argparse.Namespace) -> Job:
-    settings = Settings(**given(arguments, SETTINGS))
-    usual = list(DEFAULT_PRUNINGS) if arguments.evaluate or arguments.timings else []
-    if usual and (settings.threshold, settings.retain) != (DEFAULT_THRESHOLD, 1):
-        usual.insert(0, (settings.threshold, settings.retain))
-    return Job(
-        **given(arguments, QUESTION),
-        settings=settings,
-        faithfulness=arguments.evaluate or arguments.faithfulness,
-        occlusion=not arguments.no_occlusion,
-        hide=arguments.hide,
-        seed=arguments.seed,
-        prunings=tuple(arguments.pruning or usual),
-        timings=arguments.timings,
-    )
-
-
-def _rows(arguments: argparse.Namespace) -> list[Row]:
-    from flowcore.inputs.datasets import AmbiguousInput, read_dataset
-
-    if arguments.limit is not None and arguments.limit < 1:
-        raise InputError(f"The limit must be 1 or more, not {arguments.limit}.")
+def _rows(options: argparse.Namespace) -> list[Row]:
+    if options.limit is not None and options.limit < 1:
+        raise InputError(f"The limit must be 1 or more, not {options.limit}.")
     try:
-        rows = read_dataset(arguments.input, arguments.column, arguments.pair_column)[: arguments.limit]
+        rows = read_dataset(options.input, options.column, options.pair_column)[: options.limit]
     except AmbiguousInput as error:
         raise InputError(f"{str(error).rstrip('.')} (with --column).") from None
-    is_folder = os.path.isdir(os.path.expanduser(arguments.input))
-    if (is_folder and arguments.pair_column) or (rows[0].image and arguments.column):
+    is_folder = os.path.isdir(os.path.expanduser(options.input))
+    if (is_folder and options.pair_column) or (rows[0].image and options.column):
         raise InputError("This folder has no columns of text; leave out --column and --pair-column.")
-    if arguments.prompt is None:
+    if options.prompt is None:
         return rows
     if not rows[0].image:
         raise InputError("--prompt asks about pictures; give a folder of them, or leave it out.")
-    return [replace(row, text=arguments.prompt) for row in rows]
+    return [replace(row, text=options.prompt) for row in rows]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from flowcore import api
 from flowcore.cli.options import (
-    QUESTION,
+    EXPLAINING,
     SETTINGS,
     add_explanation_options,
     add_output_options,
@@ -21,7 +21,7 @@ from flowcore.explanation import Explanation
 from flowcore.methods.settings import Settings
 from flowcore.sharing import storage, tables
 
-MODEL_INPUTS = ("text", "text_pair", "image", "series", *QUESTION)
+MODEL_INPUTS = ("text", "text_pair", "image", "series", *EXPLAINING)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from flowcore.methods import METHODS
 from flowcore.methods.settings import Settings
 
-QUESTION = ("label", "against", "generate", "step", "effort", "methods")
+EXPLAINING = ("label", "against", "generate", "step", "effort", "methods")
 SETTINGS = tuple(field.name for field in fields(Settings))
 
 

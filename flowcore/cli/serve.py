@@ -24,26 +24,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from streamlit.web import cli
 
-    import flowcore.ui  # noqa: F401 - sets up threading before an added model loads torch
+    from flowcore.ui import hosting  # also sets up threading before an added model loads torch
 
-    os.environ[catalogue.ADDED_VARIABLE] = json.dumps(_added_models(options.models))
+    os.environ[hosting.ADDED_VARIABLE] = json.dumps(_added_models(options.models))
     flags = [f"--server.address={options.host}"]
     if options.public_name:
-        os.environ[catalogue.CLOSED_VARIABLE] = "1"
+        os.environ[hosting.CLOSED_VARIABLE] = "1"
         flags += [f"--server.corsAllowedOrigins=https://{name}" for name in options.public_name]
     if options.public_name or options.host != "127.0.0.1":
         # On a network the machine goes by names that only its users know.
         names = [*options.public_name, "localhost", "127.0.0.1", options.host]
         flags += [
             f"--server.allowedHosts={name}"
-            for name in (names if options.public_name or catalogue.is_loopback(options.host) else ["*"])
+            for name in (names if options.public_name or hosting.is_loopback(options.host) else ["*"])
         ]
         # Given a name to print, Streamlit does not ask an outside service for the machine's address.
         shown = socket.gethostname() if options.host in ("0.0.0.0", "::") else options.host
         flags += [f"--browser.serverAddress={(options.public_name or [shown])[0]}", "--server.headless=true"]
-    flags += ["--server.headless=true"] * options.no_browser + [f"--server.port={options.port}"] * bool(
-        options.port
-    )
+    if options.no_browser:
+        flags.append("--server.headless=true")
+    if options.port:
+        flags.append(f"--server.port={options.port}")
     return cli.main(["run", str(APP_FOLDER / "app.py"), *flags], prog_name="flowcore")
 
 
@@ -56,5 +57,5 @@ def _added_models(names: Sequence[str]) -> list[catalogue.ListedModel]:
         if folder:
             taken = sum(entry.title.startswith(f"{title} (local") for entry in added)
             title = f"{title} (local{f' {taken + 1}' if taken else ''})"
-        added.append(catalogue.ListedModel(title, family.page, str(folder or name), bool(folder)))
+        added.append(catalogue.ListedModel(title, family.signature, str(folder or name), bool(folder)))
     return added

@@ -1,7 +1,7 @@
 """How long work says where it is. A listener that raises stops the work."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 Listener = Callable[[str, float | None], None]
@@ -22,3 +22,8 @@ def listening(listener: Listener) -> Iterator[None]:
         yield
     finally:
         _listener.reset(token)
+
+
+def silenced() -> AbstractContextManager[None]:
+    """For one step of a larger job, whose own progress would write over that of the whole."""
+    return listening(lambda _message, _fraction: None)

@@ -40,6 +40,21 @@ class Unit:
     positions: tuple[int, ...]
 
 
+def of_kind(tokens: Sequence[Token], kind: Kind) -> np.ndarray:
+    return np.array([token.kind == kind for token in tokens], bool)
+
+
+def is_content(tokens: Sequence[Token]) -> np.ndarray:
+    """[token]: the input's own tokens, as opposed to special ones."""
+    return ~of_kind(tokens, "special")
+
+
+def patch_cells(tokens: Sequence[Token]) -> np.ndarray:
+    """[patch, (column, row)]"""
+    corners = np.reshape([token.extent[:2] for token in tokens if token.kind == "patch"], (-1, 2))
+    return np.stack([np.unique(axis, return_inverse=True)[1] for axis in corners.T], axis=1)
+
+
 def special(label: str, part: str) -> Token:
     return Token(visible(label), "special", part, " " + label)
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from flowcore.core.tokens import Token, units
+from flowcore.core.tokens import Token, of_kind, patch_cells, units
 from flowcore.record import Record
 
 SENTENCE_ENDS = (".", "!", "?", "…", "。", "！", "？")
@@ -32,13 +32,7 @@ class Parts:
 
     @cached_property
     def is_patch(self) -> np.ndarray:
-        return np.array([self.tokens[position].kind == "patch" for position in self.firsts], bool)
-
-    @cached_property
-    def cells(self) -> np.ndarray:
-        """[patch, (column, row)]"""
-        corners = np.reshape([self.tokens[at].extent[:2] for at in self.firsts[self.is_patch]], (-1, 2))
-        return np.stack([np.unique(axis, return_inverse=True)[1] for axis in corners.T], axis=1)
+        return of_kind(self.tokens, "patch")[self.firsts]
 
     def removing(self, removed: np.ndarray) -> np.ndarray:
         """[..., token] from [..., part]"""
@@ -73,11 +67,10 @@ def words(record: Record) -> Parts:
 
 def sentences(parts: Parts) -> Parts:
     """Words joined into sentences. A run-on sentence is cut, and very many short ones are paired up."""
-    tokens = [parts.tokens[position] for position in parts.firsts]
-    is_text = np.array([token.kind == "text" for token in tokens])
+    is_text = of_kind(parts.tokens, "text")[parts.firsts]
     starts, length = np.ones(len(parts), bool), 0
     for part in np.flatnonzero(is_text[1:] & is_text[:-1]) + 1:
-        token, before = tokens[part], parts.tokens[parts.firsts[part] - 1]
+        token, before = parts.tokens[parts.firsts[part]], parts.tokens[parts.firsts[part] - 1]
         spaced = token.text[:1].isspace() or not before.text.isascii()
         ended = before.text.rstrip("\"'”’)").endswith(SENTENCE_ENDS) and spaced
         length += 1
@@ -91,5 +84,5 @@ def sentences(parts: Parts) -> Parts:
 def blocks(parts: Parts) -> Parts:
     """Patches joined into squares."""
     groups = np.arange(len(parts))
-    groups[parts.is_patch] = len(parts) + (parts.cells // BLOCK_SIDE) @ [1, len(parts)]
+    groups[parts.is_patch] = len(parts) + (patch_cells(parts.tokens) // BLOCK_SIDE) @ [1, len(parts)]
     return parts.grouped(groups)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,8 +15,10 @@ from flowcore.methods import networks
 from flowcore.methods.ablation import measuring
 from flowcore.methods.ablation.attribution import Attribution
 from flowcore.methods.settings import Settings
-from flowcore.models.request import Live
 from flowcore.record import Answer, Record
+
+if TYPE_CHECKING:
+    from flowcore.models.reruns import Reruns
 
 SMALLEST_MEMO = 2**20
 
@@ -24,7 +27,7 @@ SMALLEST_MEMO = 2**20
 class Run:
     record: Record
     settings: Settings = field(default_factory=Settings)
-    reruns: Live | None = None
+    reruns: "Reruns | None" = None
     """The model, which a saved file or someone's own attention comes without."""
     effort: float = measuring.DEFAULT_EFFORT
     """How many reruns evidence gets, as a multiple of the usual. 0 is the quick estimate."""
@@ -89,7 +92,7 @@ class Run:
             raise InputError("Only the input's own tokens can be removed, not special ones.")
         return self.require_model().answers(removed, hide)
 
-    def require_model(self) -> Live:
+    def require_model(self) -> "Reruns":
         """For reruns and gradients, which need an answer to measure."""
         if self.reruns is None:
             raise InputError(

@@ -1,8 +1,9 @@
 """The one pass of a model that leaves a `Record`."""
 
 import copy
-import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,20 +13,43 @@ from flowcore.core.progress import report
 from flowcore.engine.network import as_array
 from flowcore.errors import InputError, ModelError
 from flowcore.models import gradients, memory
-from flowcore.models.probe import Probe
+from flowcore.models.probe import Model, Probe
 from flowcore.models.reduction import AttentionReducer
-from flowcore.models.request import OutputChoice
+from flowcore.models.request import ModelInput, OutputChoice
 from flowcore.record import Attention, Record
 
 NO_GRADIENT = "This model gives no usable gradient through its attention, so its evidence has no routes."
 
 
+@contextmanager
+def model_in_use() -> Iterator[None]:
+    """Every use of a shared model or its tokenizer happens inside this. It is not re-entrant."""
+    with MODEL_LOCK.hold(), memory.out_of_memory_explained():
+        yield
+
+
+def prepare(model: Model, given: ModelInput) -> Probe:
+    signature, named = (
+        model.family.signature,
+        [name for name, value in vars(given).items() if value is not None],
+    )
+    subject, needs = f"{model.name} is {model.family.description}", " and ".join(signature.needs)
+    if wrong := [name for name in named if name not in signature.takes]:
+        raise InputError(f"{subject} and cannot use {wrong[0]}; give it {needs} alone.")
+    if missing := [name.replace("text_pair", "context") for name in signature.needs if name not in named]:
+        raise InputError(f"{subject} and needs {needs}; add the {missing[0]}.")
+    probe = model.family(model)
+    with model_in_use(), torch.no_grad():
+        probe.read(given)
+    return probe
+
+
 def capture(prepared: Probe, choice: OutputChoice) -> tuple[Record, Probe]:
-    """The record, and a copy of the probe that is aimed at the question."""
+    """The record, and a copy of the probe that is set to the chosen output."""
     if not 0 <= choice.step < prepared.steps:
         raise InputError(f"There is no step {choice.step} here; choose from 0 to {prepared.steps - 1}.")
     probe = copy.copy(prepared)
-    with MODEL_LOCK.hold(), memory.out_of_memory_explained():
+    with model_in_use():
         report("Running the model")
         probe.select_step(choice.step)
         _require_room(probe)
@@ -35,8 +59,7 @@ def capture(prepared: Probe, choice: OutputChoice) -> tuple[Record, Probe]:
         attention = _reduce(probe, traced.attention)
         answer = probe.head.answer(outputs) if probe.head else None
         found = gradients.backward(probe, traced) if probe.head else None
-    if answer and not math.isfinite(answer.output or 0):
-        raise _overflow(probe)
+    require_finite(probe, [answer.output if answer else 0])
     return Record(
         probe.model.name,
         probe.model.revision,
@@ -79,10 +102,10 @@ def _reduce(probe: Probe, maps: Sequence[torch.Tensor]) -> Attention:
     reducer = AttentionReducer(blocks, max(weights.shape[1] for weights in maps), len(probe.tokens))
     for layer, weights in enumerate(maps):
         reducer.add(layer, as_array(weights[0]))
-    if not np.isfinite(reducer.peak.max()):
-        raise _overflow(probe)
+    require_finite(probe, [reducer.peak.max()])
     return reducer.result()
 
 
-def _overflow(probe: Probe) -> ModelError:
-    return ModelError(f"{probe.model.name} overflowed on this input; load it in float32.")
+def require_finite(probe: Probe, values: Any) -> None:
+    if not np.isfinite(values).all():
+        raise ModelError(f"{probe.model.name} overflowed on this input; load it in float32.")

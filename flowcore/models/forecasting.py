@@ -14,6 +14,7 @@ from flowcore.core.tokens import Token, special
 from flowcore.engine.network import as_array
 from flowcore.errors import InputError
 from flowcore.inputs.series import read_series
+from flowcore.models import request
 from flowcore.models.output_heads import ValueHead
 from flowcore.models.probe import Pass, Probe, one_token
 from flowcore.models.reduction import Block, encoder_decoder_blocks
@@ -26,8 +27,7 @@ BANDS = (0.1, 0.5, 0.9)
 
 class Forecaster(Probe):
     description = "a time-series forecaster"
-    page = "series"
-    needs = ("series",)
+    signature = request.SERIES
     forecast: Forecast
     step = 0
 

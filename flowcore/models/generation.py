@@ -1,6 +1,6 @@
 """Models that write text. A step's tokens are the prompt and what was generated before that step."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,7 +10,7 @@ from flowcore.core.progress import report
 from flowcore.core.tokens import special
 from flowcore.errors import InputError
 from flowcore.inputs.text import clean
-from flowcore.models import tokenizing
+from flowcore.models import request, tokenizing
 from flowcore.models.probe import Pass, one_token
 from flowcore.models.reduction import Block, encoder_decoder_blocks
 from flowcore.models.request import ModelInput
@@ -26,8 +26,7 @@ class LanguageModel(TextProbe):
     """The next token of a plain text; or, given `generate`, a greedy answer in the model's chat template."""
 
     description = "a causal language model"
-    page = "generate"
-    accepts: ClassVar[tuple[str, ...]] = ("generate",)
+    signature = request.PROMPT
     prompt: tokenizing.Encoded
     answer_ids: tuple[int, ...] = ()
 
@@ -112,6 +111,7 @@ class EncoderDecoder(LanguageModel):
     """Both token sets in one network: the source, then the decoder's start token and its answer so far."""
 
     description = "an encoder-decoder"
+    signature = request.SOURCE_TEXT
     sources = 0
 
     def read(self, given: ModelInput) -> None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from flowcore.core import tokens
 from flowcore.engine.network import as_array
 from flowcore.models import kernels, lrp
 from flowcore.models.probe import Pass, Probe, Visitor
@@ -51,8 +52,8 @@ def backward(probe: Probe, traced: GradientPass) -> Gradients | None:
     explained, maps = probe.head.explained(traced.outputs), traced.attention
     if not (explained.requires_grad and all(weights.requires_grad for weights in maps)):
         return None
-    is_content = np.array([token.kind != "special" for token in probe.tokens])
-    reducer = GradientReducer(probe.blocks(len(maps)), max(weights.shape[1] for weights in maps), is_content)
+    heads = max(weights.shape[1] for weights in maps)
+    reducer = GradientReducer(probe.blocks(len(maps)), heads, tokens.is_content(probe.tokens))
 
     def reduce(layer: int, weights: torch.Tensor, gradient: torch.Tensor) -> None:
         reducer.add(layer, as_array(weights[0]), as_array(gradient[0]))
@@ -80,7 +81,7 @@ def guides(probe: Probe, found: Gradients) -> np.ndarray:
 def along_the_path(probe: Probe, position: float) -> np.ndarray:
     """[token]: gradient × (embedding − blank), with the input `position` of the way from blank."""
     assert probe.head is not None
-    is_content = np.array([token.kind != "special" for token in probe.tokens])
+    is_content = tokens.is_content(probe.tokens)
     moves: list[torch.Tensor] = []
     points: list[torch.Tensor] = []
 

@@ -95,9 +95,11 @@ def _assemble(name: str, folder: Path, revision: str, dtype: str | None) -> Mode
     if missing := sorted(key for key in found["missing_keys"] if "pooler" not in key):
         raise ModelError(f"{name} lacks trained weights for {missing[0]}; choose a complete checkpoint.")
     module = module.eval().requires_grad_(False)
-    tokenizer = _tokenizer(name, folder) if "text" in family.needs else None
+    tokenizer = _tokenizer(name, folder) if "text" in family.signature.needs else None
     image_processor = (
-        AutoImageProcessor.from_pretrained(folder, backend="pil", **SAFE) if "image" in family.needs else None
+        AutoImageProcessor.from_pretrained(folder, backend="pil", **SAFE)
+        if "image" in family.signature.needs
+        else None
     )
     return Model(name, revision, family, module, tokenizer, image_processor)
 

@@ -1,23 +1,26 @@
 """The contract of a model family: one input, prepared, that can be run whole or with tokens removed."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
-import torch
 
-from flowcore.core.lock import MODEL_LOCK
 from flowcore.core.tokens import Token
 from flowcore.errors import InputError
-from flowcore.models import memory
-from flowcore.models.output_heads import OutputHead
 from flowcore.models.reduction import Block, layer_blocks
-from flowcore.models.request import ModelInput, OutputChoice
+from flowcore.models.request import ModelInput, OutputChoice, Signature
 from flowcore.record import Forecast
 
-Visitor = Callable[[torch.Tensor], torch.Tensor]
+if TYPE_CHECKING:  # so that naming a `Model` does not load torch
+    import torch
+
+    from flowcore.models.output_heads import OutputHead
+
+Visitor = Callable[[Any], Any]
 """Is given embeddings shaped [case, token, width], and returns those that the model goes on with."""
 
 
@@ -27,7 +30,7 @@ class Model:
 
     name: str
     revision: str
-    family: type["Probe"]
+    family: type[Probe]
     module: Any
     tokenizer: Any = None
     image_processor: Any = None
@@ -48,10 +51,10 @@ class Pass(NamedTuple):
 
 
 class Probe(ABC):
+    """A family's adapter. An instance holds one prepared input."""
+
     description: ClassVar[str]
-    page: ClassVar[str] = "text"
-    needs: ClassVar[tuple[str, ...]] = ("text",)
-    accepts: ClassVar[tuple[str, ...]] = ()
+    signature: ClassVar[Signature]
     embeds_pixels: ClassVar[bool] = False
     """Whether an embedding is a patch's own pixels, whose product with a gradient is mostly noise."""
 
@@ -70,7 +73,7 @@ class Probe(ABC):
 
     @abstractmethod
     def read(self, given: ModelInput) -> None:
-        """Prepare the input."""
+        """Prepare the input, and set `tokens`, `readout` and, if the model predicts anything, `head`."""
 
     @abstractmethod
     def run(self, keep: torch.Tensor, attention: bool = False, hide: bool = False) -> Pass:
@@ -122,22 +125,6 @@ class Probe(ABC):
     @property
     def no_head(self) -> str:
         return "This model gives no single answer, so there is nothing to find evidence for."
-
-    @classmethod
-    def of(cls, model: Model, given: ModelInput) -> Self:
-        named = [name for name, value in vars(given).items() if value is not None]
-        wrong = [name for name in named if name not in cls.needs + cls.accepts]
-        subject, needs = f"{model.name} is {cls.description}", " and ".join(cls.needs)
-        if wrong:
-            raise InputError(f"{subject} and cannot use {wrong[0]}; give it {needs} alone.")
-        if missing := [name for name in cls.needs if name not in named]:
-            raise InputError(
-                f"{subject} and needs {needs}; add the {missing[0].replace('text_pair', 'context')}."
-            )
-        probe = cls(model)
-        with MODEL_LOCK.hold(), memory.out_of_memory_explained(), torch.no_grad():
-            probe.read(given)
-        return probe
 
 
 def one_token(position: int, tokens: int) -> np.ndarray:

@@ -1,16 +1,12 @@
-"""What a user asks of a model, and what a live model can be asked afterwards."""
+"""What is asked of a model: an input, and which of its outputs to explain."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
-
-import numpy as np
-
-from flowcore.record import Answer, Record
+from typing import Any, NamedTuple
 
 
 @dataclass(frozen=True, eq=False)
 class ModelInput:
-    """The input. `image` and `series` are anything that `flowcore.inputs` reads."""
+    """`image` and `series` are anything that `flowcore.inputs` reads."""
 
     text: str | None = None
     text_pair: str | None = None
@@ -20,32 +16,30 @@ class ModelInput:
     """The most tokens to generate."""
 
 
-@dataclass(frozen=True)
-class OutputChoice:
-    """Which output to explain. By default, the model's own answer."""
+class OutputChoice(NamedTuple):
+    """By default, the model's own answer."""
 
     label: str | int | None = None
     against: str | int | None = None
     step: int = 0
 
 
-class Live(Protocol):
-    """One input and one question on a loaded model. `removed` is [case, token]."""
+class Signature(NamedTuple):
+    """Which fields of a `ModelInput` a family of models must be given, and which others it may be."""
 
-    def ask(self, choice: OutputChoice) -> tuple[Record, "Live"]:
-        """Run the model on the same input for another question."""
-
-    def answers(self, removed: np.ndarray, hide: bool = False) -> list[Answer]:
-        """Rerun the model. `hide` masks text from attention instead of deleting it."""
-
-    def guides(self, removed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """With patches removed: the outputs [case], and `Relevance.guides` as [case, guide, token]."""
-
-    def attention_gradients(self) -> tuple[np.ndarray, np.ndarray]:
-        """Gradient rollout, and the column sums of attention × gradient."""
-
-    def integrated_gradients(self, steps: int) -> np.ndarray: ...
+    needs: tuple[str, ...]
+    accepts: tuple[str, ...] = ()
+    always_generates: bool = False
 
     @property
-    def cost(self) -> float:
-        """About how many multiplications one pass takes."""
+    def takes(self) -> set[str]:
+        return {*self.needs, *self.accepts}
+
+
+TEXT = Signature(("text",), ("text_pair",))
+TEXT_PAIR = Signature(("text", "text_pair"))
+PROMPT = Signature(("text",), ("generate",))
+SOURCE_TEXT = Signature(("text",), ("generate",), always_generates=True)
+IMAGE = Signature(("image",))
+IMAGE_AND_TEXT = Signature(("image", "text"), ("generate",), always_generates=True)
+SERIES = Signature(("series",))

@@ -1,7 +1,7 @@
 """Encoders and classifiers of text. Removing a token deletes it, as if it had not been typed."""
 
 import re
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,7 +9,7 @@ from transformers.models.auto import modeling_auto
 
 from flowcore.errors import InputError
 from flowcore.inputs.text import clean
-from flowcore.models import tokenizing
+from flowcore.models import request, tokenizing
 from flowcore.models.output_heads import ChoiceHead, class_head
 from flowcore.models.probe import Pass, Probe, one_token
 from flowcore.models.request import ModelInput, OutputChoice
@@ -22,7 +22,7 @@ SPAN_LOG_ODDS_LIMIT = 16.0
 
 class TextProbe(Probe):
     description = "a text encoder"
-    accepts: ClassVar[tuple[str, ...]] = ("text_pair",)
+    signature = request.TEXT
     parts = ("Text", "Second text")
     encoded: tokenizing.Encoded
 
@@ -128,7 +128,7 @@ class QuestionAnswerer(TextProbe):
     """Chooses among the context's spans, by the sum of a start and an end logit."""
 
     description = "a question-answering model"
-    needs = ("text", "text_pair")
+    signature = request.TEXT_PAIR
     parts = ("Question", "Context")
     spans: np.ndarray
 

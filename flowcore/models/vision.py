@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from flowcore.core.tokens import special
-from flowcore.models import pictures
+from flowcore.models import pictures, request
 from flowcore.models.output_heads import class_head
 from flowcore.models.probe import Pass, Probe, Visitor
 from flowcore.models.request import ModelInput
@@ -17,8 +17,7 @@ LEADING_TOKENS = {"deit": ("[CLS]", "[DIST]"), "ijepa": (), "siglip_vision_model
 
 class VisionModel(Probe):
     description = "an image model"
-    page = "image"
-    needs = ("image",)
+    signature = request.IMAGE
     embeds_pixels = True
     pixels: torch.Tensor
     patch: int

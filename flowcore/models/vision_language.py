@@ -12,9 +12,10 @@ import numpy as np
 import torch
 from PIL import Image
 
+from flowcore.core.tokens import of_kind
 from flowcore.errors import ModelError
 from flowcore.inputs.text import clean
-from flowcore.models import pictures
+from flowcore.models import pictures, request
 from flowcore.models.generation import DEFAULT_ANSWER_TOKENS, SLOT, LanguageModel
 from flowcore.models.probe import Visitor
 from flowcore.models.request import ModelInput
@@ -26,8 +27,7 @@ QWEN_MOST_PIXELS = 448 * 448
 
 class VisionLanguageModel(LanguageModel):
     description = "a vision-language model"
-    page = "vision"
-    needs = ("image", "text")
+    signature = request.IMAGE_AND_TEXT
     grid_inputs: dict[str, torch.Tensor]
     features: Any
 
@@ -45,11 +45,7 @@ class VisionLanguageModel(LanguageModel):
             rows = columns = math.isqrt(count)
             box = pictures.seen_box(self.model.image_processor, image.size, **self._options)
         prompt = self.framed(self._frame(count), text, add_special=self.module.config.model_type == "llava")
-        slots = [
-            position
-            for position, index in enumerate(prompt.ids)
-            if index == self.module.config.image_token_id
-        ]
+        slots = np.flatnonzero(np.equal(prompt.ids, self.module.config.image_token_id))
         if len(slots) != rows * columns:
             raise ModelError(
                 f"{self.model.name} does not read a photo as one grid of tokens; choose another model."
@@ -93,12 +89,8 @@ class VisionLanguageModel(LanguageModel):
             tokens = f"<fake_token_around_image><global-img>{tokens}<fake_token_around_image>"
         return frame.replace(marker, tokens)
 
-    @property
-    def _is_patch(self) -> np.ndarray:
-        return np.array([token.kind == "patch" for token in self.tokens])
-
     def present(self, keep: np.ndarray, hide: bool) -> np.ndarray:
-        return super().present(keep | self._is_patch, hide)
+        return super().present(keep | of_kind(self.tokens, "patch"), hide)
 
     def rerun_layers(self) -> torch.nn.Module:
         return self.module.get_decoder()
@@ -112,7 +104,7 @@ class VisionLanguageModel(LanguageModel):
         return [self.rerun_layers().register_forward_pre_hook(hook, with_kwargs=True)]
 
     def inputs(self, keep: torch.Tensor, hide: bool) -> dict[str, Any]:
-        is_patch = torch.as_tensor(self._is_patch, device=keep.device)
+        is_patch = torch.as_tensor(of_kind(self.tokens, "patch"), device=keep.device)
         inputs = super().inputs(keep | is_patch, hide)
         shown, whole = keep[:, is_patch, None], self.features.pooler_output
         mixed = (

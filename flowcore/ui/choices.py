@@ -9,9 +9,9 @@ from flowcore.analysis.display import Display, Look
 from flowcore.analysis.result import Result
 from flowcore.engine.prune import DEFAULT_THRESHOLD
 from flowcore.methods.ablation.measuring import DEFAULT_EFFORT
-from flowcore.models import catalogue
-from flowcore.ui import elements, store
+from flowcore.ui import elements, hosting, store
 from flowcore.ui.examples import EXAMPLES
+from flowcore.ui.pages import PAGES
 from flowcore.ui.state import PageState
 
 TYPE_ONE = "…"
@@ -132,7 +132,10 @@ def adopt(state: PageState, result: Result) -> None:
 
 
 def model_picker(state: PageState, pages: tuple[str, ...], name: str = "model", label: str = "Model") -> None:
-    offered = {key: entry.title for key, entry in catalogue.entries().items() if entry.page in pages}
+    signatures = [signature for page in pages for signature in PAGES[page].signatures]
+    offered = {
+        key: entry.title for key, entry in hosting.listed_models().items() if entry.signature in signatures
+    }
     tie = state.widget(name)
 
     typing = f"{tie['key']}-typing"
@@ -182,7 +185,7 @@ def text_box(state: PageState, name: str, label: str, labelled: bool = False) ->
 def may_load(name: str) -> bool:
     """A model that only a link names waits for the user's consent."""
     approved = store.session().approved
-    if name in catalogue.entries() or name in approved or not store.open_to_any_model():
+    if name in hosting.listed_models() or name in approved or not store.open_to_any_model():
         return True
     elements.callout(f"This link asks for {name}, which is not in the catalogue. It may be a large download.")
     st.button("Download and run it", on_click=approved.add, args=(name,), key=f"approve-{name}")

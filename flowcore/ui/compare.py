@@ -9,7 +9,7 @@ from flowcore.figures import captions, checks, phrases, text
 from flowcore.figures.scales import scored
 from flowcore.methods import METHODS
 from flowcore.models import catalogue
-from flowcore.ui import choices, elements, examples, store
+from flowcore.ui import choices, elements, examples, hosting, store
 from flowcore.ui.state import PageState
 
 MODELS, TEXTS = "Two models", "Two texts"
@@ -80,7 +80,9 @@ def show() -> None:
             (sides[1], label),
             lambda: api.explain(store.model(sides[1][0]), sides[1][1], label=label),
         )
-        titles = [entry.title if (entry := catalogue.entries().get(model)) else model for model, _ in sides]
+        titles = [
+            entry.title if (entry := hosting.listed_models().get(model)) else model for model, _ in sides
+        ]
         _comparison(
             state, first, second, (f"A: {titles[0]}", f"B: {titles[1]}") if by_model else ("Text A", "Text B")
         )

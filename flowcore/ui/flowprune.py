@@ -9,6 +9,7 @@ from flowcore.figures import checks, phrases
 from flowcore.figures.scales import scored
 from flowcore.ui import choices, elements, sources, store
 from flowcore.ui.explorer import overview
+from flowcore.ui.pages import INPUT_PAGES, PAGES
 from flowcore.ui.state import PageState
 
 RATES = (0.25, 0.5, 0.75, 1.0)
@@ -18,7 +19,7 @@ MOST_TIMED_EDGES = 600_000
 
 def show() -> None:
     page = st.query_params.get("of") or st.session_state.get("current_page")
-    state = choices.page_state(page if page in sources.PAGE_TITLES else "text")
+    state = choices.page_state(page if page in INPUT_PAGES else "text")
     state.follow_link()
     state.write_link(of=state.page)
     st.session_state.current_page = state.page
@@ -40,7 +41,7 @@ def show() -> None:
         about, threshold, retain = st.columns([2, 1, 1], gap="large", vertical_alignment="center")
         with about:
             elements.note(
-                f"{current.record.model}, on the input of the {sources.PAGE_TITLES[state.page]} page: "
+                f"{current.record.model}, on the input of the {PAGES[state.page].title} page: "
                 f"{len(current.tokens)} tokens."
             )
             st.page_link(f"pages/{state.page}.py", label="Change the model or input", icon=":material/edit:")

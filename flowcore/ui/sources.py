@@ -13,20 +13,12 @@ from flowcore.errors import InputError, ModelError
 from flowcore.inputs.images import IMAGE_SUFFIXES
 from flowcore.inputs.series import AmbiguousInput, read_series
 from flowcore.methods.ablation.measuring import QUICK
-from flowcore.models import catalogue
 from flowcore.sharing import storage
-from flowcore.ui import choices, elements, store
+from flowcore.ui import choices, elements, hosting, store
 from flowcore.ui.examples import EXAMPLES, PHOTOS, SERIES, sample_series
+from flowcore.ui.pages import PAGES
 from flowcore.ui.state import PageState, Upload
 
-PAGE_TITLES = {
-    "text": "Text",
-    "image": "Image",
-    "generate": "Generate",
-    "vision": "Ask a photo",
-    "series": "Time series",
-    "files": "Files",
-}
 SAVED_EXAMPLE = ASSETS / "review.flowcore"
 MOST_GENERATED = 64
 READING = {
@@ -72,7 +64,7 @@ def _typed(state: PageState, label: str, more: Callable[[], object], labelled: b
 
 
 def _text(state: PageState) -> None:
-    is_question = state["model"] == catalogue.SQUAD
+    is_question = "text_pair" in store.signature(state["model"]).needs
     paired = bool(is_question or state["pair"] or state["paired"])
 
     def second() -> None:
@@ -89,7 +81,7 @@ def _text(state: PageState) -> None:
 def _generate(state: PageState) -> None:
     state.values["generate"] = min(MOST_GENERATED, max(0, state["generate"]))
     options = sorted({0, 8, 16, 32, MOST_GENERATED, state["generate"]})
-    names = {0: "Answer" if state["model"] == catalogue.FLAN else "Next token"}
+    names = {0: "Answer" if store.signature(state["model"]).always_generates else "Next token"}
     _typed(
         state,
         "Prompt",
@@ -171,16 +163,19 @@ def result_of(state: PageState) -> Result | None:
             return before.value.ask(**question)
         inputs = _inputs(state)
         model = store.model(state["model"])
-        if model.family.page != state.page:
-            raise ModelError(
-                f"{model.name} is {model.family.description}; "
-                f"open it on the {PAGE_TITLES[model.family.page]} page."
+        if model.family.signature not in PAGES[state.page].signatures:
+            homes = (
+                f"on the {page.title} page"
+                for page in PAGES.values()
+                if model.family.signature in page.signatures
             )
+            where = next(homes, "with the library")
+            raise ModelError(f"{model.name} is {model.family.description}; open it {where}.")
         return api.explain(model, **inputs, **question, effort=QUICK)
 
     is_example = (
         state.upload is None
-        and state["model"] in catalogue.entries()
+        and state["model"] in hosting.listed_models()
         and any(
             all(
                 state[name] == (choices.INPUT | choices.QUESTION | example)[name]
@@ -194,18 +189,18 @@ def result_of(state: PageState) -> Result | None:
 
 
 def _inputs(state: PageState) -> dict[str, Any]:
-    page, inputs = state.page, dict[str, Any]()
-    if page in ("text", "generate", "vision"):
+    page, inputs = PAGES[state.page], dict[str, Any]()
+    if page.takes("text"):
         inputs["text"] = state["text"]
-    if page == "text" and state["pair"].strip():
+    if page.takes("text_pair") and state["pair"].strip():
         inputs["text_pair"] = state["pair"]
-    if page == "generate" and state["generate"]:
+    if page.takes("generate") and state["generate"]:
         inputs["generate"] = min(MOST_GENERATED, state["generate"])
-    if page in ("image", "vision"):
+    if page.takes("image"):
         inputs["image"] = (
             _file(state.upload) if state.upload else ASSETS / "photos" / f"{_sample(state, PHOTOS)}.jpg"
         )
-    if page == "series":
+    if page.takes("series"):
         inputs["series"] = (
             _uploaded_series(state, state.upload) if state.upload else sample_series(_sample(state, SERIES))
         )

@@ -3,8 +3,6 @@
 A result is filed under its session's own key. Only those of built-in examples are shared.
 """
 
-from __future__ import annotations
-
 import gc
 import os
 import threading
@@ -12,7 +10,7 @@ import uuid
 import weakref
 from collections.abc import Callable, Hashable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import psutil
 import streamlit as st
@@ -21,10 +19,9 @@ from flowcore.core.cache import ByteCache
 from flowcore.core.lock import PriorityLock
 from flowcore.core.progress import report
 from flowcore.errors import ModelError
-from flowcore.models import catalogue
-
-if TYPE_CHECKING:
-    from flowcore.models.probe import Model
+from flowcore.models.probe import Model
+from flowcore.models.request import TEXT, Signature
+from flowcore.ui import hosting
 
 _MEMORY = psutil.virtual_memory().total
 MODELS = ByteCache(_MEMORY // 3, keep_newest=True)
@@ -60,13 +57,13 @@ def session() -> Session:
 
 
 def open_to_any_model() -> bool:
-    return catalogue.is_loopback(st.get_option("server.address")) and not os.environ.get(
-        catalogue.CLOSED_VARIABLE
+    return hosting.is_loopback(st.get_option("server.address")) and not os.environ.get(
+        hosting.CLOSED_VARIABLE
     )
 
 
 def model(name: str) -> Model:
-    entry = catalogue.entries().get(name)
+    entry = hosting.listed_models().get(name)
     if entry is None and not open_to_any_model():
         raise ModelError("This server runs only the models in its list; choose one of them.")
 
@@ -88,6 +85,13 @@ def model(name: str) -> Model:
         return _alive.setdefault(name, loaded)
 
     return _once(MODELS, name, load)
+
+
+def signature(name: str) -> Signature:
+    """What a model takes. One outside the list counts as a text model until it has been loaded."""
+    if entry := hosting.listed_models().get(name):
+        return entry.signature
+    return loaded.family.signature if (loaded := _alive.get(name)) else TEXT
 
 
 def cached(slot: str) -> Cached | None:

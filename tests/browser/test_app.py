@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from benchmarks.serving import point_at, running_app, wait_until_drawn
 from flowcore.core.paths import ASSETS
 from flowcore.models import catalogue
+from flowcore.ui import hosting
 
 # A first visit may have to download a model.
 expect.set_options(timeout=120_000)
@@ -55,7 +56,7 @@ def offline_server(browser, tmp_path_factory):
     """A fresh server with no model and no network, which loads only its list."""
     empty = str(tmp_path_factory.mktemp("no-models"))
     with running_app(
-        HF_HOME=empty, HF_HUB_CACHE=empty, HF_HUB_OFFLINE="1", **{catalogue.CLOSED_VARIABLE: "1"}
+        HF_HOME=empty, HF_HUB_CACHE=empty, HF_HUB_OFFLINE="1", **{hosting.CLOSED_VARIABLE: "1"}
     ) as app:
         yield app.url
 

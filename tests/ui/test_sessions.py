@@ -8,8 +8,8 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 from flowcore.core.cache import ByteCache
-from flowcore.models import catalogue
-from flowcore.ui import store
+from flowcore.models.request import TEXT
+from flowcore.ui import hosting, store
 
 NAME = "tiny (local)"
 
@@ -24,7 +24,7 @@ def text_page():
 def passes(monkeypatch, tiny, tiny_folder):
     """Serve a tiny model, and count its runs."""
     monkeypatch.setenv(
-        catalogue.ADDED_VARIABLE, json.dumps([[NAME, "text", str(tiny_folder("bert-classifier")), True]])
+        hosting.ADDED_VARIABLE, json.dumps([[NAME, TEXT, str(tiny_folder("bert-classifier")), True]])
     )
     monkeypatch.setattr(store, "MODELS", ByteCache(2**30))
     monkeypatch.setattr(store, "RESULTS", ByteCache(2**30))

@@ -1,14 +1,17 @@
 """Check before stating: really remove what a headline would name, and keep what the model then said."""
 
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from flowcore.methods.ablation.attribution import Finding, Removal
 from flowcore.methods.ablation.fitting import Observations
 from flowcore.methods.parts import Parts
-from flowcore.models.request import Live
 from flowcore.record import Answer
+
+if TYPE_CHECKING:
+    from flowcore.models.reruns import Reruns
 
 # A photo is named in regions: its highest-scoring tenth, then the next, and so on.
 REGIONS = 10
@@ -29,7 +32,12 @@ def matters(before: Answer, after: Answer) -> bool:
 
 
 def find(
-    answer: Answer, reruns: Live, parts: Parts, scores: np.ndarray, seen: Observations, quoted: Sequence[int]
+    answer: Answer,
+    reruns: "Reruns",
+    parts: Parts,
+    scores: np.ndarray,
+    seen: Observations,
+    quoted: Sequence[int],
 ) -> Finding:
     """`scores` and `seen` are by part. That an answer goes with the words it quotes is not worth saying."""
     groups = np.arange(len(parts))
@@ -81,7 +89,7 @@ def _distance(answer: Answer, removal: Removal) -> float:
 
 
 class RemovalSearch:
-    def __init__(self, answer: Answer, reruns: Live, parts: Parts) -> None:
+    def __init__(self, answer: Answer, reruns: "Reruns", parts: Parts) -> None:
         self.answer, self.reruns, self.parts = answer, reruns, parts
 
     def remove(self, chosen: Sequence[int]) -> Removal:

@@ -11,15 +11,19 @@
 """
 
 from numbers import Real
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from flowcore.core.tokens import patch_cells
 from flowcore.errors import InputError
 from flowcore.methods import parts
 from flowcore.methods.ablation import checking, fitting
 from flowcore.methods.ablation.attribution import Attribution
-from flowcore.models.request import Live
 from flowcore.record import Record
+
+if TYPE_CHECKING:
+    from flowcore.models.reruns import Reruns
 
 QUICK, DEFAULT_EFFORT, MOST_EFFORT = 0.0, 1.0, 32
 SUBSETS, SUBSET_SHARES = 32, (0.15, 0.5)
@@ -39,7 +43,7 @@ def checked_effort(effort: float) -> float:
     return float(effort)
 
 
-def attribute(record: Record, reruns: Live, effort: float) -> Attribution:
+def attribute(record: Record, reruns: "Reruns", effort: float) -> Attribution:
     if not len(record.content):  # a mask, with no words around it
         assert record.answer is not None
         return Attribution(np.zeros(len(record.tokens)), record.answer, effort, 0, None)
@@ -55,7 +59,7 @@ def attribute(record: Record, reruns: Live, effort: float) -> Attribution:
 
 
 class Estimator:
-    def __init__(self, record: Record, reruns: Live) -> None:
+    def __init__(self, record: Record, reruns: "Reruns") -> None:
         assert record.answer is not None and record.answer.output is not None
         self.reruns, self.answer, self.output = reruns, record.answer, record.answer.output
         self.parts = parts.words(record)
@@ -68,7 +72,8 @@ class Estimator:
         # What any patch costs. Left to the guides to explain, a negative cost would turn them upside down.
         self.patch_fall = 0.0
         self.likeness = np.eye(count)
-        distances = ((self.parts.cells[:, None] - self.parts.cells) ** 2).sum(axis=2)
+        cells = patch_cells(record.tokens)
+        distances = ((cells[:, None] - cells) ** 2).sum(axis=2)
         self.likeness[np.ix_(self.parts.is_patch, self.parts.is_patch)] = np.exp(-distances / 2)
         # One batch for the baseline and the first removals, since the first picture waits for it.
         likeliest = self._strongest(min(MOST_QUICK, int(QUICK_WORK // reruns.cost)))

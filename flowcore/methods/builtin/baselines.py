@@ -25,7 +25,7 @@ class GradientRollout(Baseline):
     name, title, signed = "gradient-rollout", "Gradient rollout", False
 
     def scores(self, run: Run) -> np.ndarray:
-        return run.require_model().attention_gradients()[0]
+        return run.require_model().attention_gradients[0]
 
 
 class ColumnSum(Baseline):
@@ -34,7 +34,7 @@ class ColumnSum(Baseline):
     name, title = "column-sum", "Column sum"
 
     def scores(self, run: Run) -> np.ndarray:
-        return run.require_model().attention_gradients()[1]
+        return run.require_model().attention_gradients[1]
 
 
 class IntegratedGradients(Baseline):
