@@ -8,9 +8,10 @@ from typing import Any
 from flowcore.errors import InputError
 from flowcore.explanation import Explanation
 from flowcore.inputs.files import Source
-from flowcore.methods import ATTENTION_GRADIENTS, checked_methods
 from flowcore.methods.ablation import measuring
+from flowcore.methods.builtin.baselines import ATTENTION_GRADIENTS
 from flowcore.methods.method import Method, Stored
+from flowcore.methods.registry import checked_methods
 from flowcore.methods.settings import Settings
 from flowcore.models import own_attention
 from flowcore.models.probe import Model

@@ -37,6 +37,12 @@ class Answer:
         is_likeliest = self.against is None and [self.label] == [name for name, _ in self.candidates[:1]]
         return self.is_probability and self.value < 0.5 and not is_likeliest
 
+    def support(self, scores: np.ndarray) -> np.ndarray:
+        """How much each signed score holds this answer where it is. Removing the highest moves it most."""
+        if not self.is_probability:
+            return abs(scores)
+        return -scores if self.rejected else scores
+
 
 @dataclass(frozen=True, eq=False)
 class Attention:

@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from flowcore import methods
 from flowcore.analysis.display import Display
 from flowcore.analysis.trust import CURVE, SCORED, Trust, check
 from flowcore.core.lock import low_priority
@@ -17,7 +16,10 @@ from flowcore.engine.solve import Flows
 from flowcore.errors import InputError
 from flowcore.methods.ablation import measuring
 from flowcore.methods.builtin import attention
+from flowcore.methods.builtin.baselines import LEAVE_ONE_OUT, RANDOM
+from flowcore.methods.builtin.evidence import Evidence
 from flowcore.methods.method import Method, Stored
+from flowcore.methods.registry import DEFAULT_METHODS, METHODS, checked_methods
 from flowcore.methods.run import Run
 from flowcore.models.probe import Model
 from flowcore.models.request import ModelInput, OutputChoice
@@ -50,10 +52,8 @@ class Result(Run):
     def methods(self) -> tuple[str, ...]:
         """Those of evidence, flow, rollout and attention that this result has, and then any added."""
         is_measured = self.settings.target is None and (self.can_rerun or bool(self.attributions))
-        usual = (
-            methods.DEFAULT_METHODS if is_measured or self.record.relevance else methods.DEFAULT_METHODS[1:]
-        )
-        return (*usual, *(method.name for method in self.added if method.name not in methods.DEFAULT_METHODS))
+        usual = DEFAULT_METHODS if is_measured or self.record.relevance else DEFAULT_METHODS[1:]
+        return (*usual, *(method.name for method in self.added if method.name not in DEFAULT_METHODS))
 
     @property
     def routed(self) -> tuple[str, ...]:
@@ -83,7 +83,7 @@ class Result(Run):
         """The same result with more methods in its tables, reports, saved file and trust check."""
         known = [self._known(method) for method in added]
         new = [method for method in known if method not in self.added]
-        methods.checked_methods(method for method in (*self.added, *new) if not isinstance(method, Stored))
+        checked_methods(method for method in (*self.added, *new) if not isinstance(method, Stored))
         return replace(self, added=(*self.added, *new))
 
     def ask(
@@ -118,7 +118,7 @@ class Result(Run):
 
     def evidence(self, side: int = FOR) -> np.ndarray:
         """[token]: the evidence for (0) or against (1) the answer."""
-        return methods.EVIDENCE.on(self).side(self, side)
+        return Evidence().on(self).side(self, side)
 
     def flows(self) -> Flows:
         """Attention flow with the capacity at its two ends."""
@@ -145,25 +145,22 @@ class Result(Run):
         self, seed: int = 0, *, curves: bool = True, occlusion: bool = True, hide: bool = False
     ) -> Trust:
         """Test every method by removing parts. `hide` masks text from attention instead of deleting it."""
+        is_full = curves and occlusion and not hide
+        if is_full and self.checked and self.checked.seed == seed:
+            return self.checked
+        self.require_model()
         of_output = self.view(target=None)
-
-        def run() -> Trust:
-            self.require_model()  # refuses at once without one
-            baselines = methods.GRADIENT_BASELINES if self.record.relevance else ()
-            names = dict.fromkeys([*of_output.methods, *(method.name for method in baselines)])
-            with low_priority():
-                # The check itself runs leave-one-out, on its own parts, and draws the random orders.
-                tested = [
-                    (of_output.method(name), of_output.scores(name))
-                    for name in names
-                    if name not in (methods.LEAVE_ONE_OUT.name, methods.RANDOM.name)
-                ]
-                return check(of_output, tested, CURVE if curves else SCORED, seed, occlusion, hide)
-
-        found = self.checked
-        if not (curves and occlusion) or hide:
-            return run()
-        return found if found and found.seed == seed else self.remember(run())
+        possible = [name for name, one in METHODS.items() if self.record.relevance or not one.needs_gradients]
+        # The check itself runs leave-one-out, on its own parts, and draws the random orders.
+        names = [
+            n
+            for n in dict.fromkeys([*of_output.methods, *possible])
+            if n not in (LEAVE_ONE_OUT.name, RANDOM.name)
+        ]
+        with low_priority():
+            scores = [(of_output.method(name), of_output.scores(name)) for name in names]
+            found = check(of_output, scores, CURVE if curves else SCORED, seed, occlusion, hide)
+        return self.remember(found) if is_full else found
 
     @property
     def checked(self) -> Trust | None:
@@ -186,7 +183,7 @@ class Result(Run):
             own: dict[str, Method] = {**self.stored, **{added.name: added for added in self.added}}
             if method in own:
                 return own[method]
-        return methods.checked_methods([method])[0]
+        return checked_methods([method])[0]
 
 
 @dataclass(frozen=True, eq=False)

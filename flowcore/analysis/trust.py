@@ -13,8 +13,8 @@ import numpy as np
 from flowcore.core.ranking import rank_correlation, ranked
 from flowcore.core.tokens import of_kind
 from flowcore.errors import InputError
-from flowcore.methods import LEAVE_ONE_OUT, RANDOM, parts
-from flowcore.methods.builtin.baselines import leave_one_out
+from flowcore.methods import parts
+from flowcore.methods.builtin.baselines import LEAVE_ONE_OUT, RANDOM, leave_one_out
 from flowcore.methods.method import Method
 from flowcore.methods.run import Run
 from flowcore.record import Record
@@ -85,9 +85,7 @@ def check(
 
     def importance(method: Method, values: np.ndarray) -> np.ndarray:
         by_part = each.totals(values) if method.additive else each.largest(values)
-        if not method.signed:
-            return by_part
-        return direction * by_part if answer.is_probability else abs(by_part)
+        return answer.support(by_part) if method.signed else by_part
 
     rankings = [importance(*entry) for entry in scores]
     reference = rankings[-1] if occlusion else None

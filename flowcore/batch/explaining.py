@@ -17,7 +17,6 @@ from flowcore.figures.scales import scored
 from flowcore.inputs.datasets import Row
 from flowcore.inputs.files import read_bytes
 from flowcore.inputs.series import read_series
-from flowcore.methods import EVIDENCE
 from flowcore.methods.ablation.measuring import QUICK
 from flowcore.models.capture import prepare
 from flowcore.models.probe import Model
@@ -94,7 +93,7 @@ def _is_readable(model: Model, job: Job, loaded_row: LoadedRow) -> bool:
 def _outcome(result: Result, job: Job, loaded_row: LoadedRow) -> Outcome:
     record, index = result.record, loaded_row.row.index
     notes, groups = [], {}
-    if not _has_evidence(result):
+    if "evidence" not in result.methods:
         notes.append(f"Evidence is skipped. {record.no_evidence}")
     elif not (leading := result.method("evidence")).is_measured or result.effort == QUICK:
         notes.append(f"{leading.label}: no rerun has checked what these scores rank highest.")
@@ -141,12 +140,8 @@ def _answer(result: Result) -> dict[str, Any]:
     }
 
 
-def _has_evidence(result: Result) -> bool:
-    return EVIDENCE.name in result.methods
-
-
 def _words(result: Result) -> dict[str, float]:
-    if not _has_evidence(result) or not any(token.kind == "text" for token in result.record.tokens):
+    if "evidence" not in result.methods or not any(token.kind == "text" for token in result.record.tokens):
         return {}
     found = scored(result, "evidence")
     words: dict[str, float] = {}

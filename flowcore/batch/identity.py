@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import torch
 
-from flowcore.methods import METHODS
 from flowcore.methods.method import Method
+from flowcore.methods.registry import METHODS
 from flowcore.models.probe import Model
 from flowcore.models.request import Signature
 

@@ -7,9 +7,9 @@ from typing import Any
 from flowcore.batch.identity import describe_method
 from flowcore.engine.prune import DEFAULT_THRESHOLD
 from flowcore.errors import InputError
-from flowcore.methods import checked_methods
 from flowcore.methods.ablation import measuring
 from flowcore.methods.method import Method
+from flowcore.methods.registry import checked_methods
 from flowcore.methods.settings import Settings
 
 # Two retain rates at the paper's threshold, and a threshold that drops a real share of the edges.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
-from flowcore.methods import METHODS
+from flowcore.methods.registry import METHODS
 from flowcore.methods.settings import Settings
 
 EXPLAINING = ("label", "against", "generate", "step", "effort", "methods")

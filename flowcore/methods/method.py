@@ -24,6 +24,8 @@ class Method(ABC):
     """Whether scores are in log-odds or the predicted value's units, so that small ones are drawn pale."""
     reads_attention: bool = False
     """Whether it shows where attention goes, whatever the answer is."""
+    needs_gradients: bool = False
+    """Whether it cannot score a model that gives no gradient."""
     is_measured: bool = False
     """Whether the scores are those of `run.attribution`."""
     approximate: bool = False

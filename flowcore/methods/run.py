@@ -73,9 +73,7 @@ class Run:
             # Users who share an example wait for one of them to measure it.
             with self._measuring.hold(), low_priority(self.effort > measuring.QUICK):
                 if self.effort not in self.attributions:
-                    self.attributions[self.effort] = measuring.attribute(
-                        self.record, self.require_model(), self.effort
-                    )
+                    self.attributions[self.effort] = measuring.attribute(self.require_model(), self.effort)
         return self.attributions.get(self.effort)
 
     def outputs(self, removed: np.ndarray, hide: bool = False) -> np.ndarray:

@@ -6,13 +6,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from flowcore import methods
 from flowcore.analysis.result import Result
 from flowcore.errors import InputError
 from flowcore.inputs.archives import read_arrays
 from flowcore.inputs.files import Source, describe, read_bytes
 from flowcore.limits import MAX_FILE_BYTES, MAX_UNPACKED_BYTES
+from flowcore.methods.builtin.baselines import ATTENTION_GRADIENTS
 from flowcore.methods.method import Stored
+from flowcore.methods.registry import DEFAULT_METHODS
 from flowcore.sharing import validation
 from flowcore.sharing.codecs import COUNT, Arrays, require
 from flowcore.sharing.schema import CONTENTS, FORMAT, MIGRATIONS, VERSION, Contents
@@ -63,10 +64,8 @@ def read(source: Source, kind: type[Loaded]) -> Loaded:
 
 
 def _contents(result: Result) -> Contents:
-    added = [name for name in result.methods if name not in methods.DEFAULT_METHODS]
-    baselines = [
-        method.name for method in methods.ATTENTION_GRADIENTS if result.reruns and result.record.relevance
-    ]
+    added = [name for name in result.methods if name not in DEFAULT_METHODS]
+    baselines = [method.name for method in ATTENTION_GRADIENTS if result.reruns and result.record.relevance]
     kept = dict.fromkeys([*added, *result.stored, *baselines])
     return Contents(
         result.record,
@@ -74,7 +73,7 @@ def _contents(result: Result) -> Contents:
         result.captions,
         result.checked,
         result.attribution,
-        {name: result.scores(name) for name in result.methods if name in methods.DEFAULT_METHODS},
+        {name: result.scores(name) for name in result.methods if name in DEFAULT_METHODS},
         tuple(Stored.of(result.method(name), result.scores(name)) for name in kept),
         tuple(added),
         result.display,
@@ -85,7 +84,7 @@ def _rebuilt(manifest: dict[str, Any], arrays: Arrays, kind: type[Loaded]) -> Lo
     contents: Contents = CONTENTS.read(manifest, arrays)
     validation.check(contents)
     stored, measured = {method.name: method for method in contents.methods}, contents.attribution
-    require(not stored.keys() & set(methods.DEFAULT_METHODS))
+    require(not stored.keys() & set(DEFAULT_METHODS))
     result = kind(
         contents.record,
         contents.settings,

@@ -7,7 +7,7 @@ from flowcore.analysis.comparison import AlignedWord, compare
 from flowcore.analysis.result import Result
 from flowcore.figures import captions, checks, phrases, text
 from flowcore.figures.scales import scored
-from flowcore.methods import METHODS
+from flowcore.methods.registry import METHODS
 from flowcore.models import catalogue
 from flowcore.ui import choices, elements, examples, hosting, store
 from flowcore.ui.state import PageState

@@ -11,8 +11,9 @@ from PIL import Image
 import flowcore
 from flowcore.analysis import heads
 from flowcore.engine.pair import FlowGraph
-from flowcore.methods import METHODS, networks, parts
+from flowcore.methods import networks, parts
 from flowcore.methods.builtin.evidence import evidence_network
+from flowcore.methods.registry import METHODS
 from flowcore.sharing import storage, tables
 from tests.tiny_models import MODELS
 

@@ -31,15 +31,10 @@ def matters(before: Answer, after: Answer) -> bool:
     )
 
 
-def find(
-    answer: Answer,
-    reruns: "Reruns",
-    parts: Parts,
-    scores: np.ndarray,
-    seen: Observations,
-    quoted: Sequence[int],
-) -> Finding:
+def find(reruns: "Reruns", parts: Parts, scores: np.ndarray, seen: Observations) -> Finding:
     """`scores` and `seen` are by part. That an answer goes with the words it quotes is not worth saying."""
+    answer, quoted = reruns.record.answer, reruns.record.quoted
+    assert answer is not None
     groups = np.arange(len(parts))
     patches = np.flatnonzero(parts.is_patch)
     ranks = (-scores[patches]).argsort(kind="stable").argsort()

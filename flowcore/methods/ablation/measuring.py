@@ -43,19 +43,20 @@ def checked_effort(effort: float) -> float:
     return float(effort)
 
 
-def attribute(record: Record, reruns: "Reruns", effort: float) -> Attribution:
+def attribute(reruns: "Reruns", effort: float) -> Attribution:
+    record = reruns.record
     if not len(record.content):  # a mask, with no words around it
         assert record.answer is not None
         return Attribution(np.zeros(len(record.tokens)), record.answer, effort, 0, None)
-    estimator = Estimator(record, reruns)
-    finding = None
+    estimator, finding = Estimator(record, reruns), None
     if effort > QUICK:
         estimator.refine(effort)
-        finding = checking.find(
-            estimator.answer, reruns, estimator.parts, estimator.scores(), estimator.seen, record.quoted
-        )
-    scores = estimator.parts.shared(estimator.scores())
-    return Attribution(scores, estimator.baseline, effort, len(estimator.seen.falls) + 1, finding)
+    scores = estimator.scores()
+    if effort > QUICK:
+        finding = checking.find(reruns, estimator.parts, scores, estimator.seen)
+    return Attribution(
+        estimator.parts.shared(scores), estimator.baseline, effort, len(estimator.seen.falls) + 1, finding
+    )
 
 
 class Estimator:
@@ -119,7 +120,8 @@ class Estimator:
             self.backing = self._outputs(~np.eye(len(self.parts), dtype=bool)) - (self.output - self.total)
         for _ in range(LEADER_ROUNDS):
             self._remove_alone(self._strongest(-(-affordable // LEADER_ROUNDS)))
-            self._remove_together(leader_subsets(self._pull(), round(effort * LEADER_SUBSETS), rng))
+            support = self.answer.support(self.scores())
+            self._remove_together(leader_subsets(support, round(effort * LEADER_SUBSETS), rng))
         # The leaders can change with each rerun, and no leader may go untried.
         while len(leaders := [at for at in self._leaders() if self._untried()[at]]):
             self._remove_alone(np.array(leaders))
@@ -140,12 +142,6 @@ class Estimator:
         if self.parts.is_patch.any() or not len(self.seen.falls):
             return 0.0
         return float(np.sign(self.total) * max(0, abs(self.total) - 2 * self._reach()))
-
-    def _pull(self) -> np.ndarray:
-        """[part]: how much each holds the answer where it is."""
-        if not self.answer.is_probability:
-            return abs(self.scores())
-        return -self.scores() if self.answer.rejected else self.scores()
 
     def _untried(self) -> np.ndarray:
         return np.isnan(self.seen.alone) & ~self.parts.is_patch
@@ -180,7 +176,7 @@ class Estimator:
             self.guides = (passes * kept).sum(axis=0) / kept.sum(axis=0)
 
     def _outputs(self, removed: np.ndarray) -> np.ndarray:
-        return np.array([answer.output for answer in self.reruns.answers(self.parts.removing(removed))])
+        return self.reruns.outputs(self.parts.removing(removed))
 
     def _observe(self, removed: np.ndarray, outputs: np.ndarray) -> None:
         self.seen = fitting.Observations(
@@ -200,9 +196,11 @@ def subsets(eligible: np.ndarray, count: int, rng: np.random.Generator) -> np.nd
     return chosen
 
 
-def leader_subsets(pull: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+def leader_subsets(support: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """[subset, part]: the strongest parts, by an order that is shaken enough to let their rivals in."""
-    count *= len(pull) > 2
-    places = np.log1p((-pull).argsort(kind="stable").argsort()) + 0.7 * rng.normal(size=(count, len(pull)))
-    sizes = np.round(len(pull) * rng.uniform(*LEADER_SHARES, (count, 1))).clip(min=2)
+    count *= len(support) > 2
+    places = np.log1p((-support).argsort(kind="stable").argsort()) + 0.7 * rng.normal(
+        size=(count, len(support))
+    )
+    sizes = np.round(len(support) * rng.uniform(*LEADER_SHARES, (count, 1))).clip(min=2)
     return places.argsort(axis=1).argsort(axis=1) < sizes

@@ -1,1 +1,1 @@
-"""The methods that come with flowcore."""
+"""The methods that come with flowcore. Each module here lists its own in `METHODS`."""

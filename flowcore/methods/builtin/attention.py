@@ -120,3 +120,6 @@ def _relative(run: Run, compute: Callable[[Weights], np.ndarray]) -> np.ndarray:
 def _whole_if_untouched(values: np.ndarray) -> np.ndarray:
     """A token that idles through every chosen layer reaches itself whole."""
     return np.where(np.isinf(values), 1.0, values)
+
+
+METHODS = (AttentionFlow(), Rollout(), RawAttention())

@@ -13,7 +13,7 @@ INTEGRATION_STEPS = 16
 
 
 class Baseline(Method):
-    signed = True
+    signed = needs_gradients = True
 
     def depends_on(self, run: Run) -> Hashable:
         return None
@@ -59,6 +59,7 @@ class AttnLRP(Baseline):
 
 class LeaveOneOut(Baseline):
     name, title, in_output_units = "occlusion", "Leave-one-out", True
+    needs_gradients = False
 
     def scores(self, run: Run) -> np.ndarray:
         return leave_one_out(run, parts.words(run.record))
@@ -66,6 +67,7 @@ class LeaveOneOut(Baseline):
 
 class Random(Baseline):
     name, title, signed = "random", "Random", False
+    needs_gradients = False
 
     def scores(self, run: Run) -> np.ndarray:
         return np.random.default_rng(0).random(len(run.record.tokens))
@@ -75,3 +77,8 @@ def leave_one_out(run: Run, each: parts.Parts, hide: bool = False) -> np.ndarray
     """[token]: the fall in the output when a part alone goes, shared among the part's tokens."""
     *without, whole = run.outputs(each.removing(np.eye(len(each) + 1, len(each), dtype=bool)), hide)
     return each.shared(whole - np.array(without))
+
+
+ATTENTION_GRADIENTS = (GradientRollout(), ColumnSum())
+LEAVE_ONE_OUT, RANDOM = LeaveOneOut(), Random()
+METHODS = (*ATTENTION_GRADIENTS, IntegratedGradients(), AttnLRP(), LEAVE_ONE_OUT, RANDOM)

@@ -102,3 +102,6 @@ def _own_evidence(run: Run, side: int) -> np.ndarray:
     if side == AGAINST:
         np.fill_diagonal(total, 0)
     return total.sum(axis=0)
+
+
+METHODS = (Evidence(),)

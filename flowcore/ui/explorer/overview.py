@@ -6,7 +6,7 @@ from flowcore.analysis.display import Look
 from flowcore.analysis.result import Result
 from flowcore.figures import captions, catalogue, scores, text
 from flowcore.figures.scales import ScaledScores, scored
-from flowcore.methods import DEFAULT_METHODS
+from flowcore.methods.registry import DEFAULT_METHODS
 from flowcore.sharing import slides
 from flowcore.ui import choices, elements
 from flowcore.ui.state import PageState

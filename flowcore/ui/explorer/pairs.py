@@ -11,7 +11,7 @@ from flowcore.analysis.routes import chosen_route, strongest_sources
 from flowcore.figures import captions, matrices
 from flowcore.figures.sankey import route_figure
 from flowcore.figures.scales import is_instant
-from flowcore.methods import METHODS
+from flowcore.methods.registry import METHODS
 from flowcore.ui import choices, elements, store
 from flowcore.ui.state import PageState
 

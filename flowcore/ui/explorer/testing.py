@@ -40,13 +40,8 @@ def what_if(state: PageState, result: Result) -> None:
     with right:
         assert result.answer is not None
         with st.container(horizontal=True):
-            pull = -found.values if result.answer.rejected else found.values
-            pull = pull if result.answer.is_probability else abs(pull)
-            strongest = [
-                unit
-                for unit in (found.units[index] for index in (-pull).argsort())
-                if not removed & set(unit.positions)
-            ]
+            order = (-result.answer.support(found.values)).argsort()
+            strongest = [found.units[at] for at in order if not removed & set(found.units[at].positions)]
             more = {at for unit in strongest[: max(1, len(found.units) // 10)] for at in unit.positions}
             st.button(
                 "Remove the strongest", on_click=state.scratch.update, kwargs={"removed": removed | more}
