@@ -18,9 +18,9 @@ import numpy as np
 import flowcore
 from benchmarks.measures import Measures, measure
 from benchmarks.reporting import machine, table
-from flowcore import methods
 from flowcore.core.ranking import estimate
 from flowcore.inputs.datasets import read_dataset
+from flowcore.methods.registry import METHODS
 from flowcore.models import catalogue
 
 Inputs = Iterator[dict[str, Any]]
@@ -101,7 +101,7 @@ class Work(NamedTuple):
 
 WORKS = {
     "text": Work(catalogue.SST2, reviews, 150),
-    "peers": Work(catalogue.SST2, reviews, 40, peers=True, skipped=tuple(methods.METHODS)[1:]),
+    "peers": Work(catalogue.SST2, reviews, 40, peers=True, skipped=tuple(METHODS)[1:]),
     "long": Work(catalogue.SST2, long_reviews, 6),
     "generation": Work(catalogue.GPT2, prompts, 60, top_three=True),
     "image": Work(catalogue.VIT, photos, 24, skipped=("occlusion", "integrated-gradients")),
@@ -141,7 +141,7 @@ def run(work: Work, inputs: Sequence[dict[str, Any]], names: Sequence[str]) -> N
         rows.append(measure(result, scores, FIRST_SEED + index, work.top_three))
         for name, took in seconds.items():
             rows[-1][name]["Seconds"] = took
-    titles = {method.name: method.label for method in (*methods.METHODS.values(), *peers)}
+    titles = {method.name: method.label for method in (*METHODS.values(), *peers)}
     report(work.model, rows, titles | {QUICK: "Quick estimate"})
 
 
@@ -186,7 +186,7 @@ def spikes(seed: int) -> None:
             "In the top two",
         ],
         [
-            [methods.METHODS[name].label, *(str(sum(rank <= top for rank in found)) for top in (1, 2))]
+            [METHODS[name].label, *(str(sum(rank <= top for rank in found)) for top in (1, 2))]
             for name, found in ranks.items()
         ],
     )
@@ -196,7 +196,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", choices=[*WORKS, "spikes"], action="append")
-    parser.add_argument("--method", choices=methods.METHODS, action="append", help="rivals; default: all")
+    parser.add_argument("--method", choices=METHODS, action="append", help="rivals; default: all")
     parser.add_argument("--rows", type=int, help="in place of each work's own number")
     parser.add_argument("--tuning", action="store_true")
     options = parser.parse_args()
@@ -205,7 +205,7 @@ def main() -> None:
     for name in options.only or [*WORKS, "spikes"]:
         if work := WORKS.get(name):
             inputs = list(work.inputs(options.data, half))[: options.rows or work.rows]
-            run(work, inputs, list(dict.fromkeys(["evidence", *(options.method or methods.METHODS)])))
+            run(work, inputs, list(dict.fromkeys(["evidence", *(options.method or METHODS)])))
         else:
             spikes(half.start)
 

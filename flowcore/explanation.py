@@ -6,12 +6,14 @@ from typing import Any
 import plotly.graph_objects as go
 
 from flowcore.analysis import heads
+from flowcore.analysis.display import STYLE_FIELDS
 from flowcore.analysis.result import Result
 from flowcore.analysis.routes import strongest_sources
 from flowcore.core.writing import write_whole
 from flowcore.errors import InputError
-from flowcore.figures import catalogue, checks, matrices, sankey
-from flowcore.figures.scales import scored
+from flowcore.figures import checks, matrices, sankey
+from flowcore.figures.scales import scaled
+from flowcore.figures.views import view_of
 from flowcore.methods.method import Method
 from flowcore.sharing import notebook, report, storage
 
@@ -20,17 +22,23 @@ FIGURES = ("scores", "heatmap", "sankey", "heads", "trust")
 
 class Explanation(Result):
     def figure(
-        self, kind: str = "scores", method: str | Method | None = None, source: int | None = None, **look: Any
+        self,
+        kind: str = "scores",
+        method: str | Method | None = None,
+        source: int | None = None,
+        **style: Any,
     ) -> go.Figure:
         """A Plotly figure: "scores", "heatmap", "sankey", "heads" or "trust"."""
         result, name = (self.including(method), method.name) if isinstance(method, Method) else (self, method)
-        shown = result.display.look._replace(**look)
+        if unknown := style.keys() - STYLE_FIELDS:
+            raise InputError(f"There is no option {min(unknown)!r}; choose from {', '.join(STYLE_FIELDS)}.")
+        result = result.displayed(**style)
         name = name or (result.routed if kind in ("heatmap", "sankey") else result.methods)[0]
         match kind:
             case "scores":
-                return catalogue.score_figure(result, scored(result, name, shown), shown)
+                return view_of(result).figure(scaled(result, name))
             case "heatmap":
-                return matrices.heatmap(result, name, shown)
+                return matrices.heatmap(result, name)
             case "sankey":
                 source = strongest_sources(result, name)[0] if source is None else source
                 return sankey.route_figure(result, name, source)[0]

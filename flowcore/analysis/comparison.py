@@ -3,10 +3,7 @@
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-import numpy as np
-
 from flowcore.analysis.result import Result
-from flowcore.figures.scales import scored
 
 
 class AlignedWord(NamedTuple):
@@ -25,9 +22,9 @@ def compare(first: Result, second: Result, method: str) -> list[AlignedWord]:
     """In reading order. A word that only one side has is None on the other."""
     words, shares = [], []
     for result in (first, second):
-        found = scored(result, method)
-        words.append([unit.token.label for unit in found.units])
-        shares.append((found.values / (np.abs(found.values).sum() or 1)).tolist())
+        values = result.unit_scores(method)
+        words.append([unit.token.label for unit in result.units])
+        shares.append((values / (abs(values).sum() or 1)).tolist())
     keys = [[word.casefold() for word in side] for side in words]
     rows = []
     for tag, start, stop, other_start, other_stop in SequenceMatcher(

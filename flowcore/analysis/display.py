@@ -1,24 +1,19 @@
 """Choices that change a drawing and no number."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
-
-class Look(NamedTuple):
-    words: bool = True
-    specials: bool = False
-    opacity: float = 0.8
-    smooth: bool = True
-
-
-PLAIN = Look()
+STYLE_FIELDS = ("words", "specials", "opacity", "smooth")
 
 
 @dataclass(frozen=True)
 class Display:
-    """How a result was being shown. Reports follow it, and saved files keep it."""
+    """How a result is shown. Figures and reports follow it, and saved files keep it."""
 
-    look: Look = PLAIN
+    words: bool = True
+    """Whether a word's tokens are merged."""
+    specials: bool = False
+    opacity: float = 0.8
+    smooth: bool = True
     route_method: str | None = None
     route_source: int | None = None
     route_side: int | None = None

@@ -9,6 +9,7 @@ import numpy as np
 from flowcore.analysis.display import Display
 from flowcore.analysis.trust import CURVE, SCORED, Trust, check
 from flowcore.core.lock import low_priority
+from flowcore.core.tokens import Unit, unit_scores, units
 from flowcore.engine.network import as_array
 from flowcore.engine.pair import PairFlow
 from flowcore.engine.routing import route
@@ -61,6 +62,13 @@ class Result(Run):
         return tuple(name for name in self.methods if self.method(name).has_routes)
 
     @property
+    def units(self) -> list[Unit]:
+        """The words or tokens that are drawn."""
+        return units(
+            self.record.tokens, self.display.words, self.display.specials or not len(self.record.content)
+        )
+
+    @property
     def nbytes(self) -> int:
         return self.record.nbytes + self._memo.limit
 
@@ -71,6 +79,9 @@ class Result(Run):
     def view(self, **settings: Any) -> Self:
         """The same pass of the model under other `Settings`."""
         return replace(self, settings=self.settings.changed(**settings))
+
+    def displayed(self, **options: Any) -> Self:
+        return replace(self, display=replace(self.display, **options))
 
     def refine(self, effort: float = measuring.DEFAULT_EFFORT) -> Self:
         """The same result with evidence measured at another effort. Earlier reruns are not repeated."""
@@ -105,6 +116,10 @@ class Result(Run):
             return _one_for_each_token(applied, applied.scores(self), len(self.record.tokens))
 
         return self.memoised(self._scores_key(method), compute).copy()
+
+    def unit_scores(self, method: str) -> np.ndarray:
+        """One score for each of `units`."""
+        return unit_scores(self.units, self.scores(method), self.method(method).additive)
 
     def remember_scores(self, method: str, scores: np.ndarray) -> None:
         """Take a saved file's own numbers for these settings."""

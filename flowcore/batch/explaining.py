@@ -13,7 +13,6 @@ from flowcore.batch import measuring
 from flowcore.batch.job import Job, Outcome
 from flowcore.errors import FlowcoreError, InputError
 from flowcore.figures import captions
-from flowcore.figures.scales import scored
 from flowcore.inputs.datasets import Row
 from flowcore.inputs.files import read_bytes
 from flowcore.inputs.series import read_series
@@ -141,11 +140,10 @@ def _answer(result: Result) -> dict[str, Any]:
 
 
 def _words(result: Result) -> dict[str, float]:
-    if "evidence" not in result.methods or not any(token.kind == "text" for token in result.record.tokens):
+    if "evidence" not in result.methods:
         return {}
-    found = scored(result, "evidence")
     words: dict[str, float] = {}
-    for unit, value in zip(found.units, found.values.tolist(), strict=True):
+    for unit, value in zip(result.units, result.unit_scores("evidence").tolist(), strict=True):
         word = unit.token.text.strip().lower()
         if unit.token.kind == "text" and any(unicodedata.category(letter)[0] != "P" for letter in word):
             words[word] = words.get(word, 0.0) + value

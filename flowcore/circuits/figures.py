@@ -57,7 +57,6 @@ def circuit_figure(
         height=int(top) + 100,
         shapes=stripes,
         annotations=_boxes(shown, layout, selected) if labelled else [],
-        showlegend=True,
         legend=_LEGEND,
         hovermode="closest",
         # From a node's marker to the corners of its box.
@@ -269,7 +268,7 @@ def writers_figure(report: HeadReport, count: int = 6) -> go.Figure:
                 y=own,
                 orientation="h",
                 name=SIDE_NAMES[side.side],
-                marker={"color": rgba(SIDE_COLOURS[side.side])},
+                marker_color=rgba(SIDE_COLOURS[side.side]),
                 hovertext=names,
                 hovertemplate="%{hovertext}<br>adds %{x:.3g}<extra></extra>",
             )
@@ -304,9 +303,7 @@ def intervention_figure(result: Intervention) -> go.Figure:
         low, high = min(0, *values, *draws), max(0, *values, *draws)
         headroom = 0.18 * (high - low) or 1.0
         traces += [
-            go.Bar(
-                x=names, y=values, marker={"color": colours}, hovertemplate="%{y:.4g}<extra></extra>", **on
-            ),
+            go.Bar(x=names, y=values, marker_color=colours, hovertemplate="%{y:.4g}<extra></extra>", **on),
             go.Scatter(
                 x=names[2:] * len(draws),
                 y=draws,

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from flowcore.analysis.display import PLAIN, Look
 from flowcore.analysis.result import Result
 from flowcore.core.ranking import tied
 from flowcore.engine.pair import PairFlow
 from flowcore.figures import findings
 from flowcore.figures.phrases import answer_name, listed, number, percent, quoted, region, token_name
-from flowcore.figures.scales import ScaledScores, scored
+from flowcore.figures.scales import ScaledScores, scaled
 from flowcore.methods.builtin.evidence import TracedEvidence
 from flowcore.record import Answer
 
@@ -43,13 +42,13 @@ def headline(result: Result) -> str:
     return f"What reaches {'the summary token ' * is_summary}{target_name(result)}"
 
 
-def drivers(result: Result, method: str, look: Look = PLAIN) -> str:
+def drivers(result: Result, method: str) -> str:
     """What the picture says. Only measured evidence, which was checked by reruns, speaks of causes."""
     applied = result.method(method)
     if applied.is_measured:
         assert result.attribution is not None
         return findings.summary(result.record, result.attribution)
-    found = scored(result, method, look)
+    found = scaled(result, method)
     values, goal = found.values, f"reaches {target_name(result)}"
     if isinstance(applied, TracedEvidence) and result.settings.target is not None:
         # That a token draws on itself says nothing.
@@ -124,38 +123,6 @@ def bottleneck(result: Result) -> str:
     return sentence
 
 
-def sides(found: ScaledScores) -> str:
-    if found.of_value:
-        return f"Blue raises {found.of_value} and orange lowers it"
-    return "Blue speaks for the answer and orange against it"
-
-
-def scale(found: ScaledScores) -> str:
-    low, high = found.limits(patches=bool(found.is_patch.any()))
-    if not found.values.any():
-        return "Every score is 0."
-    if found.signed:
-        full = "white is at least" if found.is_patch.any() else "full colour is"
-        sentence = f"{sides(found)} ({full} {number(high, 3)}{found.unit})."
-    elif f"{low:.6g}" == f"{high:.6g}":
-        sentence = f"Everything that reaches the target ties, at {high:.3g}."
-    else:
-        sentence = f"Stronger colour is a higher score ({low:.3g} to {high:.3g})."
-    if found.outlined:
-        sentence += (
-            f" The first removal named above is {'outlined' if found.is_patch.any() else 'underlined'}."
-        )
-    if found.is_patch.any() and not found.is_patch.all():
-        sentence += " Words have their own scale."
-    if found.quoted:
-        sentence += " The answer's own words are off the scale."
-    if found.sink is not None:
-        sentence += (
-            f" The first token, where spare attention goes, is off the scale at {found.values[0]:.3g}."
-        )
-    return sentence
-
-
 def route(result: Result, found: PairFlow, layer_names: Sequence[str], carried: str, estimated: bool) -> str:
     """`carried` is what flows, such as "evidence for the answer". An `estimated` flow has no unit."""
     source, target = token_name(result.record.tokens[found.source]), target_name(result)
@@ -206,7 +173,3 @@ def settings(result: Result) -> str:
         else "flows exact",
     ]
     return " · ".join(facts + ["relative to uniform causal attention"] * settings.relative)
-
-
-def title(result: Result, method: str) -> str:
-    return result.method(method).label

@@ -11,7 +11,19 @@ from flowcore.analysis.comparison import AlignedWord
 from flowcore.analysis.pruning import LayerChoice
 from flowcore.analysis.trust import Trust
 from flowcore.figures import style
-from flowcore.figures.style import BLUE, GREEN, GREY, ORANGE, PINK, SKY, YELLOW, plain, rgba, shortened
+from flowcore.figures.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PINK,
+    SKY,
+    YELLOW,
+    plain,
+    rgba,
+    shortened,
+    signed_colour,
+)
 
 LINES = {
     "evidence": (BLUE, "solid"),
@@ -51,17 +63,15 @@ def trust_curves(trust: Trust, leading: str, only: Sequence[str] = (), height: i
         for axis, curve in (("x", check.deletion), ("x2", check.insertion))
     ]
     share = {"tickformat": ".0%", "automargin": True, "gridcolor": rgba(GREY, 0.2), "zeroline": False}
-    output: dict[str, Any] = {"title": {"text": "Output"}}
+    output: dict[str, Any] = {"title": "Output"}
     if trust.is_probability:
-        output = share | {"title": {"text": "Probability of the answer"}, "rangemode": "tozero"}
+        output = share | {"title": "Probability of the answer", "rangemode": "tozero"}
     return style.figure(
         traces,
         height,
-        showlegend=True,
         legend=style.TOP_LEGEND,
-        xaxis=share | {"domain": [0, 0.455], "title": {"text": "Top share removed: should change fast"}},
-        xaxis2=share
-        | {"domain": [0.545, 1], "title": {"text": "Only the top share kept: should recover fast"}},
+        xaxis=share | {"domain": [0, 0.455], "title": "Top share removed: should change fast"},
+        xaxis2=share | {"domain": [0.545, 1], "title": "Only the top share kept: should recover fast"},
         yaxis=output,
     )
 
@@ -96,15 +106,14 @@ def layer_votes(layers: LayerChoice) -> go.Figure:
     return style.figure(
         traces,
         320,
-        showlegend=True,
         legend=style.TOP_LEGEND,
         barmode="overlay",
         shapes=bridged,
         xaxis={
-            "title": {"text": "Layer"},
+            "title": "Layer",
             **style.ticks([plain(name.removeprefix("Layer ")) for name in layers.names]),
         },
-        yaxis={"tickformat": ".0%", "title": {"text": "Share"}, "rangemode": "tozero"},
+        yaxis={"tickformat": ".0%", "title": "Share", "rangemode": "tozero"},
     )
 
 
@@ -125,18 +134,15 @@ def errors_by_value(exact: np.ndarray, pruned: dict[str, np.ndarray], relative: 
         for (name, values), (colour, symbol) in zip(pruned.items(), looks, strict=False)
     ]
     error: dict[str, Any] = (
-        {"title": {"text": "Relative error"}, "tickformat": ".2~%"}
-        if relative
-        else {"title": {"text": "Pruned minus exact"}}
+        {"title": "Relative error", "tickformat": ".2~%"} if relative else {"title": "Pruned minus exact"}
     )
     # Rounding alone must not fill the axis.
     reach = max(1e-3, *(float(abs(np.asarray(trace.y)).max(initial=0)) for trace in traces)) * 1.1
     return style.figure(
         traces,
         320,
-        showlegend=True,
         legend=style.TOP_LEGEND,
-        xaxis={"title": {"text": "Exact flow"}},
+        xaxis={"title": "Exact flow"},
         yaxis=error | {"range": [-reach, reach]},
     )
 
@@ -150,14 +156,14 @@ def difference(rows: Sequence[AlignedWord], names: tuple[str, str]) -> go.Figure
             x=positions,
             y=[row.first for row in rows],
             name=shortened(names[0], 48),
-            marker={"color": rgba(GREY, 0.8)},
+            marker_color=rgba(GREY, 0.8),
             **hover,
         ),
         go.Bar(
             x=positions,
             y=[row.second for row in rows],
             name=shortened(names[1], 48),
-            marker={"color": rgba(GREEN, 0.85)},
+            marker_color=rgba(GREEN, 0.85),
             **hover,
         ),
         go.Bar(
@@ -165,7 +171,7 @@ def difference(rows: Sequence[AlignedWord], names: tuple[str, str]) -> go.Figure
             y=[row.difference for row in rows],
             yaxis="y2",
             showlegend=False,
-            marker={"color": [rgba(ORANGE if row.difference < 0 else BLUE, 0.85) for row in rows]},
+            marker={"color": [signed_colour(row.difference) for row in rows]},
             **hover,
         ),
     ]
@@ -173,9 +179,8 @@ def difference(rows: Sequence[AlignedWord], names: tuple[str, str]) -> go.Figure
     return style.figure(
         traces,
         440,
-        showlegend=True,
         legend={"orientation": "h", "x": 0, "y": 0, "yanchor": "top", "font": {"size": 15}},
         xaxis={"side": "top", **style.ticks([shortened(row.word, 16) for row in rows])},
-        yaxis=share | {"domain": [0.52, 1], "title": {"text": "Share"}},
-        yaxis2=share | {"domain": [0, 0.44], "title": {"text": "B minus A"}},
+        yaxis=share | {"domain": [0.52, 1], "title": "Share"},
+        yaxis2=share | {"domain": [0, 0.44], "title": "B minus A"},
     )

@@ -7,7 +7,6 @@ import numpy as np
 import plotly.graph_objects as go
 
 from flowcore.analysis.answers import AnswerMap
-from flowcore.analysis.display import PLAIN, Look
 from flowcore.analysis.heads import BEHAVIOURS, HeadSummary
 from flowcore.analysis.result import Result
 from flowcore.core.tokens import Token, Unit, unit_scores, units
@@ -18,9 +17,9 @@ MOST_TICKS = 32
 BEHAVIOUR_MARKS = ("○", "←", "●", "↔", "∿")
 
 
-def heatmap(result: Result, method: str, look: Look = PLAIN, matrix: np.ndarray | None = None) -> go.Figure:
+def heatmap(result: Result, method: str, matrix: np.ndarray | None = None) -> go.Figure:
     """A row for each target and a column for each source. `matrix` is one head's attention instead."""
-    shown, applied = scales.shown_units(result, look), result.method(method)
+    shown, applied = result.units, result.method(method)
     additive = applied.additive
     by_source = unit_scores(shown, result.matrix(method) if matrix is None else matrix, additive)
     cells = unit_scores(shown, by_source.T, additive).T
@@ -37,11 +36,11 @@ def heatmap(result: Result, method: str, look: Look = PLAIN, matrix: np.ndarray 
     )
 
 
-def answer_heatmap(found: AnswerMap, method: str, look: Look = PLAIN) -> go.Figure:
+def answer_heatmap(found: AnswerMap, method: str) -> go.Figure:
     """A row for each generated token, scaled to its own largest score. A photo is one column."""
     record = found.last.record
     prompt_length = len(record.tokens) - len(record.generated) + 1
-    shown = [unit for unit in scales.shown_units(found.last, look) if unit.positions[0] < prompt_length]
+    shown = [unit for unit in found.last.units if unit.positions[0] < prompt_length]
     if patches := [unit for unit in shown if unit.token.kind == "patch"]:
         photo = Unit(Token("picture", "patch"), tuple(unit.positions[0] for unit in patches))
         shown = [photo, *(unit for unit in shown if unit.token.kind != "patch")]
@@ -76,7 +75,7 @@ def _grid(
             "type": "category",
             "tickvals": names[axis][::every],
             "ticktext": labels,
-            "title": {"text": title},
+            "title": title,
             "showgrid": False,
             "tickfont": {"size": 13},
         }
@@ -137,7 +136,7 @@ def head_grid(
         max(320, 80 + 26 * layers),
         shapes=shapes,
         xaxis={
-            "title": {"text": "Head"},
+            "title": "Head",
             "tickangle": 0,
             **style.ticks([str(head + 1) for head in range(heads)]),
         },

@@ -4,10 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from flowcore.analysis.display import PLAIN, Look
 from flowcore.analysis.result import Result
 from flowcore.core.ranking import TIE_TOLERANCE, ranked, tie_groups
-from flowcore.core.tokens import Unit, unit_scores, units
+from flowcore.core.tokens import Unit, of_kind, unit_scores
 from flowcore.figures import findings
 from flowcore.figures.phrases import answer_name
 from flowcore.methods.ablation.checking import REGIONS
@@ -37,7 +36,13 @@ class ScaledScores:
 
     @property
     def is_patch(self) -> np.ndarray:
-        return np.array([unit.token.kind == "patch" for unit in self.units])
+        return of_kind([unit.token for unit in self.units], "patch")
+
+    @property
+    def sides(self) -> str:
+        if self.of_value:
+            return f"Blue raises {self.of_value} and orange lowers it"
+        return "Blue speaks for the answer and orange against it"
 
     def limits(self, patches: bool) -> tuple[float, float]:
         """The ends of a colour scale. Patches have their own, being far smaller parts than words."""
@@ -71,10 +76,6 @@ class ScaledScores:
         return int((tie_groups(self.values) == 0).sum())
 
 
-def shown_units(result: Result, look: Look) -> list[Unit]:
-    return units(result.record.tokens, look.words, look.specials or not len(result.record.content))
-
-
 def has_sink(result: Result, method: str, shown: list[Unit]) -> bool:
     record = result.record
     decoder_alone = record.causal and record.attention.idle is None
@@ -86,13 +87,10 @@ def has_sink(result: Result, method: str, shown: list[Unit]) -> bool:
     )
 
 
-def scored(result: Result, method: str, look: Look = PLAIN) -> ScaledScores:
-    return scaled(result, method, result.scores(method), look)
-
-
-def scaled(result: Result, method: str, scores: np.ndarray, look: Look) -> ScaledScores:
-    """Any scores for the result's tokens, treated as that method's are."""
-    shown, applied, answer = shown_units(result, look), result.method(method), result.answer
+def scaled(result: Result, method: str, scores: np.ndarray | None = None) -> ScaledScores:
+    """A method's scores; or any others for the result's tokens, treated as that method's are."""
+    shown, applied, answer = result.units, result.method(method), result.answer
+    scores = result.scores(method) if scores is None else scores
     values = unit_scores(shown, scores, applied.additive)
     sink = 0 if has_sink(result, method, shown) and values[0] > values[1:].max() else None
     found = ScaledScores(shown, values, applied.signed, sink)
@@ -105,7 +103,3 @@ def scaled(result: Result, method: str, scores: np.ndarray, look: Look) -> Scale
     if applied.is_measured and result.attribution:
         found = replace(found, outlined=findings.outlined(result.record, result.attribution))
     return found
-
-
-def is_instant(result: Result, method: str) -> bool:
-    return result.method(method).matrix_is_quick(result)

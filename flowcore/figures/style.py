@@ -23,6 +23,10 @@ def rgba(colour: tuple[int, int, int], alpha: float = 1.0) -> str:
     return f"rgba({colour[0]},{colour[1]},{colour[2]},{alpha:.3f})"
 
 
+def signed_colour(value: float, alpha: float = 0.85) -> str:
+    return rgba(ORANGE if value < 0 else BLUE, alpha)
+
+
 ONE_SIDED = [[0.0, rgba(BLUE, 0.03)], [1.0, rgba(BLUE)]]
 TWO_SIDED = [[0.0, rgba(ORANGE)], [0.5, rgba(ORANGE, 0.0)], [0.5, rgba(BLUE, 0.0)], [1.0, rgba(BLUE)]]
 TOP_LEGEND = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "font": {"size": 15}}
@@ -40,7 +44,7 @@ def figure(traces: list[Any], height: int, **layout: Any) -> go.Figure:
         "height": height,
         "margin": {"l": 10, "r": 10, "t": top, "b": 10},
         "font": {"size": 15},
-        "showlegend": False,
+        "showlegend": "legend" in layout,
         "dragmode": False,
         # Copying a full template into each figure costs more than drawing most of them.
         "template": {},

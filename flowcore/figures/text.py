@@ -6,7 +6,7 @@ from html import escape
 from flowcore.analysis.result import Result
 from flowcore.core.tokens import Unit, units
 from flowcore.figures.scales import ScaledScores
-from flowcore.figures.style import BLUE, ORANGE, rgba
+from flowcore.figures.style import signed_colour
 
 CSS = """
 .flow-text { line-height: 1.9; white-space: pre-wrap; overflow-wrap: anywhere; }
@@ -24,7 +24,7 @@ STRONGEST = 0.72
 def coloured_text(result: Result, found: ScaledScores, removed: Collection[int] = ()) -> str:
     """The words of a result. The target is outlined, and a hidden mask keeps its place in the sentence."""
     colours = {
-        unit.positions: (rgba(ORANGE if strength < 0 else BLUE, STRONGEST * abs(strength)), f"{value:z.4g}")
+        unit.positions: (signed_colour(strength, STRONGEST * abs(strength)), f"{value:z.4g}")
         for unit, strength, value in zip(found.units, found.strengths, found.values, strict=True)
     }
     tokens, targets = result.record.tokens, set(result.targets.tolist())

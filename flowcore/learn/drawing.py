@@ -155,7 +155,7 @@ def columns(
         HEIGHT,
         margin={"l": 10, "r": 10, "t": 30, "b": 10},
         xaxis=_axis(labels) | {"tickangle": -45 if crowded else 0},
-        yaxis={"title": {"text": title}, "showticklabels": crowded, "showgrid": crowded},
+        yaxis={"title": title, "showticklabels": crowded, "showgrid": crowded},
     )
 
 

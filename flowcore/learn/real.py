@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 from flowcore.analysis.result import Result
 from flowcore.errors import InputError
 from flowcore.figures import captions, checks, style, text, verdicts
-from flowcore.figures.scales import scored
+from flowcore.figures.scales import scaled
 from flowcore.learn import drawing
 from flowcore.learn.lesson import Lesson, Option, Puzzle, Scene
 
@@ -25,7 +25,7 @@ def command(result: Result) -> str:
 
 def _coloured(result: Result, *methods: str) -> tuple[tuple[str, str], ...]:
     return tuple(
-        (captions.title(result, method), text.coloured_text(result, scored(result, method)))
+        (result.method(method).label, text.coloured_text(result, scaled(result, method)))
         for method in methods
     )
 

@@ -45,9 +45,3 @@ def tabs(panels: Sequence[tuple[str, str]]) -> str:
     buttons = "".join(f"<button>{escape(label)}</button>" for label, _ in panels)
     bodies = "".join(f"<div hidden>{body}</div>" for _, body in panels)
     return f'<div class="tabs"><nav>{buttons}</nav>{bodies}</div>'
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = ["".join(f"<th>{escape(cell)}</th>" for cell in header)]
-    lines += ["".join(f"<td>{escape(cell)}</td>" for cell in row) for row in rows]
-    return f'<table class="flow-table">{"".join(f"<tr>{line}</tr>" for line in lines)}</table>'

@@ -2,11 +2,13 @@
 
 from flowcore.analysis.result import Result
 from flowcore.analysis.routes import chosen_route, strongest_sources
-from flowcore.figures import captions, catalogue, matrices, text, verdicts
+from flowcore.figures import captions, matrices, text, verdicts
+from flowcore.figures.markup import table
 from flowcore.figures.sankey import route_figure
-from flowcore.figures.scales import is_instant, scored
+from flowcore.figures.scales import scaled
+from flowcore.figures.views import view_of
 from flowcore.sharing import slides, tables
-from flowcore.sharing.document import document, paragraph, plot, section, table, tabs
+from flowcore.sharing.document import document, paragraph, plot, section, tabs
 
 ROUTES = 5
 CSS = text.CSS + slides.CSS
@@ -14,7 +16,7 @@ CSS = text.CSS + slides.CSS
 
 def explanation_report(result: Result) -> str:
     answer, drivers, route, trust = (slides.slide(result, key) for key in slides.TITLES)
-    look, (method, source, side) = result.display.look, chosen_route(result)
+    method, source, side = chosen_route(result)
     others = [at for at in strongest_sources(result, method) if at != source][: ROUTES - 1]
     routes = [(result.tokens[source], *route_figure(result, method, source, side))]
     routes += [(result.tokens[at], *route_figure(result, method, at)) for at in others]
@@ -49,9 +51,9 @@ def explanation_report(result: Result) -> str:
             table(*verdicts.table(result.checked)) if result.checked else "",
         ),
     ]
-    if is_instant(result, "flow"):
+    if result.method("flow").matrix_is_quick(result):
         maps = [
-            (captions.title(result, method), plot(matrices.heatmap(result, method, look)))
+            (result.method(method).label, plot(matrices.heatmap(result, method)))
             for method in ("flow", "rollout")
         ]
         sections.append(
@@ -61,10 +63,10 @@ def explanation_report(result: Result) -> str:
 
 
 def method_tabs(result: Result) -> str:
-    panels, look = [], result.display.look
+    panels, view = [], view_of(result)
     for method in result.methods:
-        found = scored(result, method, look)
-        body = text.coloured_text(result, found) + plot(catalogue.score_figure(result, found, look))
-        notes = map(paragraph, (captions.scale(found), captions.balance(result, method)))
-        panels.append((captions.title(result, method), body + "".join(notes)))
+        found = scaled(result, method)
+        body = text.coloured_text(result, found) + plot(view.figure(found))
+        notes = map(paragraph, (view.legend(found), captions.balance(result, method)))
+        panels.append((result.method(method).label, body + "".join(notes)))
     return tabs(panels)

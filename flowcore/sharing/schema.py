@@ -9,7 +9,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from flowcore.analysis.display import Display, Look
+from flowcore.analysis.display import STYLE_FIELDS, Display
 from flowcore.analysis.trust import Check, Trust
 from flowcore.core.tokens import Kind, Token
 from flowcore.methods.ablation.attribution import Attribution, Finding, Removal
@@ -43,6 +43,17 @@ def _is_candidate(value: Any) -> bool:
 
 def _answer(candidates: Any = (), **fields: Any) -> Answer:
     return Answer(candidates=tuple(map(tuple, candidates)), **fields)
+
+
+class DisplayFields(Fields):
+    """A file keeps the style fields together, under "look"."""
+
+    def write(self, value: Display, arrays: Any) -> dict[str, Any]:
+        written = super().write(value, arrays)
+        return {"look": {name: written.pop(name) for name in STYLE_FIELDS}} | written
+
+    def read(self, value: Any, arrays: Any) -> Display:
+        return super().read(dict.get(value, "look", {}) | value, arrays)
 
 
 TOKEN = Fields(
@@ -133,9 +144,12 @@ CONTENTS = Fields(
         Fields(Stored, name=TEXT, title=TEXT, signed=FLAG, additive=FLAG, in_output_units=FLAG, values=ARRAY)
     ),
     added=Many(TEXT),
-    display=Fields(
+    display=DisplayFields(
         Display,
-        look=Fields(Look, words=FLAG, specials=FLAG, opacity=NUMBER, smooth=FLAG),
+        words=FLAG,
+        specials=FLAG,
+        opacity=NUMBER,
+        smooth=FLAG,
         route_method=Maybe(TEXT),
         route_source=Maybe(COUNT),
         route_side=Maybe(COUNT),

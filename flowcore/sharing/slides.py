@@ -8,11 +8,11 @@ import plotly.graph_objects as go
 
 from flowcore.analysis.result import Result
 from flowcore.analysis.routes import chosen_route
-from flowcore.core.tokens import distinct
-from flowcore.figures import captions, catalogue, checks, phrases, scores, text, verdicts
+from flowcore.figures import captions, checks, text, verdicts
+from flowcore.figures.markup import chances
 from flowcore.figures.sankey import route_figure
-from flowcore.figures.scales import scored
-from flowcore.record import Answer
+from flowcore.figures.scales import scaled
+from flowcore.figures.views import view_of
 
 HEIGHT = 400
 TITLES = {
@@ -54,37 +54,20 @@ def enlarged(figure: go.Figure) -> go.Figure:
     return figure.update_layout(font={"size": 20}, legend={"font": {"size": 19}}, height=HEIGHT + 40)
 
 
-def chances(answer: Answer | None, most: int = 3) -> str:
-    if not (answer and answer.candidates):
-        return ""
-    labels, values = zip(*answer.candidates[:most], strict=True)
-    rows = (
-        f'<span>{escape(label)}</span><div class="bar" style="width:{100 * chance:.1f}%"></div>'
-        f"<span>{phrases.percent(chance)}</span>"
-        for label, chance in zip(distinct(labels), values, strict=True)
-    )
-    return f'<div class="flow-chances">{"".join(rows)}</div>'
-
-
 def _answer(result: Result) -> Slide:
-    record, figure = result.record, None
-    if record.picture is not None:
-        figure = scores.overlay(record, None, height=HEIGHT)
-    elif record.forecast:
-        figure = scores.series(record, None, height=HEIGHT)
+    figure = view_of(result).input_figure(HEIGHT)
     title = TITLES["answer"] if result.answer else "The input"
     return Slide(title, captions.headline(result), text.plain_text(result) + chances(result.answer), figure)
 
 
 def _drivers(result: Result) -> Slide:
-    method, look = result.methods[0], result.display.look
-    found = scored(result, method, look)
-    figure = catalogue.score_figure(result, found, look, HEIGHT)
-    title = f"{TITLES['drivers']}: {captions.title(result, method).lower()}"
+    method, view = result.methods[0], view_of(result)
+    found = scaled(result, method)
+    title = f"{TITLES['drivers']}: {result.method(method).label.lower()}"
     words = text.coloured_text(result, found)
     if words and found.signed:
-        words += f'<p class="flow-note">{escape(captions.scale(found))}</p>'
-    return Slide(title, captions.drivers(result, method, look), words, figure)
+        words += f'<p class="flow-note">{escape(view.legend(found))}</p>'
+    return Slide(title, captions.drivers(result, method), words, view.figure(found, HEIGHT))
 
 
 def _route(result: Result) -> Slide:

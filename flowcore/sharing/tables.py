@@ -27,7 +27,7 @@ def to_json(result: Result) -> dict[str, Any]:
         "approximate": result.approximate,
         "notes": notes(result),
         "precision": record.precision or None,
-        "titles": {method: captions.title(result, method) for method in result.methods},
+        "titles": {method: result.method(method).label for method in result.methods},
         "summary": captions.drivers(result, result.methods[0]),
     }
     if result.method(result.methods[0]).is_measured and (measured := result.attribution):

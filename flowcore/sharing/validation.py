@@ -21,7 +21,7 @@ def check(contents: Contents) -> None:
     if contents.trust:
         _check_trust(contents.trust)
     require((display.route_source or 0) < count and display.route_side in (None, FOR, AGAINST))
-    require(0 <= display.look.opacity <= 1)
+    require(0 <= display.opacity <= 1)
 
 
 def _check_attribution(attribution: Attribution, record: Record) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import streamlit as st
 
-from flowcore.analysis.display import Display, Look
+from flowcore.analysis.display import STYLE_FIELDS, Display
 from flowcore.analysis.result import Result
 from flowcore.engine.prune import DEFAULT_THRESHOLD
 from flowcore.methods.ablation.measuring import DEFAULT_EFFORT
@@ -47,7 +47,7 @@ VIEW = {
     "prune_threshold": DEFAULT_THRESHOLD,
     "prune_retain": 0.5,
 }
-LOOK = Look()._asdict()
+STYLE = {name: getattr(Display(), name) for name in STYLE_FIELDS}
 SIDES = ("For", "Against")
 
 _AFTER_INPUT = (*QUESTION, *POINTING)
@@ -61,11 +61,7 @@ RESETS = dict.fromkeys(INPUT, _AFTER_INPUT) | {
 
 def page_state(page: str) -> PageState:
     opening = next(iter(EXAMPLES.get(page, {}).values()), {})
-    return PageState.of(page, INPUT | QUESTION | SETTINGS | POINTING | VIEW | LOOK | opening, RESETS)
-
-
-def look(state: PageState) -> Look:
-    return Look(state["words"], state["specials"], min(1.0, max(0.0, state["opacity"])), state["smooth"])
+    return PageState.of(page, INPUT | QUESTION | SETTINGS | POINTING | VIEW | STYLE | opening, RESETS)
 
 
 def input_key(state: PageState) -> tuple[Any, ...]:
@@ -94,7 +90,10 @@ def applied(state: PageState, result: Result) -> Result:
     subject = hash((input_key(state), *(state[name] for name in QUESTION)))
     captions = state.captions.setdefault(subject, dict(result.captions))
     display = Display(
-        look(state),
+        state["words"],
+        state["specials"],
+        min(1.0, max(0.0, state["opacity"])),
+        state["smooth"],
         state["method"] or None,
         None if state["source"] == NONE else state["source"],
         SIDES.index(state["side"]) if state["side"] in SIDES else None,
@@ -120,7 +119,7 @@ def measured(result: Result) -> Result:
 def adopt(state: PageState, result: Result) -> None:
     """Take over the settings and display that a file was saved with."""
     settings, display = result.settings, result.display
-    state.values |= display.look._asdict() | {
+    state.values |= {name: getattr(display, name) for name in STYLE_FIELDS} | {
         "method": display.route_method or "",
         "source": NONE if display.route_source is None else display.route_source,
         "side": "" if display.route_side is None else SIDES[display.route_side],

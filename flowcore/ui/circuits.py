@@ -5,12 +5,11 @@ from typing import Any
 
 import streamlit as st
 
-from flowcore.analysis.display import PLAIN
 from flowcore.analysis.result import Result
 from flowcore.circuits import TASKS, Circuit, HeadReport, Intervention, figures, outputs
 from flowcore.core.lock import MODEL_LOCK
-from flowcore.figures import captions, phrases
-from flowcore.figures.scales import scored
+from flowcore.figures import phrases
+from flowcore.figures.scales import scaled
 from flowcore.models import catalogue
 from flowcore.ui import choices, elements, store
 from flowcore.ui.explorer import overview
@@ -98,8 +97,8 @@ def _circuit(state: PageState, circuit: Circuit, flow: Result, request: tuple[st
     )
     for column, method in zip(st.columns(3, gap="medium"), flow.methods, strict=False):
         with column:
-            elements.title(captions.title(flow, method), method)
-            overview.draw(flow, scored(flow, method), PLAIN, method, large=False)
+            elements.title(flow.method(method).label, method)
+            overview.draw(flow, scaled(flow, method), method, large=False)
 
 
 def _picked(state: PageState, circuit: Circuit, request: tuple[str, ...]) -> None:

@@ -6,7 +6,7 @@ from flowcore import api
 from flowcore.analysis.comparison import AlignedWord, compare
 from flowcore.analysis.result import Result
 from flowcore.figures import captions, checks, phrases, text
-from flowcore.figures.scales import scored
+from flowcore.figures.scales import scaled
 from flowcore.methods.registry import METHODS
 from flowcore.models import catalogue
 from flowcore.ui import choices, elements, examples, hosting, store
@@ -106,7 +106,7 @@ def _comparison(state: PageState, first: Result, second: Result, names: tuple[st
     for column, name, result in zip(st.columns(2, gap="medium"), names, (first, second), strict=True):
         with column:
             elements.title(name)
-            st.html(text.coloured_text(result, scored(result, method)))
+            st.html(text.coloured_text(result, scaled(result, method)))
             elements.note(captions.outcome(result.answer) if result.answer else result.record.no_evidence)
             if result.method(method).is_measured:
                 elements.note(captions.drivers(result, method))

@@ -12,7 +12,7 @@ import streamlit as st
 
 from flowcore.core.progress import listening
 from flowcore.errors import FlowcoreError
-from flowcore.sharing import document
+from flowcore.figures import markup
 
 QUIET_SECONDS, UPDATE_SECONDS = 0.25, 0.15
 
@@ -41,9 +41,14 @@ def explained(text: str, term: str) -> str:
     return f"{text} [Glossary](glossary#{term})"
 
 
+def html(body: str) -> None:
+    """`body` is already escaped, and may be empty."""
+    if body:
+        st.html(body)
+
+
 def note(*lines: str) -> None:
-    if any(lines):
-        st.html("".join(f'<p class="flow-note">{escape(line)}</p>' for line in lines if line))
+    html("".join(f'<p class="flow-note">{escape(line)}</p>' for line in lines if line))
 
 
 def callout(text: str, tone: str = "info") -> None:
@@ -53,7 +58,7 @@ def callout(text: str, tone: str = "info") -> None:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    st.html(document.table(header, rows))
+    st.html(markup.table(header, rows))
 
 
 def chart(figure: go.Figure, key: str) -> None:

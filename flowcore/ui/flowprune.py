@@ -6,11 +6,10 @@ import streamlit as st
 from flowcore.analysis import pruning
 from flowcore.analysis.result import Result
 from flowcore.figures import checks, phrases
-from flowcore.figures.scales import scored
+from flowcore.figures.scales import scaled
 from flowcore.ui import choices, elements, sources, store
 from flowcore.ui.explorer import overview
 from flowcore.ui.pages import INPUT_PAGES, PAGES
-from flowcore.ui.state import PageState
 
 RATES = (0.25, 0.5, 0.75, 1.0)
 # igraph keeps every other user's page waiting while it solves, so larger networks are timed by the command.
@@ -55,7 +54,7 @@ def show() -> None:
             "Each sampled path votes for the layer of its weakest edge. Shaded layers are bridged. "
             f"The cuts are those of {layers.cut_sources} sources."
         )
-        _side_by_side(state, exact, pruned)
+        _side_by_side(exact, pruned)
         _measures(exact, pruned, reaching, request)
 
 
@@ -82,8 +81,7 @@ def _headline(exact: Result, pruned: Result, layers: pruning.LayerChoice, reachi
     )
 
 
-def _side_by_side(state: PageState, exact: Result, pruned: Result) -> None:
-    look = choices.look(state)
+def _side_by_side(exact: Result, pruned: Result) -> None:
     panels = (
         ("Exact flow", exact, "flow"),
         ("Pruned flow" + " (approximate)" * pruned.approximate, pruned, "flow"),
@@ -91,9 +89,9 @@ def _side_by_side(state: PageState, exact: Result, pruned: Result) -> None:
     )
     for column, (title, result, method) in zip(st.columns(3, gap="medium"), panels, strict=True):
         with column:
-            found = scored(result, method, look)
+            found = scaled(result, method)
             elements.title(title)
-            overview.draw(result, found, look, title, large=False)
+            overview.draw(result, found, title, large=False)
 
 
 def _measures(exact: Result, pruned: Result, reaching: np.ndarray, request: object) -> None:

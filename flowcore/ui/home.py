@@ -6,7 +6,7 @@ import streamlit as st
 
 from flowcore import api
 from flowcore.figures import captions, text
-from flowcore.figures.scales import scored
+from flowcore.figures.scales import scaled
 from flowcore.ui import elements
 from flowcore.ui.examples import EXAMPLES
 from flowcore.ui.sources import SAVED_EXAMPLE
@@ -24,7 +24,7 @@ def _example() -> tuple[str, str, str, str]:
     result = api.load(SAVED_EXAMPLE)
     return (
         captions.headline(result),
-        text.coloured_text(result, scored(result, "evidence")),
+        text.coloured_text(result, scaled(result, "evidence")),
         captions.drivers(result, "evidence"),
         captions.balance(result, "evidence"),
     )

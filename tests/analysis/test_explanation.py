@@ -10,7 +10,8 @@ from flowcore import InputError
 from flowcore.analysis import heads, pruning
 from flowcore.analysis.comparison import compare
 from flowcore.figures import captions
-from flowcore.figures.scales import scored
+from flowcore.figures.scales import scaled
+from flowcore.figures.views import view_of
 
 
 def random_attention(layers=6, tokens=8, seed=0):
@@ -34,9 +35,7 @@ def test_with_no_model_evidence_is_an_unchecked_estimate_that_names_no_cause(sig
     result = flowcore.explain_attention(random_attention(), gradients=gradients)
     sentence = captions.drivers(result, "evidence")
     assert sentence.startswith("An unchecked estimate") and "Without" not in sentence
-    assert (
-        captions.title(result, "evidence") == "Evidence (unchecked estimate)" and result.attribution is None
-    )
+    assert result.method("evidence").label == "Evidence (unchecked estimate)" and result.attribution is None
 
 
 def test_settings_that_reshape_attention_flow_leave_evidence_alone():
@@ -56,15 +55,20 @@ def test_uniform_causal_attention_is_one_relative_to_itself():
 def test_the_sink_stays_off_the_colour_scale():
     weights = np.tril(random_attention(tokens=6))
     weights[..., 0] += 20
-    found = scored(flowcore.explain_attention(weights / weights.sum(axis=3, keepdims=True)), "rollout")
-    assert found.sink == 0 and found.strengths[1:].max() == 1 and "off the scale" in captions.scale(found)
+    result = flowcore.explain_attention(weights / weights.sum(axis=3, keepdims=True))
+    found = scaled(result, "rollout")
+    assert (
+        found.sink == 0
+        and found.strengths[1:].max() == 1
+        and "off the scale" in view_of(result).legend(found)
+    )
 
 
 def test_ties_are_called_ties_and_the_bottleneck_is_named():
     result = flowcore.explain_attention(np.full((4, 1, 12, 12), 1 / 12))
     assert captions.drivers(result, "flow").startswith("12 of 12 tokens tie for the most")
     assert "12 tie" in captions.bottleneck(result) and "layer alone" in captions.bottleneck(result)
-    assert set(scored(result, "flow").strengths) == {0.5}
+    assert set(scaled(result, "flow").strengths) == {0.5}
     assert result.figure("scores", "flow").layout.xaxis.title.text == "4 more tie with the last"
 
 
@@ -76,7 +80,7 @@ def test_a_narrow_middle_is_found_and_bridging_it_is_labelled_approximate():
     assert not result.approximate and "the layers between" in captions.bottleneck(result)
     assert pruning.layers(result).cut_share.argmax() in (0, 1)
     bridged = result.view(retain=0.5)
-    assert bridged.approximate and captions.title(bridged, "flow").endswith("(approximate)")
+    assert bridged.approximate and bridged.method("flow").label.endswith("(approximate)")
     assert (bridged.scores("flow") > result.scores("flow"))[:3].all()
     assert pruning.layers(bridged).kept.tolist() == [True, False, False, False, True]
 

@@ -6,7 +6,7 @@ import pytest
 from benchmarks.measures import contradicts
 from flowcore import InputError
 from flowcore.figures import captions, phrases
-from flowcore.figures.scales import scored
+from flowcore.figures.scales import scaled
 from flowcore.methods import parts
 from flowcore.methods.ablation import fitting
 from flowcore.record import Answer
@@ -48,7 +48,7 @@ def test_where_nothing_matters_nothing_is_in_full_colour():
     result = explained(WORDS, lambda kept: 3 + 0.02 * kept[0] - 0.01 * kept[4])
     assert captions.drivers(result, "evidence").startswith("Nothing here matters much.")
     for method in ("evidence", "occlusion"):
-        assert 0 < abs(scored(result, method).strengths).max() < 0.05
+        assert 0 < abs(scaled(result, method).strengths).max() < 0.05
     assert not explained(WORDS, lambda kept: 3).scores("evidence").any()
 
 
@@ -115,7 +115,7 @@ def test_effort_buys_reruns_and_the_quick_estimate_names_nothing():
     reruns = [result.refine(effort).attribution.reruns for effort in (0, 1, 3)]
     assert reruns[0] == 5 and reruns[1] > 40 and reruns[2] > 100
     quick = result.refine(0)
-    assert "quick estimate" in captions.title(quick, "evidence") and "“" not in captions.drivers(
+    assert "quick estimate" in quick.method("evidence").label and "“" not in captions.drivers(
         quick, "evidence"
     )
     for effort in (-1, "high", float("nan"), 1e9):

@@ -7,7 +7,7 @@ import transformers
 
 import flowcore
 from flowcore.figures import captions, verdicts
-from flowcore.figures.scales import scored
+from flowcore.figures.scales import scaled
 from flowcore.models import catalogue
 
 REVIEWS = {
@@ -38,7 +38,7 @@ morning evening again quickly
 
 
 def top_word(result):
-    found = scored(result, "evidence")
+    found = scaled(result, "evidence")
     return found.units[found.values.argmax()].token.label
 
 

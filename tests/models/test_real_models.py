@@ -12,8 +12,9 @@ import flowcore
 from flowcore.analysis import answers, heads
 from flowcore.core.paths import ASSETS
 from flowcore.core.ranking import rank_correlation, ranked
-from flowcore.figures import captions, verdicts
-from flowcore.figures.scales import scored
+from flowcore.figures import verdicts
+from flowcore.figures.scales import scaled
+from flowcore.figures.views import view_of
 from flowcore.models import catalogue
 
 REVIEW = "A thin plot, saved by wonderful acting and a moving ending."
@@ -114,8 +115,10 @@ def test_an_answer_span(real):
     assert result.answer.label == "dawn" and [result.tokens[at] for at in result.targets] == ["dawn"]
     assert result.ask("noon").answer.value < 0.1 and result.ask("dawn", "noon").answer.value > 0.9
     assert result.without(result.targets.tolist()).value < 1e-6
-    found = scored(result, "evidence")
-    assert found.limits(False)[1] < found.values.max() / 2 and "off the scale" in captions.scale(found)
+    found = scaled(result, "evidence")
+    assert found.limits(False)[1] < found.values.max() / 2 and "off the scale" in view_of(result).legend(
+        found
+    )
 
 
 def test_next_tokens_and_a_contrast(real):

@@ -8,7 +8,7 @@ import pytest
 
 import flowcore
 from flowcore import FlowcoreError, InputError
-from flowcore.analysis.display import Display, Look
+from flowcore.analysis.display import Display
 from flowcore.figures import captions
 from flowcore.record import AGAINST, Answer
 from flowcore.sharing import schema, storage, tables
@@ -30,7 +30,7 @@ def test_a_version_1_file_opens_whole(name):
     )
     assert (result.settings.threshold, result.captions) == (0.001, {"drivers": "In my own words"})
     assert "In my own words" in result.to_html()
-    assert captions.title(result, "evidence") == "Evidence (earlier estimate)"
+    assert result.method("evidence").label == "Evidence (earlier estimate)"
     assert captions.drivers(result, "evidence").startswith("The earlier estimate")
     original = np.load(FIXTURES / f"version1-{name}.flowcore")
     baseline = original[json.loads(original["manifest"].tobytes())["record"]["evidence"]["column_sums"]]
@@ -43,7 +43,7 @@ def test_a_version_1_file_opens_whole(name):
 
 
 def test_a_file_keeps_what_was_shown_and_how(tiny):
-    display = Display(Look(words=False, opacity=0.5), "flow", 3, AGAINST)
+    display = Display(words=False, opacity=0.5, route_method="flow", route_source=3, route_side=AGAINST)
     result = flowcore.explain(tiny("bert-classifier"), "a fine cat", effort=2, methods=["occlusion"])
     data = storage.to_bytes(replace(result, display=display))
     reopened = flowcore.load(data)

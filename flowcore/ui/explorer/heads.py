@@ -6,14 +6,14 @@ import streamlit as st
 from flowcore.analysis import heads
 from flowcore.analysis.result import Result
 from flowcore.figures import captions, matrices
-from flowcore.figures.scales import is_instant, scaled
-from flowcore.ui import choices, elements
+from flowcore.figures.scales import scaled
+from flowcore.ui import elements
 from flowcore.ui.explorer import overview
 from flowcore.ui.state import PageState
 
 
 def show(state: PageState, result: Result) -> None:
-    record, look, summary = result.record, choices.look(state), heads.summarise(result)
+    record, summary = result.record, heads.summarise(result)
     layer, head = state["layer"], state["head"]
     if not (0 <= layer < summary.carried.shape[0] and 0 <= head < summary.carried.shape[1]):
         telling = np.where(summary.behaviour == heads.SINK, -np.inf, summary.carried)
@@ -42,16 +42,12 @@ def show(state: PageState, result: Result) -> None:
             f"{summary.share[layer, head]:.0%} of its attention"
         )
         elements.title(f"{record.attention.layer_names[layer]}, head {head + 1}: {behaviour}")
-        if is_instant(result, "attention") or st.button("Draw its attention"):
-            elements.chart(
-                matrices.heatmap(
-                    result.view(relative=False), "attention", look._replace(specials=True), weights
-                ),
-                "head",
-            )
+        if result.method("attention").matrix_is_quick(result) or st.button("Draw its attention"):
+            whole = result.view(relative=False).displayed(specials=True)
+            elements.chart(matrices.heatmap(whole, "attention", weights), "head")
     elements.title(f"Flow to {captions.target_name(result)} through this head alone")
-    found = scaled(result, "flow", heads.flow_through(result, layer, head), look)
-    overview.draw(result, found, look, "through-head", large=True)
+    found = scaled(result, "flow", heads.flow_through(result, layer, head))
+    overview.draw(result, found, "through-head", large=True)
     if state.page == "generate" and record.attention.idle is None and len(record.tokens) > 1:
         _way_to_circuits(state, result, layer, head)
 

@@ -63,7 +63,7 @@ def _result(state: PageState, result: Result) -> None:
             elements.headline(captions.headline(result))
             toolbar.show(state, result)
         with st.container(key="finding"):
-            elements.lead(captions.drivers(result, result.methods[0], choices.look(state)))
+            elements.lead(captions.drivers(result, result.methods[0]))
         # One slot however many notes there are, so that the tabs keep their place while evidence is measured.
         with st.container(key="notes", gap="xsmall"):
             toolbar.changed_settings(state, result)

@@ -10,7 +10,6 @@ from flowcore.analysis.result import Result
 from flowcore.analysis.routes import chosen_route, strongest_sources
 from flowcore.figures import captions, matrices
 from flowcore.figures.sankey import route_figure
-from flowcore.figures.scales import is_instant
 from flowcore.methods.registry import METHODS
 from flowcore.ui import choices, elements, store
 from flowcore.ui.state import PageState
@@ -65,17 +64,17 @@ def routes(state: PageState, result: Result) -> None:
 
 
 def heatmaps(state: PageState, result: Result) -> None:
-    method, look = _method(state, result.routed, "flow"), choices.look(state)
+    method = _method(state, result.routed, "flow")
     wanted = (method, replace(result.settings, target=None))
-    if not is_instant(result, method) and state.scratch.get("matrix") != wanted:
+    if not result.method(method).matrix_is_quick(result) and state.scratch.get("matrix") != wanted:
         elements.note(f"There are {len(result.tokens) ** 2:,} pairs to solve, which can take a while.")
         st.button("Compute every pair", on_click=state.scratch.update, kwargs={"matrix": wanted})
         return
     with elements.clickable("pair"):
         for column, shown in zip(st.columns(2, gap="medium"), (method, "rollout"), strict=True):
             with column:
-                elements.title(captions.title(result.view(target=0), shown), shown)
-                elements.chart(matrices.heatmap(result, shown, look), f"matrix-{shown}")
+                elements.title(result.view(target=0).method(shown).label, shown)
+                elements.chart(matrices.heatmap(result, shown), f"matrix-{shown}")
     stripes = (
         "Vertical stripes mean that the source alone decides the flow; "
         "fewer layers or a higher threshold brings pairs back."
@@ -103,5 +102,5 @@ def whole_answer(state: PageState, result: Result) -> None:
         return
     found = store.latest("answer-map", wanted, lambda: answers.answer_map(plain, method))
     with elements.clickable("answer"):
-        elements.chart(matrices.answer_heatmap(found, method, choices.look(state)), "answer-map")
+        elements.chart(matrices.answer_heatmap(found, method), "answer-map")
     elements.note("Each row is scaled to its own strongest cell. Click a row to explain that token.")

@@ -5,6 +5,8 @@ from html import escape
 import streamlit as st
 
 from flowcore.core.paths import asset_text
+from flowcore.core.tokens import of_kind
+from flowcore.figures.views import view_of
 from flowcore.sharing import slides
 from flowcore.ui import choices, elements, sources
 from flowcore.ui.state import PageState
@@ -38,7 +40,7 @@ def show(state: PageState) -> None:
         f'<p class="flow-kicker">{escape(slide.title)}</p><h2 class="flow-headline {size}">'
         f"{escape(slide.caption)}</h2>"
     )
-    is_long = len(result.record.content) > LONG_TEXT and result.record.picture is None
+    is_long = bool(of_kind(result.record.tokens, "text").sum() > LONG_TEXT)
     words = f'<div class="flow-large {"long" * is_long}">{slide.html}</div>'
     with st.container(key=f"slide-{number}"):
         if slide.figure is None:
@@ -48,7 +50,7 @@ def show(state: PageState) -> None:
         if not slide.html:
             elements.chart(figure, f"slide-figure-{number}")
             return
-        text_first = result.record.picture is None
+        text_first = not view_of(result).draws_input
         left, right = st.columns([3, 2], gap="large", vertical_alignment="center")
         (left if text_first else right).html(words)
         with right if text_first else left:

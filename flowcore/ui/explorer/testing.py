@@ -4,10 +4,10 @@ import streamlit as st
 
 from flowcore.analysis.result import Result
 from flowcore.analysis.trust import tested_parts
-from flowcore.figures import captions, checks, phrases, scores, text, verdicts
-from flowcore.figures.scales import scored
-from flowcore.sharing import slides
-from flowcore.ui import choices, elements
+from flowcore.figures import captions, checks, markup, phrases, text, verdicts
+from flowcore.figures.scales import scaled
+from flowcore.figures.views import view_of
+from flowcore.ui import elements
 from flowcore.ui.state import PageState
 
 
@@ -22,19 +22,14 @@ def _needs_model(result: Result) -> bool:
 def what_if(state: PageState, result: Result) -> None:
     if _needs_model(result):
         return
-    record, look = result.record, choices.look(state)._replace(specials=False)
-    result = result.view(target=None)
-    removed, found = state.scratch.get("removed", frozenset()), scored(result, result.methods[0], look)
+    result = result.view(target=None).displayed(specials=False)
+    record, view = result.record, view_of(result)
+    removed, found = state.scratch.get("removed", frozenset()), scaled(result, result.methods[0])
     left, right = st.columns([3, 2], gap="medium")
     with left, elements.clickable("remove"):
         elements.title("Click parts of the input to remove them, and again to put them back")
-        if record.picture is not None:
-            elements.chart(
-                scores.overlay(record, found, look, removed=removed),
-                "what-if",
-            )
-        elif record.forecast:
-            elements.chart(scores.series(record, found, removed), "what-if")
+        if view.draws_input:
+            elements.chart(view.figure(found, removed=removed), "what-if")
         if words := text.coloured_text(result, found, removed):
             st.html(f'<div class="flow-large">{words}</div>')
     with right:
@@ -54,7 +49,7 @@ def what_if(state: PageState, result: Result) -> None:
             )
         if not removed:
             elements.title(captions.outcome(result.answer))
-            st.html(slides.chances(result.answer))
+            st.html(markup.chances(result.answer))
             return
         now = result.without(removed)
         elements.headline(
@@ -68,7 +63,7 @@ def what_if(state: PageState, result: Result) -> None:
             elements.note(
                 f"In log-odds, the unit of evidence: {result.answer.output:z.2f} → {now.output:z.2f}."
             )
-        st.html(slides.chances(now))
+        st.html(markup.chances(now))
 
 
 def trust(state: PageState, result: Result) -> None:

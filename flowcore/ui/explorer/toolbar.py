@@ -6,6 +6,7 @@ from flowcore.analysis.result import Result
 from flowcore.core.tokens import distinct, units, visible
 from flowcore.figures import captions, text
 from flowcore.figures.style import BLUE, rgba
+from flowcore.figures.views import view_of
 from flowcore.ui import choices, elements
 from flowcore.ui.state import PageState
 
@@ -57,16 +58,10 @@ def generated_answer(result: Result) -> None:
 
 
 def _question(state: PageState, result: Result) -> None:
-    record, answer = result.record, result.answer
+    answer = result.answer
     assert answer is not None
-    if record.forecast:
-        steps = range(record.forecast.bands.shape[1])
-        st.selectbox(
-            "Explain",
-            steps,
-            format_func=lambda step: f"{step + 1} step{'s' * bool(step)} ahead",
-            **state.widget("step"),
-        )
+    if steps := view_of(result).step_names():
+        st.selectbox("Explain", range(len(steps)), format_func=steps.__getitem__, **state.widget("step"))
     if not answer.is_probability:
         return
     candidates = [label for label, _ in answer.candidates]
@@ -122,8 +117,6 @@ def _display(state: PageState, result: Result) -> None:
     if any(token.kind == "text" for token in result.record.tokens):
         st.toggle("Merge tokens into words", **state.widget("words"))
     st.toggle("Show special tokens", **state.widget("specials"))
-    if result.record.picture is not None:
-        st.slider(
-            "Overlay opacity", 0.0, 1.0, step=0.05, **state.widget("opacity", choices.look(state).opacity)
-        )
+    if view_of(result).is_overlay:
+        st.slider("Overlay opacity", 0.0, 1.0, step=0.05, **state.widget("opacity", result.display.opacity))
         st.toggle("Smooth the overlay", **state.widget("smooth"))
