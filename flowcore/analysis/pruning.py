@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from flowcore.analysis.result import Result
 from flowcore.core.progress import report
-from flowcore.core.ranking import first_divergence, ranked, tied, top_overlap
+from flowcore.core.ranking import TIE_TOLERANCE, first_divergence, ranked, tied, top_overlap
 from flowcore.engine.network import Network
 from flowcore.engine.pair import FlowGraph
 from flowcore.engine.prune import drop_weak_edges, layer_votes, prune
@@ -18,6 +19,11 @@ from flowcore.methods import networks
 Value = TypeVar("Value")
 CUT_SOURCES = 24
 TIMED_PAIRS = 3
+# The paper's k for top-k overlap.
+TOP_TOKENS, TOP_PATCHES = (3, 5, 10), (10, 20, 30)
+
+Measures = dict[str, float]
+"""By the names in docs/batch.md."""
 
 
 class LayerChoice(NamedTuple):
@@ -29,23 +35,6 @@ class LayerChoice(NamedTuple):
     cut_share: np.ndarray
     """Of the true minimum cuts of `cut_sources` evenly spaced sources."""
     cut_sources: int
-    edges_dropped: float
-
-    @property
-    def nbytes(self) -> int:
-        return 2**12
-
-
-class Agreement(NamedTuple):
-    absolute_error: float
-    relative_error: float
-    overlap: dict[int, float]
-    """Top-k intersection over union, with ties in position order on both sides, as sorting leaves them."""
-    overlap_shuffled: dict[int, float]
-    """The same with each side's ties broken at random, so that shared ties count for nothing."""
-    first_divergence: float
-    tied_share: float
-    """Of the exact values."""
 
 
 class Saving(NamedTuple):
@@ -65,69 +54,81 @@ class Saving(NamedTuple):
         return float(np.ceil(self.pruning / saved)) if saved > 0 else np.inf
 
 
-def exact_view(result: Result) -> Result:
-    return result.view(threshold=0.0, retain=1.0, relative=False)
+class PruningStudy:
+    """One result's exact flow, and how far rollout and any pruning are from it."""
+
+    def __init__(self, result: Result) -> None:
+        self.exact = result.view(threshold=0.0, retain=1.0, relative=False)
+        self.network = networks.attention_network(result.record, self.exact.settings)
+        flows = self.exact.flows()
+        # Sources with no way to the target tie at 0 under every method, which would count as agreement.
+        self.sources = np.flatnonzero(flows.values > 0)
+        self.values, self.proved = flows.values[self.sources], flows.proved[self.sources]
+        # The top k of k or fewer sources agree whatever their order.
+        sizes = TOP_TOKENS if result.record.picture is None else TOP_PATCHES
+        self.top_sizes = [k for k in sizes if k < len(self.sources)]
+
+    def pruned_values(self, threshold: float, retain: float) -> np.ndarray:
+        return self.exact.view(threshold=threshold, retain=retain).flows().values[self.sources]
+
+    def of_exact_flow(self) -> Measures:
+        if not (count := len(self.sources)):
+            return {"sources": 0}
+        return {"sources": count, "tied_share": tied(self.values) / count, "proved_share": self.proved.mean()}
+
+    def of_rollout(self) -> Measures:
+        return order_agreement(self.values, self.exact.scores("rollout")[self.sources], self.top_sizes)
+
+    def of_pruning(self, threshold: float, retain: float) -> Measures:
+        values = self.pruned_values(threshold, retain)
+        error, thinned = abs(values - self.values), drop_weak_edges(self.network, threshold)
+        return order_agreement(self.values, values, self.top_sizes) | {
+            "absolute_error": error.mean(),
+            "relative_error": (error / self.values).mean(),
+            "unchanged_share": (error <= TIE_TOLERANCE * self.values).mean(),
+            "tied_share": tied(values) / len(values),
+            "edges_dropped": 1 - np.count_nonzero(thinned.capacity) / np.count_nonzero(self.network.capacity),
+        }
+
+    def layer_choice(self, threshold: float, retain: float) -> LayerChoice:
+        record, whole = self.exact.record, self.network
+        thinned = drop_weak_edges(whole, threshold)
+        kept = {first for first, stop in prune(thinned, 0, retain).spans if stop - first == 1}
+        net, target = networks.pooled(whole, networks.target_weights(record, self.exact.settings))
+        count = min(len(self.sources), CUT_SOURCES)
+        cuts = np.zeros(net.layers)
+        for done, at in enumerate(np.linspace(0, len(self.sources) - 1, count).astype(int)):
+            report("Finding minimum cuts", done / count)
+            found = route(net, self.sources[at], target)
+            cuts += found.cut_by_layer / found.value / count
+        names = tuple(record.attention.layer_names[first] for first, _ in whole.spans)
+        is_kept = np.array([first in kept for first, _ in whole.spans])
+        return LayerChoice(names, layer_votes(thinned), is_kept, cuts[: whole.layers], count)
+
+    def savings(self, choices: Sequence[tuple[float, float]]) -> list[Saving]:
+        """Time a few pairs on igraph for each (threshold, retain rate). Building its graph is not counted."""
+        target = int(self.exact.targets[-1])
+        last = target if self.exact.record.causal else self.network.tokens - 1
+        sources = np.linspace(0, last, TIMED_PAIRS + 2)[1:-1].astype(int)
+
+        def per_pair(net: Network) -> float:
+            graph = FlowGraph(net)
+            return timed(lambda: [graph.value(source, target) for source in sources])[1] / len(sources)
+
+        exact, found = per_pair(self.network), []
+        for done, choice in enumerate(choices):
+            report("Timing igraph on the pruned networks", done / len(choices))
+            pruned, seconds = timed(partial(prune, self.network, *choice))
+            found.append(Saving(exact, per_pair(pruned), seconds))
+        return found
 
 
-def layers(result: Result) -> LayerChoice:
-    record, settings = result.record, result.settings
-    whole = networks.attention_network(record, settings)
-    thinned = drop_weak_edges(whole, settings.threshold)
-    kept = {first for first, stop in prune(thinned, 0, settings.retain).spans if stop - first == 1}
-    net, target = networks.pooled(whole, networks.target_weights(record, settings))
-    reaching = np.flatnonzero(exact_view(result).scores("flow") > 0)
-    sources = reaching[
-        np.unique(np.linspace(0, len(reaching) - 1, min(len(reaching), CUT_SOURCES)).astype(int))
-    ]
-    cuts = np.zeros(net.layers)
-    for done, source in enumerate(sources):
-        report("Finding minimum cuts", done / len(sources))
-        found = route(net, source, target)
-        cuts += found.cut_by_layer / found.value / len(sources)
-    return LayerChoice(
-        tuple(record.attention.layer_names[first] for first, _ in whole.spans),
-        layer_votes(thinned),
-        np.array([first in kept for first, _ in whole.spans]),
-        cuts[: whole.layers],
-        len(sources),
-        1 - np.count_nonzero(thinned.capacity) / np.count_nonzero(whole.capacity),
-    )
-
-
-def agreement(exact: np.ndarray, other: np.ndarray, top: Sequence[int]) -> Agreement:
-    error, positive = abs(other - exact), exact > 0
+def order_agreement(exact: np.ndarray, other: np.ndarray, top_sizes: Sequence[int]) -> Measures:
+    """Sorting leaves ties in position order on both sides, which inflates overlap; shuffling them does not."""
     orders, shuffled = (ranked(exact), ranked(other)), (ranked(exact, seed=1), ranked(other, seed=2))
-    return Agreement(
-        float(error.mean()),
-        float((error[positive] / exact[positive]).mean()) if positive.any() else 0.0,
-        {k: top_overlap(*orders, k) for k in top},
-        {k: top_overlap(*shuffled, k) for k in top},
-        first_divergence(*orders),
-        tied(exact) / len(exact),
-    )
-
-
-def top_sizes(result: Result) -> tuple[int, ...]:
-    """The paper's k for images and for text."""
-    return (10, 20, 30) if result.record.picture is not None else (3, 5, 10)
-
-
-def savings(result: Result, choices: Sequence[tuple[float, float]]) -> list[Saving]:
-    """Time a few pairs on igraph for each (threshold, retain rate). Building its graph is not counted."""
-    record, settings = result.record, result.settings
-    whole, target = networks.attention_network(record, settings), int(result.targets[-1])
-    sources = np.linspace(0, target if record.causal else whole.tokens - 1, TIMED_PAIRS + 2)[1:-1].astype(int)
-
-    def per_pair(net: Network) -> float:
-        graph = FlowGraph(net)
-        return timed(lambda: [graph.value(source, target) for source in sources])[1] / len(sources)
-
-    exact, found = per_pair(whole), []
-    for done, (threshold, retain) in enumerate(choices):
-        report("Timing igraph on the pruned networks", done / len(choices))
-        pruned, seconds = timed(lambda: prune(whole, threshold, retain))  # noqa: B023 - called at once
-        found.append(Saving(exact, per_pair(pruned), seconds))
-    return found
+    overlaps = {f"iou@{k}": top_overlap(*orders, k) for k in top_sizes}
+    overlaps |= {f"shuffled_iou@{k}": top_overlap(*shuffled, k) for k in top_sizes}
+    return overlaps | {"first_divergence": first_divergence(*orders)}
 
 
 def timed(work: Callable[[], Value]) -> tuple[Value, float]:

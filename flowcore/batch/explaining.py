@@ -102,11 +102,11 @@ def _outcome(result: Result, job: Job, loaded_row: LoadedRow) -> Outcome:
         notes.append("Faithfulness is skipped, as there is no prediction to test.")
     elif job.faithfulness:
         try:
-            groups["faithfulness"] = list(measuring.faithfulness(result, job, index))
+            groups["faithfulness"] = measuring.faithfulness(result, job, index)
         except InputError as error:  # The input has no word to lose; its scores still stand.
             notes.append(f"Faithfulness is skipped. {error}")
     if job.prunings:
-        groups["pruning"] = list(measuring.flowprune(result, job))
+        groups["pruning"] = measuring.flowprune(result, job)
     return Outcome(
         index,
         loaded_row.fingerprint,
@@ -118,7 +118,8 @@ def _outcome(result: Result, job: Job, loaded_row: LoadedRow) -> Outcome:
         measures=[
             (group, method, measure, float(value))
             for group, found in groups.items()
-            for method, measure, value in found
+            for method, measures in found.items()
+            for measure, value in measures.items()
         ],
     )
 

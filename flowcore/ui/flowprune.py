@@ -5,15 +5,19 @@ import streamlit as st
 
 from flowcore.analysis import pruning
 from flowcore.analysis.result import Result
-from flowcore.figures import checks, phrases
+from flowcore.core.ranking import tied
+from flowcore.errors import InputError
+from flowcore.figures import captions, checks, phrases
 from flowcore.figures.scales import scaled
 from flowcore.ui import choices, elements, sources, store
 from flowcore.ui.explorer import overview
 from flowcore.ui.pages import INPUT_PAGES, PAGES
 
+UNCHANGED = "leaves every flow as it was"
 RATES = (0.25, 0.5, 0.75, 1.0)
 # igraph keeps every other user's page waiting while it solves, so larger networks are timed by the command.
 MOST_TIMED_EDGES = 600_000
+ERROR_FORMATS = {"absolute_error": ".2g", "relative_error": ".2%"}
 
 
 def show() -> None:
@@ -29,14 +33,16 @@ def show() -> None:
         current = choices.applied(state, found)
     state.values["prune_retain"] = min(1.0, max(0.1, state["prune_retain"]))
     state.values["prune_threshold"] = max(0.0, state["prune_threshold"])
-    exact = pruning.exact_view(current)
-    pruned = exact.view(threshold=state["prune_threshold"], retain=state["prune_retain"])
+    choice = state["prune_threshold"], state["prune_retain"]
+    pruned = current.view(threshold=choice[0], retain=choice[1], relative=False)
     cached = store.cached(state.page)
     request = (state.page, cached and cached.request, pruned.settings)
     with elements.progress():
-        layers = store.latest("flowprune", request, lambda: pruning.layers(pruned))
-        reaching = np.flatnonzero(exact.scores("flow") > 0)
-        _headline(exact, pruned, layers, reaching)
+        study = pruning.PruningStudy(current)
+        if not len(study.sources):
+            raise InputError(captions.bottleneck(study.exact))
+        layers = store.latest("flowprune", request, lambda: study.layer_choice(*choice))
+        _headline(study, choice, layers)
         about, threshold, retain = st.columns([2, 1, 1], gap="large", vertical_alignment="center")
         with about:
             elements.note(
@@ -54,29 +60,24 @@ def show() -> None:
             "Each sampled path votes for the layer of its weakest edge. Shaded layers are bridged. "
             f"The cuts are those of {layers.cut_sources} sources."
         )
-        _side_by_side(exact, pruned)
-        _measures(exact, pruned, reaching, request)
+        _side_by_side(study.exact, pruned)
+        _measures(study, choice, request)
 
 
-def _headline(exact: Result, pruned: Result, layers: pruning.LayerChoice, reaching: np.ndarray) -> None:
-    error = pruning.agreement(
-        exact.scores("flow")[reaching], pruned.scores("flow")[reaching], ()
-    ).relative_error
-    effect = (
-        "leaves every flow as it was"
-        if error < 1e-9
-        else f"changes flow by {phrases.percent(error)} on average"
-    )
+def _headline(study: pruning.PruningStudy, choice: tuple[float, float], layers: pruning.LayerChoice) -> None:
+    found = study.of_pruning(*choice)
+    error, edges = found["relative_error"], found["edges_dropped"]
+    effect = f"changes flow by {phrases.percent(error)} on average" if error >= 1e-9 else UNCHANGED
     elements.headline(
-        f"Retaining {pruned.settings.retain:.0%} of the layers {effect}",
+        f"Retaining {choice[1]:.0%} of the layers {effect}",
         "FlowPrune speeds up attention flow by dropping weak edges and skipping layers that rarely limit it.",
     )
     bridges = int(np.sum(layers.kept[:-1] & ~layers.kept[1:]))
-    dropped = phrases.percent(layers.edges_dropped) if layers.edges_dropped else "none"
+    dropped = phrases.percent(edges) if edges else "none"
     elements.note(
         f"It keeps {layers.kept.sum()} of {len(layers.kept)} layers, always the first and last, and "
         f"spends {bridges} more on bridges over the rest. It drops {dropped} of the edges. "
-        f"With no pruning, {exact.flows().proved[reaching].sum()} of {len(reaching)} "
+        f"With no pruning, {study.proved.sum()} of {len(study.sources)} "
         "values equal its three-layer bound, which proves them exact."
     )
 
@@ -94,56 +95,49 @@ def _side_by_side(exact: Result, pruned: Result) -> None:
             overview.draw(result, found, title, large=False)
 
 
-def _measures(exact: Result, pruned: Result, reaching: np.ndarray, request: object) -> None:
-    rates = sorted({*RATES, pruned.settings.retain})
-    truth, top = exact.scores("flow")[reaching], pruning.top_sizes(exact)
-    values = {f"{rate:.0%} retained": pruned.view(retain=rate).scores("flow")[reaching] for rate in rates}
+def _measures(study: pruning.PruningStudy, choice: tuple[float, float], request: object) -> None:
+    prunings = {f"{rate:.0%} retained": (choice[0], rate) for rate in sorted({*RATES, choice[1]})}
+    values, top = {name: study.pruned_values(*one) for name, one in prunings.items()}, study.top_sizes
     elements.title("The paper's measures, across retain rates", "top-k-iou")
     for column, relative in zip(st.columns(2, gap="medium"), (False, True), strict=True):
         with column:
-            elements.chart(checks.errors_by_value(truth, values, relative), f"errors-{relative}")
+            elements.chart(checks.errors_by_value(study.values, values, relative), f"errors-{relative}")
     rows = []
-    for name, other in (values | {"Rollout": exact.scores("rollout")[reaching]}).items():
-        found = pruning.agreement(truth, other, top)
-        errors = (
-            ["", ""] if name == "Rollout" else [f"{found.absolute_error:.2g}", f"{found.relative_error:.2%}"]
-        )
-        overlaps = [f"{found.overlap[k]:.0%} ({found.overlap_shuffled[k]:.0%})" for k in top]
-        rows.append([name, *errors, *overlaps, f"{found.first_divergence:.2f}"])
+    measures = {name: study.of_pruning(*one) for name, one in prunings.items()}
+    for name, found in (measures | {"Rollout": study.of_rollout()}).items():
+        errors = [format(found[key], spec) if key in found else "" for key, spec in ERROR_FORMATS.items()]
+        overlaps = [f"{found[f'iou@{k}']:.0%} ({found[f'shuffled_iou@{k}']:.0%})" for k in top]
+        rows.append([name, *errors, *overlaps, f"{found['first_divergence']:.2f}"])
     elements.table(
         ["", "Absolute error", "Relative error", *(f"Top-{k} IoU" for k in top), "First rank divergence"],
         rows,
     )
     elements.note(
-        f"{round(found.tied_share * len(truth))} of {len(truth)} exact values tie with another. "
+        f"{tied(study.values)} of {len(study.values)} exact values tie with another. "
         "Shared ties inflate overlap, so the brackets give it with ties broken at random.",
         "A first rank divergence of 1 means that the two orders never differ.",
     )
-    _timings(pruned, rates, request)
+    _timings(study, prunings, request)
 
 
-def _timings(pruned: Result, rates: list[float], request: object) -> None:
+def _timings(study: pruning.PruningStudy, prunings: dict[str, tuple[float, float]], request: object) -> None:
     elements.title("What pruning saves a general solver")
-    count, done = len(pruned.tokens), store.cached("flowprune-timing")
-    if pruned.record.layers * count**2 > MOST_TIMED_EDGES:
+    count, done = study.network.tokens, store.cached("flowprune-timing")
+    if study.network.capacity.size > MOST_TIMED_EDGES:
         elements.note(
             f"Timing igraph on more than {MOST_TIMED_EDGES:,} edges would hold up the server; "
             "use a shorter input."
         )
     elif (done and done.request == request) or st.button("Time it on igraph"):
-        found = store.latest(
-            "flowprune-timing",
-            request,
-            lambda: pruning.savings(pruned, [(pruned.settings.threshold, rate) for rate in rates]),
-        )
+        found = store.latest("flowprune-timing", request, lambda: study.savings([*prunings.values()]))
         rows = (
             [
-                f"{rate:.0%} retained",
+                name,
                 f"{1000 * saving.pruned_per_pair:.3g} ms",
                 f"{saving.speed_up(count):.1f}×",
                 "never" if np.isinf(saving.break_even) else f"{saving.break_even:,.0f}",
             ]
-            for rate, saving in zip(rates, found, strict=True)
+            for name, saving in zip(prunings, found, strict=True)
         )
         elements.table(
             ["", "Time per pair", f"Speed-up over {count} pairs, pruning included", "Pairs until it pays"],

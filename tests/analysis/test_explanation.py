@@ -78,16 +78,23 @@ def test_a_narrow_middle_is_found_and_bridging_it_is_labelled_approximate():
     weights[1, 0, 0] = 0.01, 0.01, 0.01, 0.97
     result = flowcore.explain_attention(weights, residual=False, target=1)
     assert not result.approximate and "the layers between" in captions.bottleneck(result)
-    assert pruning.layers(result).cut_share.argmax() in (0, 1)
+    assert pruning.PruningStudy(result).layer_choice(1e-6, 1).cut_share.argmax() in (0, 1)
     bridged = result.view(retain=0.5)
     assert bridged.approximate and bridged.method("flow").label.endswith("(approximate)")
     assert (bridged.scores("flow") > result.scores("flow"))[:3].all()
-    assert pruning.layers(bridged).kept.tolist() == [True, False, False, False, True]
+    assert pruning.PruningStudy(result).layer_choice(1e-6, 0.5).kept.tolist() == [
+        True,
+        False,
+        False,
+        False,
+        True,
+    ]
 
 
 def test_shared_ties_inflate_overlap():
-    found = pruning.agreement(np.ones(40), np.ones(40), [3])
-    assert (found.overlap[3], found.tied_share) == (1, 1) and found.overlap_shuffled[3] < 0.5
+    study = pruning.PruningStudy(flowcore.explain_attention(np.full((4, 1, 40, 40), 1 / 40)))
+    found = study.of_pruning(0, 1)
+    assert (found["iou@3"], found["tied_share"]) == (1, 1) and found["shuffled_iou@3"] < 0.5
     saving = pruning.Saving(exact_per_pair=5, pruned_per_pair=1, pruning=10)
     assert (saving.break_even, saving.speed_up(10)) == (3, 2.5)
 
