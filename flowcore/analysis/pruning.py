@@ -124,7 +124,7 @@ class PruningStudy:
 
 
 def order_agreement(exact: np.ndarray, other: np.ndarray, top_sizes: Sequence[int]) -> Measures:
-    """Sorting leaves ties in position order on both sides, which inflates overlap; shuffling them does not."""
+    """Sorting leaves ties in position order on both sides, which inflates overlap. Shuffling does not."""
     orders, shuffled = (ranked(exact), ranked(other)), (ranked(exact, seed=1), ranked(other, seed=2))
     overlaps = {f"iou@{k}": top_overlap(*orders, k) for k in top_sizes}
     overlaps |= {f"shuffled_iou@{k}": top_overlap(*shuffled, k) for k in top_sizes}

@@ -3,16 +3,19 @@
 Prompts differ in their words and lengths, so nodes are matched by the roles of their tokens.
 """
 
+from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import accumulate
 from statistics import fmean
 from typing import Any
 
 from flowcore.circuits.circuit import Circuit, EdgeSide, Kind, Node, component_name
-from flowcore.circuits.encoding import Encoded
+from flowcore.circuits.encoding import labels
 from flowcore.circuits.graphml import graphml
 from flowcore.circuits.tasks import Prompt
+from flowcore.models.tokenizing import Encoded
 
 
 @dataclass(frozen=True)
@@ -114,12 +117,11 @@ class MergedCircuit:
 
 def token_roles(prompt: Prompt, encoded: Encoded) -> tuple[str, ...]:
     """A distinct name for each token: its role in the prompt, “start”, “end”, or else its own text."""
-    names = [f"“{label}”" for label in encoded.labels]
+    names = [f"“{label}”" for label in labels(encoded)]
     names[0] = "start"
-    for position, (start, end) in enumerate(encoded.spans):
-        for role, character in prompt.roles:
-            if start <= character < end:
-                names[position] = role
+    ends = list(accumulate(len(token.text) for token in encoded.tokens))
+    for role, character in prompt.roles:
+        names[bisect(ends, character)] = role
     names[-1] = "end"
     seen: Counter[str] = Counter()
     roles = []

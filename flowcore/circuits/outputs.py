@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 from flowcore.analysis.result import Result
 from flowcore.circuits.circuit import ROOT, Circuit
+from flowcore.circuits.encoding import START
 from flowcore.circuits.figures import circuit_figure
 from flowcore.core.lock import MODEL_LOCK
 from flowcore.core.terminal import printable
@@ -44,7 +45,7 @@ def trace_with_flow(
         circuit = tracer_of(model).trace(text, good, bad)
     prompt = circuit.prompt
     # A task's start token stays out of the flow, where whatever is typed is text.
-    typed = text.removeprefix("<|endoftext|>")
+    typed = text.removeprefix(START)
     return circuit, Result.of(model, ModelInput(typed), OutputChoice(prompt.good_ids[0], prompt.bad_ids[0]))
 
 

@@ -19,6 +19,7 @@ from flowcore.circuits.running import ForwardPass
 from flowcore.circuits.tasks import Prompt
 from flowcore.core.progress import report, silenced
 from flowcore.errors import InputError, ModelError
+from flowcore.models.tokenizing import Encoded
 
 Item = TypeVar("Item")
 
@@ -44,13 +45,9 @@ class Tracer:
     def max_tokens(self) -> int:
         return self._architecture.max_tokens
 
-    @property
-    def cached_bytes(self) -> int:
-        return self._decompositions.cache.nbytes
-
     def tokens(self, text: str) -> tuple[str, ...]:
         """The labels of the tokens that positions count."""
-        return self._encode(text).labels
+        return encoding.labels(self._encode(text))
 
     def trace(self, text: str, good: str | Sequence[str], bad: str | Sequence[str]) -> Circuit:
         """Why the model prefers `good` to `bad` after `text`. An answer is one token; lists are averaged."""
@@ -84,7 +81,7 @@ class Tracer:
             source = int(recording.attention[layer, head, destination].argmax())
         component = Component("head", layer, head, destination, source)
         inspection.require_choice(component)
-        return inspection.inspect(self._decompositions, recording, component, prompt.labels)
+        return inspection.inspect(self._decompositions, recording, component, encoding.labels(prompt))
 
     def intervene(
         self,
@@ -118,7 +115,9 @@ class Tracer:
     def control_signals(self, texts: Sequence[str], cut: float | None = None) -> tuple[ControlCluster, ...]:
         """Group heads by the signal that parks their attention, cutting at cosine distance `cut`."""
         prompts = [self._encode(text) for text in _some(texts)]
-        recorded = ((p.labels, self._run(p.ids).recording) for p in _counted(prompts, "Reading prompt"))
+        recorded = (
+            (encoding.labels(p), self._run(p.ids).recording) for p in _counted(prompts, "Reading prompt")
+        )
         return control_clusters(self._decompositions, recorded, cut)
 
     def trace_many(self, prompts: Sequence[Prompt]) -> MergedCircuit:
@@ -160,7 +159,7 @@ class Tracer:
         )
         return replace(merged, edges=tuple(edges))
 
-    def _encode(self, text: str) -> encoding.Encoded:
+    def _encode(self, text: str) -> Encoded:
         return encoding.encode(self._tokenizer, text, self.max_tokens)
 
     def _run(self, token_ids: Sequence[int]) -> ForwardPass:

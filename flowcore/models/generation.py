@@ -11,6 +11,7 @@ from flowcore.core.tokens import special
 from flowcore.errors import InputError
 from flowcore.inputs.text import clean
 from flowcore.models import request, tokenizing
+from flowcore.models.output_heads import word_head
 from flowcore.models.probe import Pass, one_token
 from flowcore.models.reduction import Block, encoder_decoder_blocks
 from flowcore.models.request import ModelInput
@@ -89,7 +90,7 @@ class LanguageModel(TextProbe):
         self.encoded = tokenizing.Encoded([*self.prompt.ids, *self.answer_ids[:step]], self.tokens)
         self.readout = one_token(-1, len(self.tokens))
         written = self.answer_ids[step] if self.answer_ids else None
-        self.head = tokenizing.word_head(
+        self.head = word_head(
             self.model.tokenizer, "Generated token" if self.answer_ids else "Next token", written
         )
 

@@ -8,10 +8,11 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from typing import Protocol
+from typing import Any, Protocol
 
 import torch
 
+from flowcore.core.tokens import visible
 from flowcore.errors import InputError
 from flowcore.models.request import OutputChoice
 from flowcore.record import Answer
@@ -159,3 +160,27 @@ def find_class(label: str | int, names: Sequence[str], short: Sequence[str]) -> 
     near = [name for name in short if wanted in name.casefold().split()] + get_close_matches(wanted, short)
     offered = short if len(short) <= 10 else (list(dict.fromkeys(near)) or short)[:6]
     raise InputError(f"The model has no class “{label}”; try {', '.join(offered)}.")
+
+
+def word_head(tokenizer: Any, heading: str, chosen: int | None = None) -> ChoiceHead:
+    """A choice among the vocabulary. A name keeps its leading space where that makes it another token."""
+
+    def name(index: int) -> str:
+        text = tokenizer.decode([index], clean_up_tokenization_spaces=False)
+        if "\ufffd" in text:
+            return f"token {index}"
+        return "…" + text[2:] if text.startswith("##") and text.strip("#") else text or " "
+
+    def find(label: str | int) -> list[int]:
+        if isinstance(label, int):
+            readings = [[label]]
+        else:
+            readings = tokenizer([label, " " + label], add_special_tokens=False).input_ids
+        found = [ids[0] for ids in readings if len(ids) == 1 and 0 <= ids[0] < len(tokenizer)]
+        if not (found := [index for index in found if index != tokenizer.unk_token_id]):
+            raise InputError(
+                f"“{visible(str(label))}” is not one token for this model; choose a commoner word."
+            )
+        return found
+
+    return ChoiceHead(heading, name, find, chosen=chosen)

@@ -10,7 +10,7 @@ from transformers.models.auto import modeling_auto
 from flowcore.errors import InputError
 from flowcore.inputs.text import clean
 from flowcore.models import request, tokenizing
-from flowcore.models.output_heads import ChoiceHead, class_head
+from flowcore.models.output_heads import ChoiceHead, class_head, word_head
 from flowcore.models.probe import Pass, Probe, one_token
 from flowcore.models.request import ModelInput, OutputChoice
 
@@ -111,7 +111,7 @@ class MaskedLanguageModel(TextProbe):
         typed = [(0, len(before)), (len(whole) - len(after[0]), len(whole))]
         self.use(tokenizing.encode_framed(tokenizer, whole, typed, self.parts[0], add_special=True))
         self.readout = one_token(self.encoded.ids.index(tokenizer.mask_token_id), len(self.tokens))
-        self.head = tokenizing.word_head(tokenizer, "Word at the mask")
+        self.head = word_head(tokenizer, "Word at the mask")
 
     @property
     def no_head(self) -> str:

@@ -5,10 +5,9 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any
 
-from flowcore.core.tokens import Token, special, text_tokens, visible
+from flowcore.core.tokens import Token, special, text_tokens
 from flowcore.errors import InputError
 from flowcore.limits import MAX_TOKENS
-from flowcore.models.output_heads import ChoiceHead
 
 Span = tuple[int, int]
 TEMPLATE = "Template"
@@ -38,9 +37,15 @@ def check_length(count: int, model: Any, generate: int = 0) -> None:
         )
 
 
-def encode(tokenizer: Any, texts: Sequence[str], parts: Sequence[str]) -> Encoded:
+def as_typed(tokenizer: Any, *texts: str, add_special: bool = False) -> Any:
+    """Ids and offsets, with anything that spells a special token read as plain text."""
+    options = {"return_offsets_mapping": True, "split_special_tokens": True, "verbose": False}
+    return tokenizer(*texts, add_special_tokens=add_special, **options)
+
+
+def encode(tokenizer: Any, texts: Sequence[str], parts: Sequence[str], add_special: bool = True) -> Encoded:
     """One text or a pair, with the tokenizer's own special tokens around them."""
-    found = tokenizer(*texts, return_offsets_mapping=True, split_special_tokens=True, verbose=False)
+    found = as_typed(tokenizer, *texts, add_special=add_special)
     tokens: list[Token] = []
     part = parts[0]
     for side, group in groupby(enumerate(found.sequence_ids()), lambda entry: entry[1]):
@@ -52,9 +57,7 @@ def encode(tokenizer: Any, texts: Sequence[str], parts: Sequence[str]) -> Encode
             tokens += text_tokens(
                 texts[side], [found.offset_mapping[position] for position in positions], part
             )
-    if any(
-        part not in {token.part for token in tokens if token.kind == "text"} for part in parts[: len(texts)]
-    ):
+    if set(parts[: len(texts)]) - {token.part for token in tokens if token.kind == "text"}:
         raise InputError("The text holds nothing that this model can read; type a few words.")
     extras = {"token_type_ids": found["token_type_ids"]} if "token_type_ids" in found else {}
     return Encoded(found.input_ids, tokens, extras)
@@ -76,12 +79,7 @@ def encode_framed(tokenizer: Any, whole: str, typed: Sequence[Span], part: str, 
     for index, (start, stop) in zip(found.input_ids, found.offset_mapping, strict=True):
         is_typed = any(first < stop <= end for first, end in typed)
         if is_typed and whole[start:stop].strip() == reserved.get(index):
-            again = tokenizer(
-                whole[start:stop],
-                return_offsets_mapping=True,
-                add_special_tokens=False,
-                split_special_tokens=True,
-            )
+            again = as_typed(tokenizer, whole[start:stop])
             spans = [(start + first, start + end) for first, end in again.offset_mapping]
             entries += [(piece, span, True) for piece, span in zip(again.input_ids, spans, strict=True)]
         else:
@@ -119,27 +117,3 @@ def generated_tokens(tokenizer: Any, ids: Sequence[int], part: str) -> list[Toke
         replace(token, kind="special", continues=False) if index in tokenizer.all_special_ids else token
         for index, token in zip(ids, tokens, strict=True)
     ]
-
-
-def word_head(tokenizer: Any, heading: str, chosen: int | None = None) -> ChoiceHead:
-    """A choice among the vocabulary. A name keeps its leading space where that makes it another token."""
-
-    def name(index: int) -> str:
-        text = tokenizer.decode([index], clean_up_tokenization_spaces=False)
-        if "\ufffd" in text:
-            return f"token {index}"
-        return "…" + text[2:] if text.startswith("##") and text.strip("#") else text or " "
-
-    def find(label: str | int) -> list[int]:
-        if isinstance(label, int):
-            readings = [[label]]
-        else:
-            readings = tokenizer([label, " " + label], add_special_tokens=False).input_ids
-        found = [ids[0] for ids in readings if len(ids) == 1 and 0 <= ids[0] < len(tokenizer)]
-        if not (found := [index for index in found if index != tokenizer.unk_token_id]):
-            raise InputError(
-                f"“{visible(str(label))}” is not one token for this model; choose a commoner word."
-            )
-        return found
-
-    return ChoiceHead(heading, name, find, chosen=chosen)

@@ -1,9 +1,10 @@
+import numpy as np
 import pytest
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 from transformers import PreTrainedTokenizerFast
 
 from flowcore.circuits import TASKS
-from flowcore.circuits.encoding import encode, tokenize_prompt
+from flowcore.circuits.encoding import encode, labels, tokenize_prompt
 from flowcore.errors import InputError
 
 
@@ -26,7 +27,7 @@ def test_only_a_leading_start_token_is_special(gpt2_tokenizer):
 
 @pytest.mark.parametrize("text", ["a", "<s>a", "<|endoftext|>a"])
 def test_a_model_that_expects_a_start_token_gets_one(sentencepiece, text):
-    assert encode(sentencepiece, text, 64).ids == (0, 1, 2)
+    assert encode(sentencepiece, text, 64).ids == [0, 1, 2]
 
 
 def test_an_answer_is_tokenised_in_its_place(sentencepiece):
@@ -34,7 +35,7 @@ def test_an_answer_is_tokenised_in_its_place(sentencepiece):
 
 
 def test_every_token_has_a_visible_label(byte_tokenizer):
-    assert encode(byte_tokenizer, "a \n\x00é", 64).labels == ("a", "␣", "↵", "U+0000", "é (1/2)", "é (2/2)")
+    assert labels(encode(byte_tokenizer, "a \n\x00é", 64)) == ("a", "␣", "↵", "U+0000", "é (1/2)", "é (2/2)")
 
 
 @pytest.mark.parametrize(
@@ -64,5 +65,7 @@ def test_generated_prompts_can_be_asked_and_follow_the_seed(gpt2_tokenizer, task
     assert prompts == task.prompts(40) != task.prompts(40, seed=1)
     for prompt in [task.example, *prompts]:
         tokenize_prompt(gpt2_tokenizer, prompt.text, prompt.good, prompt.bad, 64)
-        ends = {end - 1 for _, end in encode(gpt2_tokenizer, prompt.text, 64).spans}
+        ends = set(
+            np.cumsum([len(token.text) for token in encode(gpt2_tokenizer, prompt.text, 64).tokens]) - 1
+        )
         assert {character for _, character in prompt.roles} <= ends

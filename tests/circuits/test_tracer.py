@@ -67,7 +67,7 @@ def test_a_full_cache_changes_nothing(traced, byte_tokenizer):
     llama = traced("llama")
     tracer = Tracer(llama.model, byte_tokenizer, cache_bytes=10_000)
     assert retrace(tracer, llama.circuit) == llama.circuit
-    assert 0 < tracer.cached_bytes <= 10_000
+    assert 0 < tracer._decompositions.cache.nbytes <= 10_000
 
 
 def test_a_warm_trace_decomposes_nothing(traced, monkeypatch):
