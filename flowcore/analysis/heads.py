@@ -57,7 +57,7 @@ def flow_through(result: Result, layer: int, head: int) -> np.ndarray:
     record, settings = result.record, result.view(layers=None).settings
     capacity = networks.attention_network(record, settings).capacity.copy()
     capacity[layer] = np.where(np.isinf(capacity[layer]), np.inf, record.attention.every_head[layer, head])
-    net = prune(Network(capacity), settings.threshold)
+    net = prune(Network(capacity, copy=False), settings.threshold)
     return flow_to(*networks.pooled(net, networks.target_weights(record, settings)))
 
 

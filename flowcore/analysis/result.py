@@ -137,7 +137,7 @@ class Result(Run):
 
     def flows(self) -> Flows:
         """Attention flow with the capacity at its two ends."""
-        return attention.flows(self)
+        return Flows(*map(np.copy, attention.flows(self)))
 
     def matrix(self, method: str | Method) -> np.ndarray:
         """[target, source]"""

@@ -6,7 +6,7 @@ the edge from node (l, k) to node (l+1, q): information moves from the key to th
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass
 from functools import cached_property
 from typing import Any, Literal
 
@@ -33,9 +33,10 @@ class Network:
 
     capacity: np.ndarray
     spans: tuple[tuple[int, int], ...] = ()
+    copy: InitVar[bool] = True
 
-    def __post_init__(self) -> None:
-        capacity = np.ascontiguousarray(as_array(self.capacity), dtype=np.float64).view()
+    def __post_init__(self, copy: bool) -> None:
+        capacity = np.array(as_array(self.capacity), np.float64, order="C", copy=copy or None).view()
         if capacity.ndim != 3 or capacity.shape[1] != capacity.shape[2] or capacity.size == 0:
             raise InputError(
                 f"Capacities must be shaped [layer, query, key] with as many keys as queries, "
@@ -44,7 +45,9 @@ class Network:
         check_weights(capacity, "Capacities", allow_infinite=True)
         capacity.flags.writeable = False
         object.__setattr__(self, "capacity", capacity)
-        object.__setattr__(self, "spans", self.spans or tuple((i, i + 1) for i in range(len(capacity))))
+        object.__setattr__(
+            self, "spans", tuple(self.spans) or tuple((i, i + 1) for i in range(len(capacity)))
+        )
 
     @classmethod
     def from_attention(
@@ -81,7 +84,7 @@ class Network:
             layer /= np.where(sums > 0, sums, 1)
             if idle is not None:
                 layer[idle[index], idle[index]] = np.inf
-        return cls(capacity, tuple((i, i + 1) for i in range(first, stop)))
+        return cls(capacity, tuple((i, i + 1) for i in range(first, stop)), copy=False)
 
     @classmethod
     def from_evidence(cls, evidence: np.ndarray) -> Network:
@@ -89,7 +92,7 @@ class Network:
         capacity = np.maximum(evidence, 0, dtype=np.float64)
         diagonal = np.arange(capacity.shape[-1])
         capacity[:, diagonal, diagonal] = np.inf
-        return cls(capacity)
+        return cls(capacity, copy=False)
 
     @property
     def layers(self) -> int:

@@ -40,7 +40,7 @@ def drop_weak_edges(net: Network, threshold: float) -> Network:
         raise InputError(f"The threshold must be 0 or more, not {threshold}.")
     if threshold == 0:
         return net
-    return Network(np.where(net.capacity < threshold * net.scale, 0.0, net.capacity), net.spans)
+    return Network(np.where(net.capacity < threshold * net.scale, 0.0, net.capacity), net.spans, copy=False)
 
 
 def layer_votes(net: Network, seed: int = 0) -> np.ndarray:
@@ -93,4 +93,4 @@ def bridge(net: Network, kept: tuple[int, ...]) -> Network:
             spans.append((net.spans[before + 1][0], net.spans[after - 1][1]))
         layers.append(net.capacity[after])
         spans.append(net.spans[after])
-    return Network(np.stack(layers), tuple(spans))
+    return Network(np.stack(layers), tuple(spans), copy=False)

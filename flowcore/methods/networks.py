@@ -49,4 +49,4 @@ def pooled(net: Network, widths: np.ndarray, closed: int | None = None) -> tuple
     if closed is not None:
         gather[0, target, closed] = 0
     end = net.spans[-1][1]
-    return Network(np.concatenate([net.capacity, gather]), (*net.spans, (end, end + 1))), target
+    return Network(np.concatenate([net.capacity, gather]), (*net.spans, (end, end + 1)), copy=False), target

@@ -170,3 +170,13 @@ def test_own_attention_from_files():
 def test_bad_own_attention_is_refused_with_the_reason(arguments, reason):
     with pytest.raises(InputError, match=reason):
         flowcore.explain_attention(*arguments)
+
+
+def test_changing_an_array_that_went_in_or_came_out_changes_no_score():
+    attention = random_attention().astype(np.float32)
+    result, untouched = flowcore.explain_attention(attention), flowcore.explain_attention(attention.copy())
+    for array in (attention, result.flows().values, result.scores("rollout"), result.matrix("flow")):
+        array *= 2
+    for method in result.methods:
+        np.testing.assert_array_equal(result.scores(method), untouched.scores(method))
+        np.testing.assert_array_equal(result.matrix(method), untouched.matrix(method))

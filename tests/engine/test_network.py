@@ -63,3 +63,11 @@ def test_the_engine_loads_neither_torch_nor_streamlit():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "flowcore.engine.solve" in loaded.split()
     assert not {"torch", "streamlit", "transformers"} & set(loaded.split())
+
+
+@pytest.mark.parametrize("given", [lambda array: array, lambda array: np.broadcast_to(array, array.shape)])
+def test_a_network_does_not_follow_later_changes_to_the_caller_s_array(given):
+    capacity = np.array([[[1.0, 0.0], [0.25, 0.75]], [[0.5, 0.5], [0.0, 1.0]]])
+    net = Network(given(capacity))
+    capacity *= 2
+    assert flow_to(net, 0).tolist() == [0.75, 0.5]
