@@ -21,6 +21,8 @@ THREADED_EDGES = 50_000
 SOURCES_PER_TASK = 16
 # An edge is wide when it has this share of an even spread. It decides speed, never values.
 WIDE_SHARE = 0.2
+# The proofs multiply and divide, which is only accurate between these. Dinic adds, which always is.
+SMALLEST_PROVED, LARGEST_PROVED = 1e-150, 1e150
 
 
 class Flows(NamedTuple):
@@ -79,7 +81,7 @@ class Solver:
     def provable(self) -> bool:
         """The proof's arithmetic needs finite amounts, and rows between the two ends."""
         return self.net.layers > 2 and bool(
-            np.isfinite(self.residual.max()) and np.isfinite(self.net.capacity.max())
+            self.residual.max() < np.inf and self.net.capacity.max() < LARGEST_PROVED
         )
 
     @cached_property
@@ -112,9 +114,8 @@ class Solver:
 
         def solve(part: np.ndarray) -> None:
             if self.provable:
-                part = part[
-                    ~proof.prove(capacity, self.residual, between, target, sources[part], bounds[part])
-                ]
+                proved = proof.prove(capacity, self.residual, between, target, sources[part], bounds[part])
+                part = part[~proved | (bounds[part] < SMALLEST_PROVED)]
             if len(part):
                 values[part] = dinic.finish(
                     capacity, *self.stages, useful, self.work, target, sources[part], bounds[part]
@@ -155,6 +156,8 @@ class Solver:
         if not self.provable:
             return nothing
         if np.bitwise_count(self.before_last).sum() < nothing.size:  # a causal mask, or heavy pruning
+            return nothing
+        if min(leaving.min(), entering.min()) < SMALLEST_PROVED:
             return nothing
         sources = self._spread_evenly(capacity[:middle], np.minimum(leaving, entering.max()))
         backwards = capacity[middle:][::-1].transpose(0, 2, 1)

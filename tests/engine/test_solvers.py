@@ -1,5 +1,7 @@
 """Every solver against networkx, on seeded networks of each kind."""
 
+from fractions import Fraction
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -45,10 +47,10 @@ def reference(net, source, target):
     graph.add_nodes_from([(0, source), (net.layers, target)])
     for (layer, query, key), width in np.ndenumerate(net.capacity):
         if width > 0:
-            bound = {} if np.isinf(width) else {"capacity": int(width * 2**110)}
+            bound = {} if np.isinf(width) else {"capacity": int(Fraction(width) * 2**1074)}
             graph.add_edge((layer, key), (layer + 1, query), **bound)
     try:
-        return nx.maximum_flow_value(graph, (0, source), (net.layers, target)) / 2**110
+        return nx.maximum_flow_value(graph, (0, source), (net.layers, target)) / 2**1074
     except nx.NetworkXUnbounded:
         return np.inf
 
@@ -153,3 +155,22 @@ def test_the_routing_takes_the_widest_path_whole():
     net = Network([[[0.5, 0], [0.9, 0]], [[0.2, 0.1], [0.3, 0.8]], [[0.1, 0.8], [0, 0]]])
     found = route(net, 0, 0)
     assert dict(zip(map(tuple, found.edges.tolist()), found.amounts, strict=True))[1, 1, 1] == 0.8
+
+
+def test_the_smallest_floats_do_not_hang_the_solver():
+    capacity = np.array([[[1, 2], [0, 2]], [[2, 3], [3, 3]], [[1, 3], [4, 3]], [[1, 2], [4, 3]]])
+    assert (flow_matrix(Network(capacity * 5e-324)) / 5e-324).tolist() == [[1, 3], [1, 4]]
+
+
+@pytest.mark.parametrize("scale", [2.0**-1074, 2.0**-1070, 2.0**-1020, 2.0**-500, 2.0**1000])
+@pytest.mark.parametrize("layers", [slice(None), slice(1), slice(-1, None)], ids=["all", "first", "last"])
+def test_extreme_capacities_are_solved_exactly(scale, layers):
+    """Whole multiples of a power of two, which networkx solves with no rounding at all."""
+    for seed in range(10):
+        capacity = np.random.default_rng(seed).integers(seed % 2, 5, (3 + seed % 3, 3, 3)).astype(float)
+        capacity[layers] *= scale
+        net = Network(capacity)
+        expected = [[reference(net, source, target) for source in range(3)] for target in range(3)]
+        np.testing.assert_allclose(flow_matrix(net), expected, rtol=1e-11)
+        np.testing.assert_allclose(flow_to(net, 0), expected[0], rtol=1e-11)
+        np.testing.assert_allclose(route(net, 1, 0).value, expected[0][1], rtol=1e-11)
