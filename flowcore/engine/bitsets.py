@@ -1,27 +1,13 @@
 """Sets of tokens as rows of 64-bit words, and which nodes of a network can reach which."""
 
-from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from flowcore.engine.compiling import compiled
+
 ONE = np.uint64(1)
-
-
-def compiled(function: Callable[..., Any], reorder_sums: bool = False) -> Callable[..., Any]:
-    """Compile without the GIL. Numba caches beside the source, or else in the user's cache folder."""
-    options = {"nogil": True, "fastmath": {"reassoc", "nsz"} if reorder_sums else False}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # neither place is writable
-        return numba.njit(**options)(function)
-
-
-def vectorised(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a loop whose sum may be taken in any order, so that it can use SIMD."""
-    return compiled(function, reorder_sums=True)
 
 
 @compiled

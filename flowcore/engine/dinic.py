@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flowcore.engine.bitsets import ONE, bit, compiled, lowest, strike
+from flowcore.engine.bitsets import ONE, bit, lowest, strike
+from flowcore.engine.compiling import compiled
 from flowcore.engine.proof import PROOF_TOLERANCE
 
 

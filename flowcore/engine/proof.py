@@ -12,7 +12,8 @@ what does not fit, so no edge flow is ever stored.
 
 import numpy as np
 
-from flowcore.engine.bitsets import bit, compiled, vectorised
+from flowcore.engine.bitsets import bit
+from flowcore.engine.compiling import compiled, vectorised
 
 # A routing this close to its bound has met it; the rest is rounding in a sum of many edges.
 PROOF_TOLERANCE = 1e-13

@@ -3,7 +3,8 @@
 import numpy as np
 
 from flowcore.engine import bitsets, dinic
-from flowcore.engine.bitsets import bit, compiled, lowest
+from flowcore.engine.bitsets import bit, lowest
+from flowcore.engine.compiling import compiled
 from flowcore.engine.network import Network
 from flowcore.engine.pair import PairFlow
 
