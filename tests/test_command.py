@@ -84,6 +84,12 @@ def test_an_error_is_one_line_on_stderr(capsys, tiny_folder, arguments, reason):
     assert (code, out, error.count("\n")) == (1, "", 1) and reason in error
 
 
+def test_a_fault_in_the_code_is_one_line_that_says_where(capsys, monkeypatch):
+    monkeypatch.setattr("flowcore.api.load", lambda path: {}["missing"])
+    code, _, error = run(capsys, "explain", "a.flowcore")
+    assert (code, error.count("\n")) == (1, 1) and "KeyError: 'missing', in test_command.py at line" in error
+
+
 def test_trace(capsys, tmp_path):
     prompt = "Then, Simon and Andrew were working at the restaurant. Simon decided to give a basketball to"
     files = ["--graphml", tmp_path / "a.graphml", "--html", tmp_path / "a.html"]

@@ -12,10 +12,10 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from flowcore.api import load_model
-from flowcore.batch.explaining import LoadedRow, explain_row, reason
+from flowcore.batch.explaining import LoadedRow, explain_row
 from flowcore.batch.identity import Identity, differences, identify
 from flowcore.batch.job import Job, Outcome
-from flowcore.errors import FlowcoreError, InputError, ModelError
+from flowcore.errors import FlowcoreError, InputError, ModelError, described
 from flowcore.models.probe import Model
 
 CONNECT_SECONDS = 10
@@ -118,7 +118,7 @@ class Cluster:
                     "The Dask scheduler was lost; start it and run again to resume."
                 ) from error
             raise FlowcoreError(
-                f"The Dask cluster failed ({reason(error)}); check that it has this flowcore, and run again."
+                f"The Dask cluster failed ({described(error)}); check that it has this flowcore, and run again."
             ) from error
 
 
@@ -130,7 +130,7 @@ def connect(address: str, model: str | os.PathLike[str] | Model) -> Iterator[Clu
         raise InputError("A scheduler needs Dask; install it with pip install 'flowcore[dask]'.") from None
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except Exception as error:  # A malformed address and a closed port fail in different ways.
+    except (OSError, ValueError, TypeError) as error:  # a closed port, or a malformed address
         raise InputError(
             f"No Dask scheduler answers at {address!r}; check the address, or run `dask scheduler`."
         ) from error

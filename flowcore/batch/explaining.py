@@ -11,7 +11,7 @@ from flowcore.analysis.result import Result
 from flowcore.api import explain
 from flowcore.batch import measuring
 from flowcore.batch.job import Job, Outcome
-from flowcore.errors import FlowcoreError, InputError
+from flowcore.errors import OUT_OF_MEMORY, FlowcoreError, InputError, located
 from flowcore.figures import captions
 from flowcore.inputs.datasets import Row
 from flowcore.inputs.files import read_bytes
@@ -72,13 +72,9 @@ def explain_row(model: Model, job: Job, loaded_row: LoadedRow) -> Outcome:
     except FlowcoreError as error:
         return Outcome(row.index, problem=str(error))
     except MemoryError:
-        return Outcome(row.index, problem="The machine ran out of memory; free some and run the batch again.")
-    except Exception as error:
-        return Outcome(row.index, problem=f"This row failed unexpectedly ({reason(error)}); try it again.")
-
-
-def reason(error: BaseException) -> str:
-    return f"{type(error).__name__}: {str(error).strip()}".splitlines()[0][:200].rstrip(".: ")
+        return Outcome(row.index, problem=OUT_OF_MEMORY)
+    except Exception as error:  # A fault in flowcore, a method or the model's code, rather than in the row.
+        return Outcome(row.index, problem=f"The code failed on this row ({located(error)}).", readable=True)
 
 
 def _is_readable(model: Model, job: Job, loaded_row: LoadedRow) -> bool:

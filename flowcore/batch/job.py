@@ -69,7 +69,7 @@ class Outcome:
     fingerprint: str = ""
     problem: str | None = None
     readable: bool = False
-    """Whether the model can read this input, so that its problem lies in the job."""
+    """Whether the model can read this input, so that its problem lies in the job or the code."""
     answer: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     tokens: list[tuple[str, str, str]] = field(default_factory=list)

@@ -9,7 +9,7 @@ from typing import NoReturn
 from flowcore.cli import batch, explain, serve, trace
 from flowcore.core.progress import listening
 from flowcore.core.terminal import printable, show_progress
-from flowcore.errors import FlowcoreError
+from flowcore.errors import OUT_OF_MEMORY, FlowcoreError, located
 
 COMMANDS = {
     "explain": (explain, "explain one input"),
@@ -28,17 +28,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with listening(show_progress):
             return options.run(options) or 0
-    except (FlowcoreError, MemoryError) as error:
-        is_memory = isinstance(error, MemoryError)
-        reason = "The machine ran out of memory; try a shorter input." if is_memory else str(error)
-        show_progress("", None)
-        print(f"flowcore: {printable(reason)}", file=sys.stderr)
-        return 1
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # such as `| head`; closing the pipe at exit would fail again
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
+    except FlowcoreError as error:
+        reason = str(error)
+    except MemoryError:
+        reason = OUT_OF_MEMORY
+    except Exception as error:
+        reason = f"The code failed ({located(error)}); please report this."
+    show_progress("", None)
+    print(f"flowcore: {printable(reason)}", file=sys.stderr)
+    return 1
 
 
 def parser() -> Parser:

@@ -6,11 +6,12 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
+from httpx2 import TransportError
 from huggingface_hub import errors, snapshot_download, try_to_load_from_cache
 from tqdm import tqdm
 
 from flowcore.core.progress import report
-from flowcore.errors import ModelError
+from flowcore.errors import ModelError, described
 
 MODEL_ID = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 SETTINGS = ["*.json", "*.txt", "*.model", "*.jinja"]
@@ -89,16 +90,24 @@ def _download(name: str, patterns: list[str], revision: str | None = None) -> Pa
 
 
 def _explained(name: str, error: BaseException) -> str:
-    status = getattr(
-        getattr(error, "response", None) or getattr(error.__cause__, "response", None), "status_code", 0
-    )
+    # The hub wraps whatever kept it from the server in one error of its own.
+    while isinstance(error, errors.LocalEntryNotFoundError) and error.__cause__:
+        error = error.__cause__
+    status = getattr(getattr(error, "response", None), "status_code", 0)
     if isinstance(error, errors.GatedRepoError):
         return f"{name} is gated; accept its terms on Hugging Face and run `hf auth login`."
     if status in (401, 403, 404) or isinstance(error, errors.HFValidationError):
         return f"Hugging Face has no public model called {name}; check the spelling of the id."
-    if "no space left" in str(error).lower():
+    if status == 429 or status >= 500:
+        trouble = "is limiting requests" if status == 429 else "has a fault"
+        return f"Hugging Face {trouble} (HTTP {status}); wait a few minutes and load {name} again."
+    if "no space left" in str(error).lower():  # The Xet downloader's errors have no errno.
         return f"The disk filled up while downloading {name}; free some space and try again."
-    return (
-        f"{name} could not be downloaded because Hugging Face is out of reach; "
-        "check the network and try again."
-    )
+    failed = f"{name} could not be downloaded"
+    if isinstance(error, ConnectionError | TimeoutError | TransportError):
+        return f"{failed} because Hugging Face is out of reach; check the network and try again."
+    if isinstance(error, OSError) and error.errno:
+        return (
+            f"{failed} into the model cache ({error.strerror}); set HF_HOME to a folder that you can write."
+        )
+    return f"{failed} ({described(error)})."

@@ -13,7 +13,7 @@ from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
 from flowcore.core.lock import MODEL_LOCK
 from flowcore.core.progress import report
-from flowcore.errors import FlowcoreError, ModelError
+from flowcore.errors import FlowcoreError, ModelError, described
 from flowcore.models import hub, memory
 from flowcore.models.families import family_of
 from flowcore.models.probe import Model, Probe
@@ -52,7 +52,7 @@ def _load(name: str, folder: Path, revision: str, dtype: str | None) -> Model:
     except FlowcoreError:
         raise
     except Exception as error:  # Each file format and model class fails in its own way.
-        reason = str(error).strip().split("\n")[0].split(". ")[0].replace(str(folder), name).rstrip(".")
+        reason = described(error).replace(str(folder), name)
         raise ModelError(
             f"{name} could not be loaded ({reason}); download it again or choose another."
         ) from error

@@ -1,5 +1,6 @@
 """Which device to use, and whether work fits in its memory."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,9 +8,11 @@ from pathlib import Path
 import psutil
 import torch
 
-from flowcore.errors import ModelError
+from flowcore.errors import OUT_OF_MEMORY, ModelError
 
 CGROUP = Path("/sys/fs/cgroup")
+# How the CPU and MPS allocators, CUDA and mmap word their plain RuntimeErrors.
+FAILED_ALLOCATION = re.compile("DefaultCPUAllocator|out of memory|Cannot allocate memory")
 
 
 def best_device() -> torch.device:
@@ -43,9 +46,6 @@ def out_of_memory_explained() -> Iterator[None]:
     try:
         yield
     except (MemoryError, RuntimeError) as error:
-        # The CPU and MPS allocators raise a plain RuntimeError.
-        if isinstance(error, MemoryError | torch.OutOfMemoryError) or "memory" in str(error).lower():
-            raise ModelError(
-                "The machine ran out of memory; try a shorter input or a smaller model."
-            ) from None
+        if isinstance(error, MemoryError | torch.OutOfMemoryError) or FAILED_ALLOCATION.search(str(error)):
+            raise ModelError(OUT_OF_MEMORY) from None
         raise

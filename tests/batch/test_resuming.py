@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from flowcore import InputError, Settings
+from flowcore import InputError, Method, Settings
 from flowcore.batch import Job, explaining, identity, journal, run_batch
 
 # Dies in the middle of saving a row, with changed pages already on disk; or of writing an output.
@@ -82,6 +82,21 @@ def test_a_passing_failure_is_retried(bert, rows, tmp_path, monkeypatch, error):
         assert [problem.row for problem in run_batch(bert, rows, tmp_path).problems] == [1]
     summary = run_batch(bert, rows, tmp_path)
     assert (summary.resumed, summary.problems) == (5, [])
+
+
+def test_a_fault_in_the_code_is_named_with_its_place_and_stops_a_run_that_cannot_succeed(
+    bert, rows, tmp_path
+):
+    class Faulty(Method):
+        name = "faulty"
+
+        def scores(self, run):
+            return run.tokens + 1
+
+    with pytest.raises(
+        InputError, match=r"code failed.*TypeError: can only.*test_resuming\.py at line \d+\)\.$"
+    ):
+        run_batch(bert, rows, tmp_path, Job(methods=[Faulty()]))
 
 
 def test_other_terms_are_refused_by_name(bert, save_bert, rows, tmp_path):

@@ -3,9 +3,11 @@ import json
 import shutil
 import threading
 
+import httpx2
 import pytest
 import torch
 import transformers
+from huggingface_hub import errors
 
 import flowcore
 from flowcore import ModelError
@@ -55,16 +57,32 @@ def fails(error):
     return download
 
 
-class NotFound(OSError):
-    response = type("Response", (), {"status_code": 404})
+def wrapped(cause):
+    """As the hub raises it when it has no cached copy to fall back on."""
+    error = errors.LocalEntryNotFoundError("Please check your internet connection")
+    error.__cause__ = cause
+    return error
+
+
+def answered(status, kind=errors.HfHubHTTPError):
+    return kind("", response=httpx2.Response(status, request=httpx2.Request("GET", "http://127.0.0.1")))
 
 
 @pytest.mark.parametrize(
     ("error", "reason"),
     [
         (ConnectionError(), "out of reach; check the network"),
-        (NotFound(), "no public model called some/model; check the spelling"),
+        (answered(404), "no public model called some/model; check the spelling"),
         (OSError(errno.ENOSPC, "No space left on device"), "disk filled up"),
+        (wrapped(httpx2.ConnectTimeout("")), "out of reach"),
+        (answered(403, errors.GatedRepoError), "is gated"),
+        (wrapped(answered(429)), r"limiting requests \(HTTP 429\)"),
+        (wrapped(answered(503)), r"has a fault \(HTTP 503\)"),
+        (
+            OSError(errno.EACCES, "Permission denied", "/srv/cache"),
+            r"cache \(Permission denied\); set HF_HOME",
+        ),
+        (TypeError("a bad argument"), r"downloaded \(TypeError: a bad argument\)"),
     ],
 )
 def test_a_failed_download_names_its_cause(monkeypatch, error, reason):
@@ -141,6 +159,13 @@ def test_running_out_of_memory_leaves_the_model_working(tiny):
     ):
         flowcore.explain(model, "abc")
     assert (flowcore.explain(model, "abc").scores("evidence") == expected).all()
+
+
+@pytest.mark.parametrize("words", ["an illegal memory access", "refers to a single memory location"])
+def test_another_error_about_memory_is_not_called_running_out(tiny, words):
+    hook = tiny("gpt2").module.lm_head.register_forward_hook(fails(RuntimeError(words)))
+    with hook, pytest.raises(RuntimeError, match=words):
+        flowcore.explain(tiny("gpt2"), "abc")
 
 
 def test_without_a_gradient_evidence_is_still_measured_but_has_no_routes(tiny):
