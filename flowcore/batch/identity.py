@@ -4,11 +4,12 @@ import hashlib
 import json
 from collections.abc import Mapping
 from functools import cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 
+from flowcore.core.lock import MODEL_LOCK
+from flowcore.core.paths import PACKAGE
 from flowcore.methods.method import Method
 from flowcore.methods.registry import METHODS
 from flowcore.models.probe import Model
@@ -18,27 +19,8 @@ DIGEST_LENGTH = 12
 CODE = "flowcore code"
 # These say where and how a model was loaded or last called, and change no result.
 INCIDENTAL = ("_name_or_path", "transformers_version", "truncation", "padding")
-# The modules that decide a result. A version number would miss an edit in a checkout.
-DECIDING = (
-    *(
-        "engine/*",
-        "models/*",
-        "inputs/*",
-        "methods/*",
-        "explanation",
-        "core/*",
-        "record",
-    ),
-    *(
-        "api",
-        "figures/scales",
-        "figures/findings",
-        "analysis/pruning",
-        "analysis/trust",
-        "batch/explaining",
-        "batch/measuring",
-    ),
-)
+# A batch cannot import these folders. Any other module may decide its results.
+UNRELATED = ("ui", "cli", "learn", "_app")
 
 
 class Identity(NamedTuple):
@@ -60,9 +42,10 @@ def identify(model: Model) -> Identity:
         "configuration": _digest(model.module.config.to_dict()),
         CODE: _code(),
     }
-    if model.tokenizer is not None:
-        described = json.loads(model.tokenizer.backend_tokenizer.to_str())
-        traits["tokenizer"] = _digest(described | {"template": model.tokenizer.chat_template})
+    with MODEL_LOCK.hold():
+        if model.tokenizer is not None:
+            described = json.loads(model.tokenizer.backend_tokenizer.to_str())
+            traits["tokenizer"] = _digest(described | {"template": model.tokenizer.chat_template})
     if model.image_processor is not None:
         traits["image processor"] = _digest(model.image_processor.to_dict())
     return Identity(traits, model.family.description, model.family.signature)
@@ -98,6 +81,12 @@ def _digest(values: Mapping[str, Any]) -> str:
 
 @cache
 def _code() -> str:
-    package = Path(__file__).parents[1]
-    files = (file for pattern in DECIDING for file in package.glob(f"{pattern}.py"))
-    return _digest({file.relative_to(package).as_posix(): file.read_text("utf-8") for file in files})
+    """A version number would miss an edit in a checkout."""
+    files = {file.relative_to(PACKAGE): file for file in PACKAGE.rglob("*.py")}
+    return _digest(
+        {
+            name.as_posix(): file.read_text("utf-8")
+            for name, file in files.items()
+            if name.parts[0] not in UNRELATED
+        }
+    )

@@ -126,11 +126,17 @@ def test_a_version_1_folder_stays_whole_and_readable(bert, rows, tmp_path):
     assert pd.read_parquet(folder / "inputs.parquet").prediction.tolist() == ["POSITIVE", "NEGATIVE"]
 
 
-def test_results_of_other_code_are_refused(bert, rows, tmp_path, monkeypatch):
-    package = Path(identity.__file__).parents[1]
-    assert all(list(package.glob(f"{pattern}.py")) for pattern in identity.DECIDING)
+@pytest.mark.parametrize("edited", ["figures/captions.py", "figures/phrases.py", "methods/builtin/new.py"])
+def test_results_of_other_code_are_refused(bert, rows, tmp_path, monkeypatch, edited):
+    package = shutil.copytree(
+        identity.PACKAGE, tmp_path / "copy", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    monkeypatch.setattr(identity, "PACKAGE", package)
+    monkeypatch.setattr(identity, "_code", identity._code.__wrapped__)
     run_batch(bert, rows[:1], tmp_path)
-    monkeypatch.setattr(identity, "_code", lambda: "edited")
+    (package / "ui" / "home.py").write_text("# A page decides no result.")
+    assert run_batch(bert, rows[:1], tmp_path).resumed == 1
+    (package / edited).write_text("# edited")
     with pytest.raises(InputError, match="another version of flowcore"):
         run_batch(bert, rows, tmp_path)
 

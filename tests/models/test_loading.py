@@ -1,7 +1,9 @@
+import copy
 import errno
 import json
 import shutil
 import threading
+from dataclasses import replace
 
 import httpx2
 import pytest
@@ -11,9 +13,11 @@ from huggingface_hub import errors
 
 import flowcore
 from flowcore import ModelError
-from flowcore.core.lock import PriorityLock, low_priority
+from flowcore.batch.identity import identify
+from flowcore.core.lock import MODEL_LOCK, PriorityLock, low_priority
 from flowcore.core.progress import listening
 from flowcore.models import hub, loading, memory
+from tests.tiny_models import MODELS
 
 
 @pytest.mark.parametrize(
@@ -176,6 +180,24 @@ def test_without_a_gradient_evidence_is_still_measured_but_has_no_routes(tiny):
     assert result.routed == ("flow",) and "no usable gradient" in result.record.no_evidence
     assert result.scores("evidence") == pytest.approx(flowcore.explain(model, "abc").scores("evidence"))
     assert "attention flow" in result.to_html() and result.view(target=1).methods[0] == "flow"
+
+
+@pytest.mark.parametrize("name", ["gpt2", "t5", "roberta-mask", "bert-questions", "llava"])
+def test_a_tokenizer_is_only_used_under_the_model_s_lock(tiny, name):
+    unlocked = []
+
+    class Watched(type(tiny(name).tokenizer)):
+        def __getattribute__(self, attribute):
+            if not MODEL_LOCK._line and attribute != "__class__":
+                unlocked.append(attribute)
+            return super().__getattribute__(attribute)
+
+    model = replace(tiny(name), tokenizer=copy.deepcopy(tiny(name).tokenizer))
+    model.tokenizer.__class__ = Watched
+    result = flowcore.explain(model, **MODELS[name][-1])
+    result.trust(hide=True)
+    result.ask().to_html()
+    assert "tokenizer" in identify(model).traits and not unlocked
 
 
 def test_waiting_reports_its_place_and_can_be_abandoned():
