@@ -90,6 +90,7 @@ MODELS = {
         {"text": "a [MASK] cat"},
     ),
     "gpt2-classifier": ("GPT2ForSequenceClassification", WORDS, None, TEXT),
+    "gpt2-unpadded": ("GPT2ForSequenceClassification", WORDS | {"pad_token_id": None}, None, TEXT),
     "gpt2": ("GPT2LMHeadModel", WORDS, None, TEXT),
     "llama": ("LlamaForCausalLM", GROUPED, None, CHAT),
     "qwen2": ("Qwen2ForCausalLM", GROUPED, None, CHAT),

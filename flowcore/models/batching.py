@@ -1,6 +1,6 @@
 """Which reruns go into one batch, and which of a batch's states need computing."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 import torch
@@ -11,11 +11,11 @@ from flowcore.models.kernels import NeededStates
 TOKENS_PER_BATCH = 768
 
 
-def batches(lengths: np.ndarray, key: Callable[[int], Hashable]) -> Iterator[list[int]]:
+def batches(lengths: np.ndarray, keys: Sequence[Hashable]) -> Iterator[list[int]]:
     """Cases with equal keys and similar lengths, so that little is padded."""
     groups: dict[Hashable, list[int]] = {}
     for case in np.argsort(-lengths, kind="stable").tolist():
-        groups.setdefault(key(case), []).append(case)
+        groups.setdefault(keys[case], []).append(case)
     for cases in groups.values():
         while cases:
             size = max(1, TOKENS_PER_BATCH // max(1, lengths[cases[0]]))

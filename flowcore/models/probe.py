@@ -67,6 +67,7 @@ class Probe(ABC):
     notes: tuple[str, ...] = ()
     quoted: tuple[int, ...] = ()
     steps = 1
+    takes_batches = True
 
     def __init__(self, model: Model) -> None:
         self.model, self.module = model, model.module

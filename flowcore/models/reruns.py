@@ -94,7 +94,7 @@ class Reruns:
         names, rows, done = list(missing), np.array(list(missing.values())), 0
         lengths = np.array([self.probe.present(~row[None], key[1]).sum() for key, row in missing.items()])
         kinds = [(True,) if key[1] else (False, *self.probe.batch_key(~row)) for key, row in missing.items()]
-        for batch in batching.batches(lengths, kinds.__getitem__):
+        for batch in batching.batches(lengths, kinds if self.probe.takes_batches else names):
             report(f"Rerunning the model with parts removed: {done} of {len(names)}", done / len(names))
             found = self._run(rows[batch], names[batch[0]][1], shortcuts)
             require_finite(self.probe, [answer.output for answer in found])

@@ -81,6 +81,7 @@ class TextClassifier(TextProbe):
         self.head = class_head(config.id2label, config.problem_type)
         if self._reads_last_token:
             self.readout = one_token(-1, len(self.tokens))
+            self.takes_batches = config.pad_token_id is not None  # transformers refuses them otherwise
 
     def read_tokens(self, present: np.ndarray) -> np.ndarray:
         return last_tokens(present) if self._reads_last_token else super().read_tokens(present)

@@ -8,6 +8,7 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 from flowcore.core.cache import ByteCache
+from flowcore.core.paths import APP_FOLDER
 from flowcore.models.request import TEXT
 from flowcore.ui import hosting, store
 
@@ -85,6 +86,17 @@ def test_a_link_s_unfit_settings_are_reset_and_a_bad_label_has_a_way_out(passes)
     assert "no class “dog”" in shown(app)
     next(button for button in app.button if "own answer" in button.label).click().run()
     assert "Prediction" in shown(app)
+
+
+@pytest.mark.parametrize(("page", "name"), [("series", "chronos"), ("text", "bert-regression")])
+def test_what_if_works_for_a_value_which_has_no_candidates(monkeypatch, tiny, tiny_folder, page, name):
+    listed = [name, tiny(name).family.signature, str(tiny_folder(name)), True]
+    monkeypatch.setenv(hosting.ADDED_VARIABLE, json.dumps([listed]))
+    app = AppTest.from_file(APP_FOLDER / "pages" / f"{page}.py", default_timeout=120)
+    app.query_params.update(model=name, tab="What if")
+    assert "Click parts of the input" in shown(app.run())
+    next(button for button in app.button if button.label == "Remove the strongest").click().run()
+    assert "tokens removed" in shown(app)
 
 
 def test_a_link_cannot_name_a_folder(passes, tiny_folder, monkeypatch):

@@ -37,7 +37,7 @@ def show(state: PageState, result: Result) -> None:
     if result.answer and len(result.answer.candidates) > 2:
         with last or st.container():
             elements.title("The model's candidates")
-            st.html(markup.chances(result.answer, most=5))
+            elements.html(markup.chances(result.answer, most=5))
 
 
 def _panel(result: Result, method: str, large: bool) -> None:

@@ -49,7 +49,7 @@ def what_if(state: PageState, result: Result) -> None:
             )
         if not removed:
             elements.title(captions.outcome(result.answer))
-            st.html(markup.chances(result.answer))
+            elements.html(markup.chances(result.answer))
             return
         now = result.without(removed)
         elements.headline(
@@ -63,7 +63,7 @@ def what_if(state: PageState, result: Result) -> None:
             elements.note(
                 f"In log-odds, the unit of evidence: {result.answer.output:z.2f} → {now.output:z.2f}."
             )
-        st.html(markup.chances(now))
+        elements.html(markup.chances(now))
 
 
 def trust(state: PageState, result: Result) -> None:
