@@ -118,7 +118,7 @@ class Cluster:
                     "The Dask scheduler was lost; start it and run again to resume."
                 ) from error
             raise FlowcoreError(
-                f"The Dask cluster failed ({described(error)}); check that it has this flowcore, and run again."
+                f"The Dask cluster failed ({described(error)}); check that it has this flowcore."
             ) from error
 
 

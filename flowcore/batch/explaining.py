@@ -17,7 +17,6 @@ from flowcore.inputs.datasets import Row
 from flowcore.inputs.files import read_bytes
 from flowcore.inputs.series import read_series
 from flowcore.methods.ablation.measuring import QUICK
-from flowcore.models.capture import prepare
 from flowcore.models.probe import Model
 from flowcore.models.request import ModelInput
 
@@ -78,6 +77,8 @@ def explain_row(model: Model, job: Job, loaded_row: LoadedRow) -> Outcome:
 
 
 def _is_readable(model: Model, job: Job, loaded_row: LoadedRow) -> bool:
+    from flowcore.models.capture import prepare  # loads torch
+
     try:
         prepare(model, loaded_row.model_input(job))
     except FlowcoreError:

@@ -6,8 +6,6 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
-import torch
-
 from flowcore.core.lock import MODEL_LOCK
 from flowcore.core.paths import PACKAGE
 from flowcore.methods.method import Method
@@ -31,6 +29,8 @@ class Identity(NamedTuple):
 
 
 def identify(model: Model) -> Identity:
+    import torch  # here, so that a Dask client or scheduler does without it
+
     weights = hashlib.sha256()
     for tensor in model.module.state_dict().values():
         weights.update(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data)

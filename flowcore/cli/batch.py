@@ -4,12 +4,12 @@ import argparse
 import os
 import sys
 from dataclasses import replace
+from typing import Any
 
 from flowcore.cli.options import EXPLAINING, SETTINGS, add_explanation_options, add_series_options, given
 from flowcore.core.terminal import printable
 from flowcore.engine.prune import DEFAULT_THRESHOLD
 from flowcore.errors import InputError
-from flowcore.inputs.datasets import AmbiguousInput, Row, read_dataset
 from flowcore.methods.settings import Settings
 
 
@@ -49,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     """0 if any row was explained: a bad row is a finding, and not a failure of the run."""
-    from flowcore.batch import DEFAULT_PRUNINGS, Job, run_batch  # here, since it loads torch
+    from flowcore.batch import DEFAULT_PRUNINGS, Job, run_batch  # loads pandas
 
     settings, rows = Settings(**given(options, SETTINGS)), _rows(options)
     usual = list(DEFAULT_PRUNINGS) if options.evaluate or options.timings else []
@@ -72,7 +72,9 @@ def run(options: argparse.Namespace) -> int:
     raise InputError(f"No row could be explained. {summary.problems[0].problem}")
 
 
-def _rows(options: argparse.Namespace) -> list[Row]:
+def _rows(options: argparse.Namespace) -> list[Any]:
+    from flowcore.inputs.datasets import AmbiguousInput, read_dataset  # loads pandas
+
     if options.limit is not None and options.limit < 1:
         raise InputError(f"The limit must be 1 or more, not {options.limit}.")
     try:

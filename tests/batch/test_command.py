@@ -76,5 +76,5 @@ def test_a_run_that_explains_nothing_fails(batch):
 
 def test_importing_the_command_is_light():
     heavy = {"torch", "pandas", "pyarrow", "dask"}
-    check = f"import sys, flowcore.batch.command; assert not {heavy} & set(sys.modules)"
+    check = f"import sys, flowcore.cli; assert not {heavy} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)

@@ -69,7 +69,7 @@ def test_the_selection_is_ringed_and_nothing_moves(ioi, selected):
 @pytest.mark.parametrize(("token", "raw"), [("<img src=x>", "<img"), ("</script>", "</scr"), ("$x$", "$x")])
 def test_tokens_stay_text(ioi, report, token, raw):
     tokens = (token,) * len(ioi.tokens)
-    circuit = replace(ioi, question=replace(ioi.prompt, tokens=tokens, good=(token,)))
+    circuit = replace(ioi, prompt=replace(ioi.prompt, tokens=tokens, good=(token,)))
     for figure in (circuit_figure(circuit), writers_figure(replace(report, tokens=tokens))):
         text = json.dumps(json.loads(figure.to_json()))
         assert raw not in text

@@ -29,20 +29,20 @@ def test_a_circuit_survives_the_round_trip(ioi):
 
 @pytest.mark.parametrize("token", ["<img src=x>", "</script>", "$x$", "]]></data>&amp;", "🙂\"'"])
 def test_tokens_stay_text(ioi, token):
-    question = replace(ioi.prompt, text=token, tokens=(token,) * len(ioi.tokens))
-    graph = parse(replace(ioi.strongest(5), question=question))
+    prompt = replace(ioi.prompt, text=token, tokens=(token,) * len(ioi.tokens))
+    graph = parse(replace(ioi.strongest(5), prompt=prompt))
     assert graph.graph["text"] == token
     assert all(token in label for _, label in graph.nodes(data="label"))
 
 
 def test_characters_that_xml_forbids_are_replaced(ioi):
-    circuit = replace(ioi.strongest(1), question=replace(ioi.prompt, text="a\x00b\x1b"))
+    circuit = replace(ioi.strongest(1), prompt=replace(ioi.prompt, text="a\x00b\x1b"))
     assert parse(circuit).graph["text"] == "a\ufffdb\ufffd"
 
 
 def test_a_merged_circuit_survives_the_round_trip(traced):
-    tracer, question = traced("gpt2").tracer, traced("gpt2").circuit.prompt
-    merged = tracer.measure(tracer.trace_many([Prompt(question.text, question.good, question.bad)]))
+    tracer, prompt = traced("gpt2").tracer, traced("gpt2").circuit.prompt
+    merged = tracer.measure(tracer.trace_many([Prompt(prompt.text, prompt.good, prompt.bad)]))
     graph = parse(merged)
     assert len(graph) == len(merged.nodes)
     assert {effect for *_, effect in graph.edges(data="effect")} == {edge.effect for edge in merged.edges}

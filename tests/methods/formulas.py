@@ -18,6 +18,9 @@ class Formula:
         self.cases |= {row.tobytes() for row in removed}
         return [self.answer(float(self.function(~row))) for row in removed]
 
+    def outputs(self, removed, hide=False):
+        return np.array([answer.output for answer in self.answers(removed)])
+
     def answer(self, output):
         if self.is_probability:
             return Answer("Prediction", "YES", float(1 / (1 + np.exp(-output))), output=output)
@@ -30,4 +33,5 @@ def explained(text, function, is_probability=True, cost=Formula.cost):
     attention = np.random.default_rng(0).dirichlet(np.ones(len(words)), (2, 1, len(words)))
     record = flowcore.explain_attention(attention, words).record
     answer = reruns.answer(float(function(np.ones(len(words), bool))))
-    return flowcore.Explanation(replace(record, answer=answer, no_evidence=""), reruns=reruns)
+    reruns.record = replace(record, answer=answer, no_evidence="")
+    return flowcore.Explanation(reruns.record, reruns=reruns)
