@@ -92,4 +92,4 @@ def circuit_report(circuit: Circuit, result: Result, edges: int = STRONGEST) -> 
             "Flow on the same prompt", captions.drivers(result, result.methods[0]), report.method_tabs(result)
         ),
     ]
-    return document.document(headline(circuit), sections, captions.provenance(result), report.CSS)
+    return document.document(headline(circuit), sections, captions.provenance(result))

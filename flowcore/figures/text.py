@@ -8,15 +8,6 @@ from flowcore.core.tokens import Unit, units
 from flowcore.figures.scales import ScaledScores
 from flowcore.figures.style import signed_colour
 
-CSS = """
-.flow-text { line-height: 1.9; white-space: pre-wrap; overflow-wrap: anywhere; }
-.flow-text [data-at] { padding: .12em .04em; border-radius: .2em; }
-.flow-text .part { font-size: .62em; opacity: .65; text-transform: uppercase; margin-right: .6em; }
-.flow-text .special { font-size: .8em; opacity: .75; }
-.flow-text .marked { outline: 2px solid currentColor; }
-.flow-text .named { text-decoration: underline; text-underline-offset: .25em; }
-.flow-text .removed { text-decoration: line-through; opacity: .4; }
-"""
 # Fuller colour would leave the text unreadable in one of the two themes.
 STRONGEST = 0.72
 

@@ -6,21 +6,21 @@ from html import escape
 import plotly.graph_objects as go
 from plotly.offline import get_plotlyjs
 
-from flowcore.core.paths import asset_text
+from flowcore.core.paths import asset_text, style_element
 
 # The browser itself refuses any request, whatever the file holds.
 POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
 
 
-def document(title: str, sections: Iterable[str], footer: str, css: str = "") -> str:
+def document(title: str, sections: Iterable[str], footer: str) -> str:
     return (
         f'<!doctype html><html lang="en"><head><meta charset="utf-8"><title>{escape(title)}</title>'
         f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f"<style>{asset_text('report.css')}{asset_text('figure_tools.css')}{css}</style></head><body>"
+        f"{style_element('report.css', 'figure_tools.css', 'text.css')}</head><body>"
         f"<main>{''.join(sections)}<footer>{escape(footer)}</footer></main>"
         f"<script>{get_plotlyjs()}</script>"
-        f"<script>{asset_text('figure_tools.js')}{asset_text('report.js')}</script></body></html>"
+        f"<script>{asset_text('figure_tools.js', 'report.js')}</script></body></html>"
     )
 
 

@@ -3,6 +3,7 @@
 from html import escape
 
 from flowcore.analysis.result import Result
+from flowcore.core.paths import style_element
 from flowcore.figures import captions, text
 from flowcore.figures.scales import scaled
 from flowcore.figures.views import view_of
@@ -10,7 +11,7 @@ from flowcore.sharing import tables
 
 
 def summary_html(result: Result) -> str:
-    parts = [f"<style>{text.CSS}</style><h3>{escape(captions.headline(result))}</h3>"]
+    parts = [style_element("text.css"), f"<h3>{escape(captions.headline(result))}</h3>"]
     parts += [
         f"<p>{escape(line)}</p>"
         for line in (captions.drivers(result, result.methods[0]), *tables.notes(result))

@@ -1,6 +1,5 @@
 """An explanation as four messages: the answer, what drove it, by which route, and how far to trust it."""
 
-from collections.abc import Callable
 from html import escape
 from typing import NamedTuple
 
@@ -27,11 +26,6 @@ UNCHECKED = (
 UNCOMPARED = (
     "These scores come from reruns of the model. They have not been compared with other methods here."
 )
-CSS = """
-.flow-chances { display: grid; grid-template-columns: auto minmax(2em, 22em) auto; gap: .25em .7em;
-    justify-content: start; align-items: center; margin-top: .8em; }
-.flow-chances .bar { height: .8em; min-width: 2px; border-radius: .15em; background: rgb(30,125,215); }
-"""
 
 
 class Slide(NamedTuple):
@@ -43,7 +37,7 @@ class Slide(NamedTuple):
 
 def slide(result: Result, key: str) -> Slide:
     """One of `TITLES`, with the presenter's caption if they wrote one."""
-    made = _MAKERS[key](result)
+    made = {"answer": _answer, "drivers": _drivers, "route": _route, "trust": _trust}[key](result)
     return made._replace(caption=result.captions.get(key) or made.caption)
 
 
@@ -82,11 +76,3 @@ def _trust(result: Result) -> Slide:
         return Slide(TITLES["trust"], UNCOMPARED if is_checked else UNCHECKED)
     figure = checks.trust_curves(result.checked, method, (method, "rollout", "occlusion", "random"), HEIGHT)
     return Slide(TITLES["trust"], verdicts.verdict(result.checked, method).brief, figure=figure)
-
-
-_MAKERS: dict[str, Callable[[Result], Slide]] = {
-    "answer": _answer,
-    "drivers": _drivers,
-    "route": _route,
-    "trust": _trust,
-}

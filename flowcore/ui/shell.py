@@ -1,25 +1,16 @@
 """What surrounds every page: styles, the click listener and the last resort for errors."""
 
-from functools import cache
 from typing import Any
 
 import streamlit as st
 
-from flowcore.core.paths import asset_text
-from flowcore.sharing.report import CSS
+from flowcore.core.paths import asset_text, style_element
 from flowcore.ui import elements
-
-
-@cache
-def _styles() -> str:
-    return f"<style>{asset_text('app.css')}{asset_text('figure_tools.css')}{CSS}</style>"
 
 
 @st.cache_resource(show_spinner=False)
 def _click_listener() -> Any:
-    return st.components.v2.component(
-        "flowcore_clicks", js=asset_text("figure_tools.js") + asset_text("clicks.js")
-    )
+    return st.components.v2.component("flowcore_clicks", js=asset_text("figure_tools.js", "clicks.js"))
 
 
 def run(page: Any) -> None:
@@ -30,7 +21,7 @@ def run(page: Any) -> None:
     )
     st.session_state.same_page = st.session_state.get("last_page") == page.title
     st.session_state.last_page = page.title
-    st.html(_styles())
+    st.html(style_element("app.css", "figure_tools.css", "text.css"))
     with st.container(key="listener"):
         st.session_state.click = _click_listener()(key="clicks", on_click_change=lambda: None).get("click")
     with elements.guarded():

@@ -4,7 +4,7 @@ from html import escape
 
 import streamlit as st
 
-from flowcore.core.paths import asset_text
+from flowcore.core.paths import style_element
 from flowcore.core.tokens import of_kind
 from flowcore.figures.views import view_of
 from flowcore.sharing import slides
@@ -17,7 +17,7 @@ LONG_CAPTION, LONG_TEXT = 110, 40
 def show(state: PageState) -> None:
     keys = list(slides.TITLES)
     number = min(len(keys), max(1, state["slide"]))
-    st.html(f"<style>{asset_text('presenting.css')}</style>")
+    st.html(style_element("presenting.css"))
     with st.container(key="steps", horizontal=True):
         st.button("Back", shortcut="Left", on_click=lambda: state.set(slide=max(1, state["slide"] - 1)))
         st.button(

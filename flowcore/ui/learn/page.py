@@ -5,6 +5,7 @@ from html import escape
 
 import streamlit as st
 
+from flowcore.core.paths import style_element
 from flowcore.learn import pipes
 from flowcore.learn.course import COURSE
 from flowcore.learn.lesson import Lesson, Puzzle, Scene
@@ -15,16 +16,6 @@ from flowcore.ui.state import PageState
 DEFAULTS = {"lesson": 1, "question": 1, "pipes": editor.ORIGINAL}
 # Any of these changing also empties the scratch, which holds the answer and the step.
 RESETS = {"lesson": ("question", "pipes"), "question": (), "pipes": ()}
-CSS = """<style>
-.flow-caption, .flow-question { margin: 0; font-size: 1.15rem; line-height: 1.4; }
-.flow-question { font-weight: 600; }
-.st-key-scene .flow-table { font-size: 1.1rem; }
-.st-key-scene .flow-large { font-size: 1.3rem; }
-.st-key-options button p { font-size: 1.1rem; }
-.st-key-scene :is([class$="tick"], .infolayer > [class^="g-"], .legend) text,
-.st-key-scene .bartext { fill: currentColor !important; fill-opacity: 0.9 !important; }
-.st-key-scene .annotation-text { fill-opacity: 1 !important; }
-</style>"""
 
 
 @lru_cache(maxsize=32)
@@ -37,7 +28,7 @@ def show() -> None:
     state.follow_link()
     state.set(lesson=min(max(state["lesson"], 1), len(COURSE)))
     chapter = COURSE[state["lesson"] - 1]
-    st.html(CSS)
+    st.html(style_element("learn.css"))
     with st.container(horizontal=True, vertical_alignment="center"):
         heading = st.container()
         _navigation(state)
