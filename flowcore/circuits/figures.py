@@ -1,6 +1,7 @@
 """Plotly figures of a circuit, a head and an intervention."""
 
 from collections import defaultdict
+from functools import partial
 from typing import Any
 
 import plotly.graph_objects as go
@@ -44,38 +45,29 @@ def circuit_figure(
     traces = [*_lines(shown, layout, selected), *_handles(shown, layout, selected)]
     traces.append(_nodes(shown, layout, selected))
     labelled = layout.slot >= _LABELLED_SLOT
-    right, top = layout.columns[-1].end, layout.rows[-1].end
-    stripes = [
-        {"type": "rect", "x0": band.start, "x1": band.end, "y0": 0, "y1": top, "layer": "below"}
-        | {"fillcolor": rgba(style.GREY, 0.1), "line": {"width": 0}}
-        for band in layout.columns[::2]
-    ]
+    top = layout.rows[-1].end
+    shade = {"layer": "below", "fillcolor": rgba(style.GREY, 0.1)}
     row_names = {-1: "input", shown.nodes[0].layer: "output"}
-    fixed = {"showgrid": False, "zeroline": False, "fixedrange": True, "ticklabelstandoff": 5}
+    tokens = [_token_tick(shown.tokens, band, labelled) for band in layout.columns]
+    layers = [row_names.get(band.key, f"layer {band.key}") for band in layout.rows]
     return style.figure(
         traces,
         height=int(top) + 100,
-        shapes=stripes,
+        shapes=[style.box(band.start, 0, band.end, top, **shade) for band in layout.columns[::2]],
         annotations=_boxes(shown, layout, selected) if labelled else [],
         legend=_LEGEND,
         hovermode="closest",
         # From a node's marker to the corners of its box.
         hoverdistance=30,
         margin={"l": _AXIS_MARGIN - 10, "r": 10, "t": 40, "b": 60},
-        xaxis=fixed
-        | {
-            "range": [0, right],
-            "tickangle": 0 if labelled else -90,
-            "tickvals": [band.middle for band in layout.columns],
-            "ticktext": [_token_tick(shown.tokens, band, labelled) for band in layout.columns],
-        },
-        yaxis=fixed
-        | {
-            "range": [0, top],
-            "tickvals": [band.middle for band in layout.rows],
-            "ticktext": [row_names.get(band.key, f"layer {band.key}") for band in layout.rows],
-        },
+        xaxis=_band_axis(layout.columns, tokens) | {"tickangle": 0 if labelled else -90},
+        yaxis=_band_axis(layout.rows, layers),
     )
+
+
+def _band_axis(bands: list[Band], labels: list[str]) -> dict[str, Any]:
+    places = {"range": [0, bands[-1].end], "tickvals": [band.middle for band in bands]}
+    return style.ticks(labels) | places | {"fixedrange": True, "ticklabelstandoff": 5}
 
 
 def _token_tick(tokens: tuple[str, ...], column: Band, level: bool) -> str:
@@ -95,28 +87,27 @@ def _lines(circuit: Circuit, layout: Layout, selected: str | None) -> list[go.Sc
         thickness = round(1 + 6 * (edge.influence / largest) ** 0.5)
         points = [(point.real, point.imag) for point in layout.routes[edge.index].points.round(1).tolist()]
         looks[edge.index in touched, edge.side, thickness] += [*points, (None, None)]
-    return [
-        go.Scatter(
-            x=[x for x, _ in points],
-            y=[y for _, y in points],
-            mode="lines",
-            line={
-                "color": rgba(SIDE_COLOURS[side], 0.95 if lit else 0.3 if touched else 0.55),
-                "width": width,
-            },
-            hoverinfo="skip",
-            showlegend=False,
-        )
-        for (lit, side, width), points in sorted(looks.items())
-    ]
+    traces, line = [], partial(go.Scatter, mode="lines", hoverinfo="skip", showlegend=False)
+    for (lit, side, width), points in sorted(looks.items()):
+        colour = rgba(SIDE_COLOURS[side], 0.95 if lit else 0.3 if touched else 0.55)
+        xs, ys = zip(*points, strict=True)
+        traces.append(line(x=xs, y=ys, line_color=colour, line_width=width))
+    return traces
 
 
 def _keys(edge: Edge) -> tuple[str, str, str]:
     return f"edge:{edge.index}", f"node:{edge.upstream}", f"node:{edge.downstream}"
 
 
-def _ring(keys: list[str], selected: str | None) -> dict[str, Any]:
-    return {"color": rgba(style.PINK), "width": [4 if key == selected else 0 for key in keys]}
+def _clickable(
+    points: list[complex], keys: list[str], hovers: list[str], selected: str | None, **marker: Any
+) -> go.Scatter:
+    ring = {"color": rgba(style.PINK), "width": [4 if key == selected else 0 for key in keys]}
+    at = {"x": [point.real for point in points], "y": [point.imag for point in points]}
+    marker |= {"opacity": 1, "line": ring}
+    return go.Scatter(
+        **at, mode="markers", marker=marker, customdata=keys, hovertext=hovers, hoverinfo="text"
+    )
 
 
 def _handles(circuit: Circuit, layout: Layout, selected: str | None) -> list[go.Scatter]:
@@ -126,46 +117,31 @@ def _handles(circuit: Circuit, layout: Layout, selected: str | None) -> list[go.
         edges = [edge for edge in circuit.edges if edge.side == side]
         keys = [f"edge:{edge.index}" for edge in edges]
         sizes = [20 if key == selected else 11 for key in keys]
-        marker = {"color": rgba(colour), "symbol": _HANDLES[side], "size": sizes, "opacity": 1}
-        traces.append(
-            go.Scatter(
-                x=[layout.routes[edge.index].handle.real for edge in edges],
-                y=[layout.routes[edge.index].handle.imag for edge in edges],
-                name=SIDE_NAMES[side],
-                mode="markers",
-                marker=marker | {"line": _ring(keys, selected)},
-                customdata=keys,
-                hovertext=[
-                    f"from {names[edge.upstream]}<br>to {names[edge.downstream]}<br>"
-                    f"weight {edge.weight:.3g}, influence {edge.influence:.1%}"
-                    for edge in edges
-                ],
-                hoverinfo="text",
-            )
+        hovers = [
+            f"from {names[edge.upstream]}<br>to {names[edge.downstream]}<br>"
+            f"weight {edge.weight:.3g}, influence {edge.influence:.1%}"
+            for edge in edges
+        ]
+        points = [layout.routes[edge.index].handle for edge in edges]
+        trace = _clickable(
+            points, keys, hovers, selected, color=rgba(colour), symbol=_HANDLES[side], size=sizes
         )
+        traces.append(trace.update(name=SIDE_NAMES[side]))
     return traces
 
 
 def _nodes(circuit: Circuit, layout: Layout, selected: str | None) -> go.Scatter:
     """What takes the clicks. Where there is room for boxes, they cover these markers."""
     nodes = circuit.nodes
-    keys = [f"node:{node.index}" for node in nodes]
-    return go.Scatter(
-        x=[layout.places[node.index].real for node in nodes],
-        y=[layout.places[node.index].imag for node in nodes],
-        mode="markers",
-        marker={
-            "size": min(max(layout.slot - 4, 6), 20),
-            "symbol": ["circle" if node.kind in _FILLS else "square" for node in nodes],
-            "color": [_FILLS.get(node.kind, _OTHER_FILL) for node in nodes],
-            "opacity": 1,
-            "line": _ring(keys, selected),
-        },
-        customdata=keys,
-        hovertext=[_node_hover(circuit, node) for node in nodes],
-        hoverinfo="text",
-        showlegend=False,
-    )
+    return _clickable(
+        [layout.places[node.index] for node in nodes],
+        [f"node:{node.index}" for node in nodes],
+        [_node_hover(circuit, node) for node in nodes],
+        selected,
+        size=min(max(layout.slot - 4, 6), 20),
+        symbol=["circle" if node.kind in _FILLS else "square" for node in nodes],
+        color=[_FILLS.get(node.kind, _OTHER_FILL) for node in nodes],
+    ).update(showlegend=False)
 
 
 def _boxes(circuit: Circuit, layout: Layout, selected: str | None) -> list[dict[str, Any]]:
@@ -208,34 +184,22 @@ def _node_hover(circuit: Circuit, node: Node) -> str:
     return f"{plain(node.describe(circuit.tokens))}<br>{attention}influence {node.influence:.1%}"
 
 
-def _panel_title(text: str, x: float, y: float) -> dict[str, Any]:
-    place = {"x": x, "y": y, "xref": "paper", "yref": "paper", "xanchor": "left", "yanchor": "bottom"}
-    return {"text": text, "showarrow": False, **place}
-
-
 def _axis(title: str | None = None, **settings: Any) -> dict[str, Any]:
     if title:
         settings["title"] = {"text": title, "font": {"size": 15}, "standoff": 8}
-    lines = {"gridcolor": rgba(style.GREY, 0.2), "zerolinecolor": rgba(style.GREY, 0.6)}
-    return {"automargin": True, "fixedrange": True, **lines, **settings}
+    return {"fixedrange": True, "zerolinecolor": rgba(style.GREY, 0.6), **settings}
 
 
 def spectrum_figure(report: HeadReport) -> go.Figure:
     """What each singular vector adds to the relative attention, with the selected ones in colour."""
-    traces, titles = [], []
+    hover = "vector %{x} adds %{y:.3g}<br>singular value %{customdata:.3g}<extra></extra>"
+    traces, titles, bar = [], [], partial(go.Bar, hovertemplate=hover)
     for side, axis, top in zip(report.sides, ("y", "y2"), (1.0, 0.42), strict=True):
         colour, faint = rgba(SIDE_COLOURS[side.side]), rgba(style.GREY, 0.45)
-        traces.append(
-            go.Bar(
-                y=side.terms,
-                yaxis=axis,
-                marker={"color": [colour if k in side.selected else faint for k in range(len(side.terms))]},
-                customdata=side.singular_values,
-                hovertemplate="vector %{x} adds %{y:.3g}<br>singular value %{customdata:.3g}<extra></extra>",
-            )
-        )
+        colours = [colour if k in side.selected else faint for k in range(len(side.terms))]
+        traces.append(bar(y=side.terms, yaxis=axis, marker_color=colours, customdata=side.singular_values))
         count = f"{len(side.selected)} of {len(side.terms)} vectors selected"
-        titles.append(_panel_title(f"<b>{SIDE_NAMES[side.side]}</b>: {count}", 0, top))
+        titles.append(style.note(f"<b>{SIDE_NAMES[side.side]}</b>: {count}", 0, top, "left bottom"))
     return style.figure(
         traces,
         height=400,
@@ -253,7 +217,10 @@ def spectrum_figure(report: HeadReport) -> go.Figure:
 def writers_figure(report: HeadReport, count: int = 6) -> go.Figure:
     """The `count` largest writers of each side's signal, of either sign."""
     tokens = tuple(token if len(token) <= 12 else token[:11] + "…" for token in report.tokens)
-    traces = []
+    traces, bar = (
+        [],
+        partial(go.Bar, orientation="h", hovertemplate="%{hovertext}<br>adds %{x:.3g}<extra></extra>"),
+    )
     rows: list[int] = []
     labels: list[str] = []
     row = 0
@@ -262,17 +229,8 @@ def writers_figure(report: HeadReport, count: int = 6) -> go.Figure:
         largest.sort(key=lambda writer: -writer.weight)
         own = list(range(row, row + len(largest)))
         names = [plain(writer.component.describe(tokens)) for writer in largest]
-        traces.append(
-            go.Bar(
-                x=[writer.weight for writer in largest],
-                y=own,
-                orientation="h",
-                name=SIDE_NAMES[side.side],
-                marker_color=rgba(SIDE_COLOURS[side.side]),
-                hovertext=names,
-                hovertemplate="%{hovertext}<br>adds %{x:.3g}<extra></extra>",
-            )
-        )
+        trace = bar(x=[writer.weight for writer in largest], y=own, hovertext=names)
+        traces.append(trace.update(name=SIDE_NAMES[side.side], marker_color=rgba(SIDE_COLOURS[side.side])))
         rows, labels, row = rows + own, labels + names, row + len(largest) + 1
     return style.figure(
         traces,
@@ -294,7 +252,7 @@ def intervention_figure(result: Intervention) -> go.Figure:
         del measures["attention"]
     names = ["Before", "Ablated" if result.action == "ablate" else "Boosted", "Random<br>control"]
     colours = [rgba(style.GREY, 0.7), rgba(style.BLUE), rgba(style.YELLOW, 0.8)]
-    traces, titles, axes = [], [], {}
+    traces, titles, axes, hover = [], [], {}, "%{y:.4g}<extra></extra>"
     for panel, (measure, title) in enumerate(measures.items()):
         values = [getattr(each, measure) for each in (result.before, result.after, result.control)]
         draws = [getattr(each, measure) for each in result.controls]
@@ -302,27 +260,15 @@ def intervention_figure(result: Intervention) -> go.Figure:
         on = {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}"}
         low, high = min(0, *values, *draws), max(0, *values, *draws)
         headroom = 0.18 * (high - low) or 1.0
+        dots = {"mode": "markers", "marker": {"color": rgba(style.GREY), "size": 7}}
+        # The numbers stand in a row above the bars, clear of the draws.
+        numbers = {"y": [high + headroom / 2] * 3, "text": [f"{value:.3f}" for value in values]}
         traces += [
-            go.Bar(x=names, y=values, marker_color=colours, hovertemplate="%{y:.4g}<extra></extra>", **on),
-            go.Scatter(
-                x=names[2:] * len(draws),
-                y=draws,
-                mode="markers",
-                marker={"color": rgba(style.GREY), "size": 7},
-                hovertemplate="one draw: %{y:.4g}<extra></extra>",
-                **on,
-            ),
-            # In a row above the bars, clear of the draws.
-            go.Scatter(
-                x=names,
-                y=[high + headroom / 2] * 3,
-                text=[f"{v:.3f}" for v in values],
-                mode="text",
-                hoverinfo="skip",
-                **on,
-            ),
+            go.Bar(x=names, y=values, marker_color=colours, hovertemplate=hover, **on),
+            go.Scatter(x=names[2:] * len(draws), y=draws, hovertemplate=f"one draw: {hover}", **dots, **on),
+            go.Scatter(x=names, mode="text", hoverinfo="skip", **numbers, **on),
         ]
-        titles.append(_panel_title(f"<b>{title}</b>", left, 1))
+        titles.append(style.note(f"<b>{title}</b>", left, 1, "left bottom"))
         domain = [left, left + 0.44] if len(measures) == 2 else [0, 1]
         axes[f"xaxis{suffix}"] = _axis(domain=domain, anchor=on["yaxis"], showgrid=False, tickangle=0)
         axes[f"yaxis{suffix}"] = _axis(

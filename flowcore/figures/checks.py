@@ -1,6 +1,7 @@
 """Figures that test or compare explanations: removal curves, FlowPrune's layers and errors, differences."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import cycle
 from typing import Any
 
@@ -37,32 +38,22 @@ LINES = {
     "occlusion": (ORANGE, "dash"),
     "random": (GREY, "dot"),
 }
+MARKERS = ((BLUE, "circle"), (ORANGE, "x"), (GREEN, "diamond"), (PINK, "square"), (YELLOW, "cross"))
 
 
 def trust_curves(trust: Trust, leading: str, only: Sequence[str] = (), height: int = 380) -> go.Figure:
     """Deletion on the left and insertion on the right, for every method or for `only`."""
     others = cycle((colour, "longdashdot") for colour in (YELLOW, ORANGE, GREEN, GREY))
-    lines = {method: LINES.get(method) or next(others) for method in trust.checks}
-    traces = [
-        go.Scatter(
-            x=trust.fractions,
-            y=curve,
-            xaxis=axis,
-            name=plain(trust.titles[method]),
-            legendgroup=method,
-            showlegend=axis == "x",
-            mode="lines",
-            line={
-                "color": rgba(lines[method][0]),
-                "dash": lines[method][1],
-                "width": 4.5 if method == leading else 2,
-            },
-        )
-        for method, check in trust.checks.items()
-        if method in only or not only
-        for axis, curve in (("x", check.deletion), ("x2", check.insertion))
-    ]
-    share = {"tickformat": ".0%", "automargin": True, "gridcolor": rgba(GREY, 0.2), "zeroline": False}
+    traces = []
+    for method, check in trust.checks.items():
+        colour, dash = LINES.get(method) or next(others)
+        line = {"color": rgba(colour), "dash": dash, "width": 4.5 if method == leading else 2}
+        named = {"name": plain(trust.titles[method]), "legendgroup": method}
+        curve = partial(go.Scatter, x=trust.fractions, mode="lines", line=line, **named)
+        if method in only or not only:
+            traces.append(curve(y=check.deletion, xaxis="x", showlegend=True))
+            traces.append(curve(y=check.insertion, xaxis="x2", showlegend=False))
+    share = {"tickformat": ".0%", "zeroline": False}
     output: dict[str, Any] = {"title": "Output"}
     if trust.is_probability:
         output = share | {"title": "Probability of the answer", "rangemode": "tozero"}
@@ -78,37 +69,21 @@ def trust_curves(trust: Trust, leading: str, only: Sequence[str] = (), height: i
 
 def layer_votes(layers: LayerChoice) -> go.Figure:
     positions, votes = np.arange(len(layers.names)), layers.votes / max(1, layers.votes.sum())
-    traces: list[Any] = [
-        go.Bar(
-            x=positions[which],
-            y=votes[which],
-            name=name,
-            width=0.7,
-            marker={"color": colour, "pattern": {"shape": shape}},
-        )
-        for which, name, colour, shape in (
-            (layers.kept, "Votes: kept", rgba(BLUE, 0.85), ""),
-            (~layers.kept, "Votes: bridged", rgba(GREY, 0.6), "/"),
-        )
+    kept, cut, bar = layers.kept, layers.cut_share > 0, partial(go.Bar, width=0.7)
+    hatched = {"color": rgba(GREY, 0.6), "pattern_shape": "/"}
+    diamonds = {"mode": "markers", "marker": {"symbol": "diamond", "size": 15, "color": rgba(PINK)}}
+    traces = [
+        bar(x=positions[kept], y=votes[kept], name="Votes: kept", marker_color=rgba(BLUE, 0.85)),
+        bar(x=positions[~kept], y=votes[~kept], name="Votes: bridged", marker=hatched),
+        go.Scatter(x=positions[cut], y=layers.cut_share[cut], name="True minimum cuts", **diamonds),
     ]
-    cut = layers.cut_share > 0
-    marker = {"symbol": "diamond", "size": 15, "color": rgba(PINK)}
-    traces.append(
-        go.Scatter(
-            x=positions[cut], y=layers.cut_share[cut], name="True minimum cuts", mode="markers", marker=marker
-        )
-    )
-    bridged = [
-        {"type": "rect", "x0": at - 0.5, "x1": at + 0.5, "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
-        | {"fillcolor": rgba(GREY, 0.13), "line": {"width": 0}}
-        for at in positions[~layers.kept].tolist()
-    ]
+    shade = {"yref": "paper", "layer": "below", "fillcolor": rgba(GREY, 0.13)}
     return style.figure(
         traces,
         320,
         legend=style.TOP_LEGEND,
         barmode="overlay",
-        shapes=bridged,
+        shapes=[style.box(at - 0.5, 0, at + 0.5, 1, **shade) for at in positions[~kept].tolist()],
         xaxis={
             "title": "Layer",
             **style.ticks([plain(name.removeprefix("Layer ")) for name in layers.names]),
@@ -119,63 +94,31 @@ def layer_votes(layers: LayerChoice) -> go.Figure:
 
 def errors_by_value(exact: np.ndarray, pruned: dict[str, np.ndarray], relative: bool) -> go.Figure:
     """Each source's error against its true flow, for several prunings."""
-    looks = zip(
-        (BLUE, ORANGE, GREEN, PINK, YELLOW), ("circle", "x", "diamond", "square", "cross"), strict=True
-    )
-    known = exact > 0 if relative else np.ones(len(exact), bool)
-    traces = [
-        go.Scatter(
-            x=exact[known],
-            y=(values - exact)[known] / (exact[known] if relative else 1),
-            name=name,
-            mode="markers",
-            marker={"color": rgba(colour, 0.7), "symbol": symbol, "size": 8},
-        )
-        for (name, values), (colour, symbol) in zip(pruned.items(), looks, strict=False)
-    ]
-    error: dict[str, Any] = (
-        {"title": "Relative error", "tickformat": ".2~%"} if relative else {"title": "Pruned minus exact"}
-    )
+    errors = {name: (values - exact) / (exact if relative else 1) for name, values in pruned.items()}
+    points, traces = partial(go.Scatter, x=exact, mode="markers", marker_size=8), []
+    for (name, error), (colour, symbol) in zip(errors.items(), MARKERS, strict=False):
+        traces.append(points(y=error, name=name, marker_color=rgba(colour, 0.7), marker_symbol=symbol))
     # Rounding alone must not fill the axis.
-    reach = max(1e-3, *(float(abs(np.asarray(trace.y)).max(initial=0)) for trace in traces)) * 1.1
-    return style.figure(
-        traces,
-        320,
-        legend=style.TOP_LEGEND,
-        xaxis={"title": "Exact flow"},
-        yaxis=error | {"range": [-reach, reach]},
-    )
+    reach = max(1e-3, *(float(abs(error).max()) for error in errors.values())) * 1.1
+    yaxis: dict[str, Any] = {"title": "Pruned minus exact", "range": [-reach, reach]}
+    if relative:
+        yaxis |= {"title": "Relative error", "tickformat": ".2~%"}
+    return style.figure(traces, 320, legend=style.TOP_LEGEND, xaxis={"title": "Exact flow"}, yaxis=yaxis)
 
 
 def difference(rows: Sequence[AlignedWord], names: tuple[str, str]) -> go.Figure:
     """Both sides' shares by word, above the second minus the first."""
-    positions, words = list(range(len(rows))), [plain(row.word) for row in rows]
-    hover = {"hovertext": words, "hovertemplate": "%{hovertext}: %{y:.1%}<extra></extra>"}
+    hover = {
+        "hovertext": [plain(row.word) for row in rows],
+        "hovertemplate": "%{hovertext}: %{y:.1%}<extra></extra>",
+    }
+    bar, changes = partial(go.Bar, x=list(range(len(rows))), **hover), [row.difference for row in rows]
     traces = [
-        go.Bar(
-            x=positions,
-            y=[row.first for row in rows],
-            name=shortened(names[0], 48),
-            marker_color=rgba(GREY, 0.8),
-            **hover,
-        ),
-        go.Bar(
-            x=positions,
-            y=[row.second for row in rows],
-            name=shortened(names[1], 48),
-            marker_color=rgba(GREEN, 0.85),
-            **hover,
-        ),
-        go.Bar(
-            x=positions,
-            y=[row.difference for row in rows],
-            yaxis="y2",
-            showlegend=False,
-            marker={"color": [signed_colour(row.difference) for row in rows]},
-            **hover,
-        ),
+        bar(y=[row.first for row in rows], name=shortened(names[0], 48), marker_color=rgba(GREY, 0.8)),
+        bar(y=[row.second for row in rows], name=shortened(names[1], 48), marker_color=rgba(GREEN, 0.85)),
+        bar(y=changes, yaxis="y2", showlegend=False, marker_color=list(map(signed_colour, changes))),
     ]
-    share = {"tickformat": ".1~%", "automargin": True, "gridcolor": rgba(GREY, 0.2)}
+    share = {"tickformat": ".1~%"}
     return style.figure(
         traces,
         440,

@@ -84,9 +84,7 @@ def _grid(
     trace = go.Heatmap(
         z=cells.astype(np.float32),
         **names,
-        zmin=-high if signed else 0,
-        zmax=high,
-        colorscale=style.TWO_SIDED if signed else style.ONE_SIDED,
+        **style.colour_range(high, signed),
         colorbar={"thickness": 10, "outlinewidth": 0, "tickfont": {"size": 12}},
         meta={
             "rows": [unit.positions[0] for unit in rows],
@@ -98,23 +96,17 @@ def _grid(
 
 
 def head_grid(
-    summary: HeadSummary, layer_names: Sequence[str], selected: tuple[int, int] | None = None
+    summary: HeadSummary, layer_names: Sequence[str], selected: tuple[int, int] = (-1, -1)
 ) -> go.Figure:
     layers, heads = summary.carried.shape
     high, signed = float(abs(summary.carried).max()) or 1.0, bool((summary.carried < 0).any())
-    described = [
-        [
-            f"{plain(layer_names[layer])}, head {head + 1}<br>{BEHAVIOURS[summary.behaviour[layer, head]]} "
-            f"({summary.share[layer, head]:.0%} of its attention)"
-            for head in range(heads)
-        ]
-        for layer in range(layers)
-    ]
+    described = np.empty((layers, heads), object)
+    for (layer, head), share in np.ndenumerate(summary.share):
+        behaviour = f"{BEHAVIOURS[summary.behaviour[layer, head]]} ({share:.0%} of its attention)"
+        described[layer, head] = f"{plain(layer_names[layer])}, head {head + 1}<br>{behaviour}"
     trace = go.Heatmap(
         z=summary.carried,
-        zmin=-high if signed else 0,
-        zmax=high,
-        colorscale=style.TWO_SIDED if signed else style.ONE_SIDED,
+        **style.colour_range(high, signed),
         opacity=0.6,  # so that the marks read on every cell
         colorbar={"thickness": 10, "outlinewidth": 0},
         xgap=2,
@@ -122,23 +114,15 @@ def head_grid(
         text=np.take(BEHAVIOUR_MARKS, summary.behaviour).tolist(),
         texttemplate="%{text}",
         textfont={"size": 17, "color": "rgb(110,115,125)"},
-        hovertext=described,
+        hovertext=described.tolist(),
         meta={"rows": list(range(layers)), "columns": list(range(heads))},
         hovertemplate="%{hovertext}<br>carries %{z:.3g}<extra></extra>",
     )
-    shapes = []
-    if selected:
-        layer, head = selected
-        box = {"x0": head - 0.5, "x1": head + 0.5, "y0": layer - 0.5, "y1": layer + 0.5}
-        shapes.append({"type": "rect", **box, "line": {"color": style.rgba(style.PINK), "width": 3}})
+    (layer, head), ring = selected, {"color": style.rgba(style.PINK), "width": 3}
     return style.figure(
         [trace],
         max(320, 80 + 26 * layers),
-        shapes=shapes,
-        xaxis={
-            "title": "Head",
-            "tickangle": 0,
-            **style.ticks([str(head + 1) for head in range(heads)]),
-        },
+        shapes=[style.box(head - 0.5, layer - 0.5, head + 0.5, layer + 0.5, line=ring)] if layer >= 0 else [],
+        xaxis={"title": "Head", "tickangle": 0, **style.ticks([str(head + 1) for head in range(heads)])},
         yaxis=style.ticks([plain(name) for name in layer_names]),
     )

@@ -49,16 +49,9 @@ def sankey(
     np.add.at(passing, (layer + 1, query), found.amounts)
     passing[0, found.source] = found.value
     ends = list(dict.fromkeys((found.source, found.target)))
-    busiest = [
-        token for token in np.argsort(-passing.sum(axis=0), kind="stable").tolist() if token not in ends
-    ]
-    between = [token for token in busiest if passing[:, token].any()]
-    lanes = [
-        ends[0],
-        *between[: MOST_LANES - len(ends)],
-        *[OTHER] * (len(between) > MOST_LANES - len(ends)),
-        *ends[1:],
-    ]
+    busiest = np.argsort(-passing.sum(axis=0), kind="stable").tolist()
+    between, room = [at for at in busiest if at not in ends and passing[:, at].any()], MOST_LANES - len(ends)
+    lanes = [ends[0], *between[:room], *[OTHER] * (len(between) > room), *ends[1:]]
     lane_of = np.array([token if token in lanes else OTHER for token in range(len(labels))])
 
     links: dict[tuple[int, int, int, bool], float] = defaultdict(float)
@@ -68,17 +61,10 @@ def sankey(
     nodes = sorted({node for row, start, end, _ in links for node in ((row, start), (row + 1, end))})
     index = {node: position for position, node in enumerate(nodes)}
 
-    widths = np.array(
-        [
-            max(NARROWEST_LANE, passing[:, lane_of == lane].sum(axis=1).max() / found.value) + LANE_GAP
-            for lane in lanes
-        ]
-    )
+    fullest = [passing[:, lane_of == lane].sum(axis=1).max() / found.value for lane in lanes]
+    widths = np.maximum(NARROWEST_LANE, fullest) + LANE_GAP
     centres = dict(zip(lanes, (widths.cumsum() - widths / 2) / widths.sum(), strict=True))
-    lane_names = {
-        lane: f"{len(between) - MOST_LANES + len(ends)} other" if lane == OTHER else labels[lane]
-        for lane in lanes
-    }
+    lane_names = {lane: f"{len(between) - room} other" if lane == OTHER else labels[lane] for lane in lanes}
     xs = np.linspace(0.004, 0.988, len(names) + 1)
     node_rows = [
         (xs[row], centres[lane], rgba(GREY if lane == OTHER else BLUE), plain(lane_names[lane]))
@@ -103,40 +89,15 @@ def sankey(
         | {"pad": 0, "thickness": 7, "line": {"width": 0}},
         link=_columns(link_rows, "source", "target", "value", "color", "customdata") | hover,
     )
-    paper = {"xref": "paper", "yref": "paper", "showarrow": False}
-    notes = [
-        paper
-        | {
-            "x": 0,
-            "y": 1 - centres[lane],
-            "xanchor": "right",
-            "yanchor": "middle",
-            "xshift": -6,
-            "text": shortened(lane_names[lane].split(" to ")[0], 17),
-        }
-        for lane in lanes
-    ]
-    short = [name if len(names) <= 6 else _abbreviated(name) for name in names]
-    notes += [
-        paper
-        | {
-            "x": (left + right) / 2,
-            "y": 0,
-            "xanchor": "center",
-            "yanchor": "top",
-            "text": plain(name),
-            "font": {"size": 13},
-        }
-        for left, right, name in zip(xs, xs[1:], short, strict=False)
-    ]
-    legend = (
-        f'Layers run left to right.  <span style="color:{rgba(PINK)}">■</span> the bottleneck (minimum cut)'
-    )
-    if short != list(names) and names[0].startswith("Encoder"):
-        legend = f"E encoder, S self-, C cross-attention.  {legend.partition('  ')[2]}"
-    notes.append(
-        paper | {"x": 0, "y": 1, "xanchor": "left", "yanchor": "bottom", "text": legend, "font": {"size": 13}}
-    )
+    lane_labels = {lane: shortened(name.split(" to ")[0], 17) for lane, name in lane_names.items()}
+    notes = [style.note(lane_labels[lane], 0, 1 - centres[lane], "right middle", xshift=-6) for lane in lanes]
+    short, small = [name if len(names) <= 6 else _abbreviated(name) for name in names], {"size": 13}
+    for middle, name in zip((xs[:-1] + xs[1:]) / 2, short, strict=True):
+        notes.append(style.note(plain(name), middle, 0, "center top", font=small))
+    is_coded = short != list(names) and names[0].startswith("Encoder")
+    legend = "E encoder, S self-, C cross-attention." if is_coded else "Layers run left to right."
+    legend += f'  <span style="color:{rgba(PINK)}">■</span> the bottleneck (minimum cut)'
+    notes.append(style.note(legend, 0, 1, "left bottom", font=small))
     return style.figure([trace], height, annotations=notes, margin={"l": 150, "r": 12, "t": 28, "b": 28})
 
 

@@ -39,23 +39,18 @@ def plain(text: str) -> str:
 
 def figure(traces: list[Any], height: int, **layout: Any) -> go.Figure:
     """A figure with the house layout; `layout` overrides it."""
-    top = 44 if "title" in layout else 12
     house = {
         "height": height,
-        "margin": {"l": 10, "r": 10, "t": top, "b": 10},
+        "margin": {"l": 10, "r": 10, "t": 12, "b": 10},
         "font": {"size": 15},
         "showlegend": "legend" in layout,
         "dragmode": False,
         # Copying a full template into each figure costs more than drawing most of them.
         "template": {},
     }
-    for axis in ("xaxis", "yaxis", *(layout.keys() & {"xaxis2", "yaxis2"})):
-        layout[axis] = {
-            "automargin": True,
-            "gridcolor": rgba(GREY, 0.2),
-            "tickfont": {"size": 15},
-            **layout.get(axis, {}),
-        }
+    axis = {"automargin": True, "gridcolor": rgba(GREY, 0.2), "tickfont": {"size": 15}}
+    for name in ("xaxis", "yaxis", *(layout.keys() & {"xaxis2", "yaxis2"})):
+        layout[name] = axis | layout.get(name, {})
     return go.Figure(traces, house | layout)
 
 
@@ -67,9 +62,20 @@ def shortened(text: str, characters: float = 22) -> str:
 
 def ticks(labels: Sequence[str]) -> dict[str, Any]:
     """An axis by position, since a category axis would merge repeated words."""
-    return {
-        "tickvals": list(range(len(labels))),
-        "ticktext": list(labels),
-        "showgrid": False,
-        "zeroline": False,
-    }
+    return {"tickvals": [*range(len(labels))], "ticktext": [*labels], "showgrid": False, "zeroline": False}
+
+
+def note(text: str, x: float, y: float, anchor: str, **look: Any) -> dict[str, Any]:
+    """Text at shares of the plot's width and height. `anchor` is its own corner, such as "left bottom"."""
+    xanchor, yanchor = anchor.split()
+    place = {"x": x, "y": y, "xref": "paper", "yref": "paper", "xanchor": xanchor, "yanchor": yanchor}
+    return {"text": text, "showarrow": False, **place, **look}
+
+
+def box(left: float, top: float, right: float, bottom: float, **look: Any) -> dict[str, Any]:
+    return {"type": "rect", "x0": left, "y0": top, "x1": right, "y1": bottom, "line": {"width": 0}} | look
+
+
+def colour_range(high: float, signed: bool) -> dict[str, Any]:
+    """For a heatmap."""
+    return {"zmin": -high if signed else 0, "zmax": high, "colorscale": TWO_SIDED if signed else ONE_SIDED}

@@ -100,19 +100,12 @@ def network(
 def product(matrices: Mapping[str, np.ndarray], tokens: Sequence[str]) -> go.Figure:
     """Three titled matrices, as first × second = third."""
     traces, layout, words = [], dict[str, Any](), []
+    pale = style.colour_range(2, signed=False)  # half strength at most, to keep the numbers readable
     for index, (title, matrix) in enumerate(matrices.items()):
         suffix, left = str(index + 1) if index else "", 0.36 * index
         traces.append(
             go.Heatmap(
-                z=matrix,
-                xaxis=f"x{suffix}",
-                zmin=0,
-                zmax=2,  # half strength at most, to keep the numbers readable
-                colorscale=style.ONE_SIDED,
-                showscale=False,
-                xgap=3,
-                ygap=3,
-                hoverinfo="skip",
+                z=matrix, xaxis=f"x{suffix}", xgap=3, ygap=3, showscale=False, hoverinfo="skip", **pale
             )
         )
         layout[f"xaxis{suffix}"] = _axis(tokens) | {"domain": [left, left + 0.28]}
@@ -121,10 +114,9 @@ def product(matrices: Mapping[str, np.ndarray], tokens: Sequence[str]) -> go.Fig
             {"x": column, "y": row, "xref": f"x{suffix}", "text": amount(value), "font": {"size": 19}}
             for (row, column), value in np.ndenumerate(matrix)
         ]
-        paper = {"xref": "paper", "yref": "paper", "xanchor": "center"}
-        words.append(paper | {"x": left + 0.14, "y": 1, "yanchor": "bottom", "text": title})
+        words.append(style.note(title, left + 0.14, 1, "center bottom"))
         if index:
-            words.append(paper | {"x": left - 0.04, "y": 0.5, "text": "×="[index - 1], "font": {"size": 28}})
+            words.append(style.note("×="[index - 1], left - 0.04, 0.5, "center middle", font={"size": 28}))
     return style.figure(
         traces,
         HEIGHT - 40,

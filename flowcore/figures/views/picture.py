@@ -4,7 +4,6 @@ import base64
 import io
 from collections import Counter
 from collections.abc import Collection
-from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
@@ -16,6 +15,7 @@ from flowcore.figures.style import BLUE, ORANGE, rgba, signed_colour
 from flowcore.figures.views.text import TextView
 
 SHADE, GLOW = (8, 10, 24), (70, 225, 255)
+UNSEEN = "rgba(45,45,50,0.88)"
 LIT = [(0.0, rgba(SHADE, 0.75)), (0.22, rgba(SHADE, 0.55)), (0.48, rgba(BLUE, 0.75))]
 LIT += [(0.75, rgba(GLOW)), (1.0, "rgb(240,255,255)")]
 LIT_SIGNED = [(0.0, rgba(ORANGE)), (0.225, rgba(ORANGE, 0.6)), (0.4, rgba(SHADE, 0.6))]
@@ -50,22 +50,15 @@ class PictureView(TextView):
         xs, ys = ([*np.unique(corners[:, axis]), corners[:, axis + 2].max()] for axis in (0, 1))
         grid, signed = (len(ys) - 1, len(xs) - 1), bool(found and found.signed)
         labels, strengths = [tokens[at].label for at in patches], np.zeros(len(patches))
-        shapes = [
-            _box(box, fillcolor="rgba(45,45,50,0.88)")
-            for box in (
-                (0, 0, columns, ys[0]),
-                (0, ys[-1], columns, rows),
-                (0, ys[0], xs[0], ys[-1]),
-                (xs[-1], ys[0], columns, ys[-1]),
-            )
-            if box[2] > box[0] and box[3] > box[1]
-        ]
-        shapes += [_box(boxes[at], fillcolor="rgb(128,128,128)") for at in removed if at in boxes]
+        unseen = [(0, 0, columns, ys[0]), (0, ys[-1], columns, rows)]
+        unseen += [(0, ys[0], xs[0], ys[-1]), (xs[-1], ys[0], columns, ys[-1])]
+        shapes = [style.box(*box, fillcolor=UNSEEN) for box in unseen if box[2] > box[0] and box[3] > box[1]]
+        shapes += [style.box(*boxes[at], fillcolor="rgb(128,128,128)") for at in removed if at in boxes]
         if found:
             values, strengths = found.values[found.is_patch], found.strengths[found.is_patch]
             labels = [f"{label}: {value:.4g}" for label, value in zip(labels, values, strict=True)]
             if self.result.settings.target is not None and (target := int(self.result.targets[0])) in boxes:
-                shapes.append(_box(boxes[target], line={"color": "white", "width": 3}))
+                shapes.append(style.box(*boxes[target], line={"color": "white", "width": 3}))
             if not removed and (named := [boxes[at] for at in found.outlined if at in boxes]):
                 shapes.append(
                     {"type": "path", "path": _outline(named), "line": {"color": "white", "width": 2}}
@@ -122,9 +115,3 @@ def _outline(boxes: list[list[float]]) -> str:
     for x0, y0, x1, y1 in np.round(boxes, 1).tolist():
         sides.update([(x0, y0, x1, y0), (x0, y1, x1, y1), (x0, y0, x0, y1), (x1, y0, x1, y1)])
     return "".join("M{},{}L{},{}".format(*side) for side, count in sides.items() if count == 1)
-
-
-def _box(box: Any, **look: Any) -> dict[str, Any]:
-    return (
-        {"type": "rect", "line": {"width": 0}} | dict(zip(("x0", "y0", "x1", "y1"), box, strict=True)) | look
-    )
