@@ -1,6 +1,7 @@
 """The choices that every input page has, and the settings that they stand for."""
 
-from dataclasses import replace
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, replace
 from typing import Any
 
 import streamlit as st
@@ -9,6 +10,8 @@ from flowcore.analysis.display import STYLE_FIELDS, Display
 from flowcore.analysis.result import Result
 from flowcore.engine.prune import DEFAULT_THRESHOLD
 from flowcore.methods.ablation.measuring import DEFAULT_EFFORT
+from flowcore.methods.registry import METHODS
+from flowcore.methods.settings import Settings
 from flowcore.ui import elements, hosting, store
 from flowcore.ui.examples import EXAMPLES
 from flowcore.ui.pages import PAGES
@@ -17,25 +20,18 @@ from flowcore.ui.state import PageState
 TYPE_ONE = "…"
 NONE, ALL_LAYERS = -1, (0, 0)
 THRESHOLDS = (0.0, 1e-6, 1e-4, 0.001, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1)
-INPUT = {
-    "model": "",
-    "text": "",
-    "pair": "",
-    "sample": "",
-    "generate": 0,
-    "column": "",
-    "date_order": "",
-    "decimal": "",
+RETAIN_RATES = (*(tenth / 10 for tenth in range(1, 11)), 0.25, 0.75)
+DROPPING = "Edges weaker than this are dropped. Flow stays exact for what is left."
+BRIDGING = "Under 100%, FlowPrune bridges layers, and attention flow is an approximate upper bound."
+PRUNING_SLIDERS = {
+    "threshold": ("Threshold", THRESHOLDS, "{:g}", elements.explained(DROPPING, "threshold")),
+    "retain": ("Layers retained", RETAIN_RATES, "{:.0%}", elements.explained(BRIDGING, "flowprune")),
+}
+INPUT = dict.fromkeys(("model", "text", "pair", "sample", "column", "date_order", "decimal"), "") | {
+    "generate": 0
 }
 QUESTION = {"label": "", "against": "", "step": 0}
-SETTINGS = {
-    "heads": "mean",
-    "residual": True,
-    "layers": ALL_LAYERS,
-    "threshold": DEFAULT_THRESHOLD,
-    "retain": 1.0,
-    "relative": False,
-}
+SETTINGS = asdict(Settings()) | {"target": NONE, "layers": ALL_LAYERS}
 POINTING = {"target": NONE, "source": NONE, "side": ""}
 VIEW = {
     "tab": "Overview",
@@ -209,26 +205,22 @@ def example_picker(state: PageState, examples: dict[str, dict[str, Any]], cleare
     st.pills("Examples", list(examples), key=key, on_change=chosen, label_visibility="collapsed")
 
 
-def threshold_slider(state: PageState, name: str) -> None:
-    st.select_slider(
-        "Threshold",
-        sorted({*THRESHOLDS, state[name]}),
-        format_func="{:g}".format,
-        help=elements.explained(
-            "Edges weaker than this are dropped. Flow stays exact for what is left.", "threshold"
-        ),
-        **state.widget(name),
-    )
+def segments(
+    state: PageState, name: str, label: str, titles: Mapping[str, str], usual: str, **look: Any
+) -> Any:
+    """A row of buttons, and the one that is chosen. `usual` stands in for a choice that is not on offer."""
+    chosen = state[name] if state[name] in titles else usual
+    look = {"label_visibility": "collapsed", "format_func": titles.__getitem__, "required": True} | look
+    if len(titles) > 1:
+        st.segmented_control(label, list(titles), **look, **state.widget(name, chosen))
+    return chosen
 
 
-def retain_slider(state: PageState, name: str) -> None:
-    st.select_slider(
-        "Layers retained",
-        sorted({*(tenth / 10 for tenth in range(1, 11)), 0.25, 0.75, state[name]}),
-        format_func="{:.0%}".format,
-        help=elements.explained(
-            "Under 100%, FlowPrune bridges layers, and attention flow is an approximate upper bound.",
-            "flowprune",
-        ),
-        **state.widget(name),
-    )
+def method_picker(state: PageState, offered: Iterable[str], usual: str) -> str:
+    return segments(state, "method", "Method", {name: METHODS[name].label for name in offered}, usual)
+
+
+def pruning_slider(state: PageState, setting: str, prefix: str = "") -> None:
+    (label, stops, spelled, about), name = PRUNING_SLIDERS[setting], prefix + setting
+    options = sorted({*stops, state[name]})
+    st.select_slider(label, options, format_func=spelled.format, help=about, **state.widget(name))

@@ -1,6 +1,7 @@
 """The Circuits page: trace an answer, open a head, and test an edge."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -42,7 +43,7 @@ def show() -> None:
     if name := elements.click("circuit").get("name"):
         state.set(picked=name)
     state.write_link()
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with elements.row():
         choices.model_picker(state, ("generate",))
         choices.example_picker(state, PRESETS, {})
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -54,12 +55,9 @@ def show() -> None:
         return
     request = ("circuit", *(state[name] for name in ("model", "text", "good", "bad")))
     with elements.progress():
+        asked = state["text"], _answers(state, "good"), _answers(state, "bad")
         circuit, flow = store.latest(
-            "circuit",
-            request,
-            lambda: outputs.trace_with_flow(
-                store.model(state["model"]), state["text"], _answers(state, "good"), _answers(state, "bad")
-            ),
+            "circuit", request, lambda: outputs.trace_with_flow(store.model(state["model"]), *asked)
         )
         _circuit(state, circuit, flow, request)
 
@@ -76,14 +74,8 @@ def _circuit(state: PageState, circuit: Circuit, flow: Result, request: tuple[st
     edges = min(MOST_EDGES, max(FEWEST_EDGES, state["edges"]))
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         st.slider("Strongest edges", FEWEST_EDGES, MOST_EDGES, width=320, **state.widget("edges", edges))
-        st.download_button(
-            "HTML report",
-            lambda: outputs.circuit_report(circuit, flow, edges),
-            "circuit.html",
-            "text/html",
-            on_click="ignore",
-        )
-        st.download_button("GraphML", circuit.to_graphml, "circuit.graphml", on_click="ignore")
+        elements.download("HTML report", lambda: outputs.circuit_report(circuit, flow, edges), "circuit.html")
+        elements.download("GraphML", circuit.to_graphml, "circuit.graphml")
     left, right = st.columns([3, 2], gap="medium")
     with left, elements.clickable("circuit"):
         elements.title("Click a head, or the marker on an edge", "circuit")
@@ -120,34 +112,20 @@ def _picked(state: PageState, circuit: Circuit, request: tuple[str, ...]) -> Non
             )
         )
         with st.container(horizontal=True):
-            action = _either(
-                state, "action", "Edit", {"ablate": "Ablate (remove)", "boost": "Boost (double)"}
+            either = partial(choices.segments, state, label_visibility="visible")
+            action = either(
+                "action", "Edit", {"ablate": "Ablate (remove)", "boost": "Boost (double)"}, "ablate"
             )
-            scope = _either(
-                state, "scope", "Where", {"local": "This edge only", "global": "All later layers"}
+            scope = either(
+                "scope", "Where", {"local": "This edge only", "global": "All later layers"}, "local"
             )
         _intervention(ask(lambda tracer: tracer.intervene(circuit, edge.index, action, scope), action, scope))
     elif kind == "head" and layer.isdecimal() and head.isdecimal():
         _head(ask(lambda tracer: tracer.inspect_head(state["text"], int(layer), int(head))))
-    else:
-        heads = [node for node in circuit.nodes if node.kind == "head" and node.destination > 0]
-        node = (
-            int(which)
-            if kind == "node" and which.isdecimal()
-            else max(heads, key=lambda node: node.influence).index
-            if heads
-            else None
-        )
-        if node is not None:
-            _head(ask(lambda tracer: tracer.inspect(circuit, node)))
-
-
-def _either(state: PageState, name: str, label: str, names: dict[str, str]) -> Any:
-    chosen = state[name] if state[name] in names else state.defaults[name]
-    st.segmented_control(
-        label, list(names), format_func=names.__getitem__, required=True, **state.widget(name, chosen)
-    )
-    return chosen
+    elif kind == "node" and which.isdecimal():
+        _head(ask(lambda tracer: tracer.inspect(circuit, int(which))))
+    elif heads := [node for node in circuit.nodes if node.kind == "head" and node.destination > 0]:
+        _head(ask(lambda tracer: tracer.inspect(circuit, max(heads, key=lambda node: node.influence).index)))
 
 
 def _head(report: HeadReport) -> None:

@@ -38,20 +38,14 @@ def show() -> None:
     state.follow_link()
     state.write_link()
     by_model = state["vary"] != TEXTS
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.segmented_control(
-            "Compare",
-            [MODELS, TEXTS],
-            required=True,
-            label_visibility="collapsed",
-            **state.widget("vary", MODELS if by_model else TEXTS),
-        )
+    with elements.row():
+        choices.segments(state, "vary", "Compare", {MODELS: MODELS, TEXTS: TEXTS}, MODELS)
         choices.model_picker(state, ("text", "generate"), label="Model A" if by_model else "Model")
         if by_model:
             choices.model_picker(state, ("text", "generate"), "other_model", "Model B")
         with st.popover("Examples"):
             choices.example_picker(state, EXAMPLES, {})
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with elements.row():
         choices.text_box(state, "text", "Text" if by_model else "Text A")
         if not by_model:
             choices.text_box(state, "other_text", "Text B")
@@ -67,14 +61,8 @@ def show() -> None:
             "compare-a", sides[0], lambda: api.explain(store.model(sides[0][0]), sides[0][1])
         )
         # Evidence for two different answers could not be compared, so both sides explain A's.
-        label = (
-            first.answer.label
-            if first.answer
-            and first.answer.heading == "Prediction"
-            and first.answer.is_probability
-            and not by_model
-            else None
-        )
+        is_class = first.answer and first.answer.heading == "Prediction" and first.answer.is_probability
+        label = first.answer.label if first.answer and is_class and not by_model else None
         second = store.latest(
             "compare-b",
             (sides[1], label),
@@ -95,14 +83,7 @@ def _comparison(state: PageState, first: Result, second: Result, names: tuple[st
     elements.headline(
         _largest_change(rows), f"Each word's share of {METHODS[method].label.lower()}, in A and in B."
     )
-    st.segmented_control(
-        "Method",
-        shared,
-        format_func=lambda name: METHODS[name].label,
-        required=True,
-        label_visibility="collapsed",
-        **state.widget("method", method),
-    )
+    choices.method_picker(state, shared, method)
     for column, name, result in zip(st.columns(2, gap="medium"), names, (first, second), strict=True):
         with column:
             elements.title(name)

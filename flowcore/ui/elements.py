@@ -1,6 +1,7 @@
 """Small pieces of a page. They escape plain text, since Markdown would reinterpret a user's words."""
 
 import errno
+import mimetypes
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -63,6 +64,15 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 def chart(figure: go.Figure, key: str) -> None:
     st.plotly_chart(figure, key=key, config={"displayModeBar": False})
+
+
+def download(label: str, contents: Any, name: str) -> None:
+    """`contents` may be a function, which is called on the click."""
+    st.download_button(label, contents, name, mimetypes.guess_type(name)[0], on_click="ignore")
+
+
+def row(**layout: Any) -> Any:
+    return st.container(**{"horizontal": True, "vertical_alignment": "center"} | layout)
 
 
 def clickable(area: str, name: str = "") -> Any:

@@ -51,9 +51,9 @@ def show() -> None:
             )
             st.page_link(f"pages/{state.page}.py", label="Change the model or input", icon=":material/edit:")
         with threshold:
-            choices.threshold_slider(state, "prune_threshold")
+            choices.pruning_slider(state, "threshold", "prune_")
         with retain:
-            choices.retain_slider(state, "prune_retain")
+            choices.pruning_slider(state, "retain", "prune_")
         elements.title("Which layers stay, and where the flow is really held back", "flowprune")
         elements.chart(checks.layer_votes(layers), "votes")
         elements.note(

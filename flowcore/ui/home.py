@@ -5,6 +5,7 @@ from functools import cache
 import streamlit as st
 
 from flowcore import api
+from flowcore.analysis.result import Result
 from flowcore.figures import captions, text
 from flowcore.figures.scales import scaled
 from flowcore.ui import elements
@@ -20,14 +21,8 @@ DOORS = (
 
 
 @cache
-def _example() -> tuple[str, str, str, str]:
-    result = api.load(SAVED_EXAMPLE)
-    return (
-        captions.headline(result),
-        text.coloured_text(result, scaled(result, "evidence")),
-        captions.drivers(result, "evidence"),
-        captions.balance(result, "evidence"),
-    )
+def _example() -> Result:
+    return api.load(SAVED_EXAMPLE)
 
 
 def show() -> None:
@@ -37,12 +32,15 @@ def show() -> None:
         "measured by removing them and asking the model again."
     )
     with elements.progress():
-        outcome, words, sentence, balance = _example()
+        result = _example()
+        words = text.coloured_text(result, scaled(result, "evidence"))
     with st.container(border=True):
-        elements.title(outcome)
+        elements.title(captions.headline(result))
         st.html(f'<div class="flow-large">{words}</div>')
-        elements.lead(sentence)
-        elements.note(f"Blue speaks for the answer and orange against it. {balance}")
+        elements.lead(captions.drivers(result, "evidence"))
+        elements.note(
+            f"Blue speaks for the answer and orange against it. {captions.balance(result, 'evidence')}"
+        )
         if st.button("Explore this example", type="primary", icon=":material/arrow_forward:"):
             st.switch_page("pages/text.py", query_params=next(iter(EXAMPLES["text"].values())))
     for column, (page, label, promise) in zip(st.columns(len(DOORS)), DOORS, strict=True):

@@ -36,7 +36,7 @@ READING_NAMES = {
 
 def controls(state: PageState) -> None:
     page = state.page
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with elements.row():
         if page == "files":
             _uploader(state, *_UPLOADS[page][1:])
         else:
@@ -48,15 +48,17 @@ def controls(state: PageState) -> None:
     if page in _INPUTS:
         _INPUTS[page](state)
     if state.upload:
-        with st.container(horizontal=True, vertical_alignment="center"):
+        with elements.row():
             st.button("Close", icon=":material/close:", type="tertiary", on_click=state.close_upload)
             elements.note(f"Showing {state.upload.name}.")
     elif page == "files":
         elements.note("Until you open a file, this is a saved example.")
 
 
-def _typed(state: PageState, label: str, more: Callable[[], object], labelled: bool = False) -> None:
-    with st.container(horizontal=True, vertical_alignment="center"):
+def _typed(
+    state: PageState, label: str, more: Callable[[], object] = lambda: None, labelled: bool = False
+) -> None:
+    with elements.row():
         choices.text_box(state, "text", label, labelled)
         more()
         # Leaving the box is what sends the text; the button gives somewhere to go.
@@ -96,10 +98,6 @@ def _generate(state: PageState) -> None:
     )
 
 
-def _vision(state: PageState) -> None:
-    _typed(state, "Question", lambda: None)
-
-
 def _series(state: PageState) -> None:
     """Questions that the uploaded file left open."""
     for option, answers in (
@@ -116,12 +114,12 @@ def _series(state: PageState) -> None:
 _INPUTS: dict[str, Callable[[PageState], None]] = {
     "text": _text,
     "generate": _generate,
-    "vision": _vision,
+    "vision": lambda state: _typed(state, "Question"),
     "series": _series,
 }
-_CLEARED = {name: value for name, value in (choices.INPUT | choices.QUESTION).items() if name != "model"} | {
-    "paired": False
-}
+_CLEARED = {name: value for name, value in choices.INPUT.items() if name != "model"}
+_CLEARED |= choices.QUESTION | {"paired": False}
+_TYPED = ("text", "pair", "generate", *choices.QUESTION)
 _PHOTO = ("Your own photo", "A photo", IMAGE_SUFFIXES)
 _UPLOADS = {
     "files": (
@@ -173,17 +171,9 @@ def result_of(state: PageState) -> Result | None:
             raise ModelError(f"{model.name} is {model.family.description}; open it {where}.")
         return api.explain(model, **inputs, **question, effort=QUICK)
 
-    is_example = (
-        state.upload is None
-        and state["model"] in hosting.listed_models()
-        and any(
-            all(
-                state[name] == (choices.INPUT | choices.QUESTION | example)[name]
-                for name in ("text", "pair", "generate", *choices.QUESTION)
-            )
-            for example in EXAMPLES[state.page].values()
-        )
-    )
+    examples = (choices.INPUT | choices.QUESTION | example for example in EXAMPLES[state.page].values())
+    is_example = any(all(state[name] == example[name] for name in _TYPED) for example in examples)
+    is_example &= state.upload is None and state["model"] in hosting.listed_models()
     with elements.progress():
         return store.latest(state.page, (state.page, given, *question.values()), compute, shared=is_example)
 

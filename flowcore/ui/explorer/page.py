@@ -59,7 +59,7 @@ def _result(state: PageState, result: Result) -> None:
     with st.container(key="result", gap="xsmall"), elements.progress():
         if result.record.generated:
             toolbar.generated_answer(result)
-        with st.container(horizontal=True, vertical_alignment="center"):
+        with elements.row():
             elements.headline(captions.headline(result))
             toolbar.show(state, result)
         with st.container(key="finding"):

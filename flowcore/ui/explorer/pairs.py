@@ -1,6 +1,5 @@
 """Views of pairs: one source's routes, every pair as a heatmap, and a whole answer against its prompt."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import streamlit as st
@@ -10,29 +9,14 @@ from flowcore.analysis.result import Result
 from flowcore.analysis.routes import chosen_route, strongest_sources
 from flowcore.figures import captions, matrices
 from flowcore.figures.sankey import route_figure
-from flowcore.methods.registry import METHODS
 from flowcore.ui import choices, elements, store
 from flowcore.ui.state import PageState
 
 
-def _method(state: PageState, offered: Sequence[str], usual: str) -> str:
-    method = state["method"] if state["method"] in offered else usual
-    if len(offered) > 1:
-        st.segmented_control(
-            "Method",
-            offered,
-            label_visibility="collapsed",
-            format_func=lambda name: METHODS[name].label,
-            required=True,
-            **state.widget("method", method),
-        )
-    return method
-
-
 def routes(state: PageState, result: Result) -> None:
     labels = result.tokens
-    with st.container(horizontal=True, vertical_alignment="center"):
-        method = _method(state, result.routed, result.routed[0])
+    with elements.row():
+        method = choices.method_picker(state, result.routed, result.routed[0])
         applied, strongest = result.method(method), strongest_sources(result, method)
         _, source, side = chosen_route(result)
         options = list(dict.fromkeys([*strongest, *range(len(labels))]))
@@ -45,12 +29,8 @@ def routes(state: PageState, result: Result) -> None:
             **state.widget("source", source),
         )
         if not applied.reads_attention:
-            st.segmented_control(
-                "Evidence",
-                choices.SIDES,
-                required=True,
-                label_visibility="collapsed",
-                **state.widget("side", choices.SIDES[side]),
+            choices.segments(
+                state, "side", "Evidence", {name: name for name in choices.SIDES}, choices.SIDES[side]
             )
     figure, sentence = route_figure(result, method, source, side, height=360)
     elements.title(sentence + " (approximate)" * applied.approximate, "minimum-cut")
@@ -64,7 +44,7 @@ def routes(state: PageState, result: Result) -> None:
 
 
 def heatmaps(state: PageState, result: Result) -> None:
-    method = _method(state, result.routed, "flow")
+    method = choices.method_picker(state, result.routed, "flow")
     wanted = (method, replace(result.settings, target=None))
     if not result.method(method).matrix_is_quick(result) and state.scratch.get("matrix") != wanted:
         elements.note(f"There are {len(result.tokens) ** 2:,} pairs to solve, which can take a while.")
@@ -83,7 +63,7 @@ def heatmaps(state: PageState, result: Result) -> None:
 
 
 def whole_answer(state: PageState, result: Result) -> None:
-    method = _method(state, list(result.methods), result.methods[0])
+    method = choices.method_picker(state, list(result.methods), result.methods[0])
     cached, plain = store.cached(state.page), result.view(target=None)
     wanted = (cached and cached.request[1], method, plain.settings)  # type: ignore[index]
     done = store.cached("answer-map")

@@ -14,6 +14,7 @@ from flowcore.ui.state import PageState
 
 # Saving a smaller record cannot pass the file limit, so it can wait for the click.
 SAFE_TO_DEFER = storage.MAX_FILE_BYTES // 2
+SAVED_NAME = f"explanation{storage.SUFFIX}"
 
 
 def show(state: PageState, result: Result) -> None:
@@ -27,7 +28,7 @@ def show(state: PageState, result: Result) -> None:
 
 
 def _presentation(state: PageState, result: Result) -> None:
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with elements.row():
         st.button(
             "Present", type="primary", icon=":material/slideshow:", on_click=state.set, kwargs={"slide": 1}
         )
@@ -53,55 +54,27 @@ def _presentation(state: PageState, result: Result) -> None:
 def _files(state: PageState, result: Result) -> None:
     elements.title("Download")
     with st.container(horizontal=True):
-        st.download_button(
-            "HTML report",
-            lambda: report.explanation_report(result),
-            "flowcore-report.html",
-            "text/html",
-            on_click="ignore",
-        )
+        elements.download("HTML report", lambda: report.explanation_report(result), "flowcore-report.html")
         if result.record.nbytes < SAFE_TO_DEFER:
-            st.download_button(
-                "Saved file",
-                lambda: storage.to_bytes(result),
-                f"explanation{storage.SUFFIX}",
-                on_click="ignore",
-            )
+            elements.download("Saved file", lambda: storage.to_bytes(result), SAVED_NAME)
         elif st.button("Prepare the saved file"):
             with elements.guarded():
-                st.download_button(
-                    "Saved file", storage.to_bytes(result), f"explanation{storage.SUFFIX}", on_click="ignore"
-                )
-        st.download_button("CSV", lambda: tables.to_csv(result), "scores.csv", "text/csv", on_click="ignore")
-        st.download_button(
-            "JSON",
-            lambda: json.dumps(tables.to_json(result)),
-            "scores.json",
-            "application/json",
-            on_click="ignore",
-        )
-    untested = (
-        "Run “Can I trust this?” first to include its verdict."
-        if result.can_rerun and not result.checked
-        else ""
-    )
+                elements.download("Saved file", storage.to_bytes(result), SAVED_NAME)
+        elements.download("CSV", lambda: tables.to_csv(result), "scores.csv")
+        elements.download("JSON", lambda: json.dumps(tables.to_json(result)), "scores.json")
+    untested = result.can_rerun and not result.checked
     elements.note(
         "The report works offline. The saved file reopens on the Files page, with no model.",
         "Point at any figure for SVG and PNG.",
-        untested,
+        "Run “Can I trust this?” first to include its verdict." * untested,
     )
 
 
 def _link(state: PageState) -> None:
     elements.title("Link")
     if state.fits_a_link:
-        query = urlencode(
-            {
-                name: text
-                for name, text in state.parameters(spelled_out=choices.INPUT).items()
-                if name != "tab"
-            }
-        )
+        chosen = state.parameters(spelled_out=choices.INPUT)
+        query = urlencode({name: text for name, text in chosen.items() if name != "tab"})
         st.code(f"{st.context.url}{'?' * bool(query)}{query}", language=None, wrap_lines=True)
     else:
         what = "an uploaded file" if state.upload else "a text this long"

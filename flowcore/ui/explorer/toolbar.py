@@ -25,14 +25,10 @@ def show(state: PageState, result: Result) -> None:
 
 def changed_settings(state: PageState, result: Result) -> None:
     """Folded-away settings must not change the picture unseen."""
-    changed = {
-        name: default
-        for name, default in (choices.SETTINGS | choices.POINTING).items()
-        if name not in ("source", "side")
-    }
-    if any(state[name] != default for name, default in changed.items()):
-        with st.container(horizontal=True, vertical_alignment="center"):
-            st.button("Reset", icon=":material/undo:", on_click=state.set, kwargs=changed | choices.POINTING)
+    if any(state[name] != default for name, default in choices.SETTINGS.items()):
+        with elements.row():
+            defaults = choices.SETTINGS | choices.POINTING
+            st.button("Reset", icon=":material/undo:", on_click=state.set, kwargs=defaults)
             elements.note(captions.settings(result))
 
 
@@ -90,7 +86,7 @@ def _settings(state: PageState, result: Result) -> None:
             *whole,
             **state.widget("layers", whole if state["layers"] == choices.ALL_LAYERS else None),
         )
-    choices.threshold_slider(state, "threshold")
+    choices.pruning_slider(state, "threshold")
     count = 0 if record.attention.heads is None else record.attention.heads.shape[1]
     names = {"mean": "Mean of all heads", "max": "Maximum over heads"}
     st.selectbox(
@@ -110,7 +106,7 @@ def _settings(state: PageState, result: Result) -> None:
             help=elements.explained("Cancels the head start that early tokens have.", "causal-mask"),
             **state.widget("relative"),
         )
-    choices.retain_slider(state, "retain")
+    choices.pruning_slider(state, "retain")
 
 
 def _display(state: PageState, result: Result) -> None:

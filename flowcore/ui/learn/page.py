@@ -29,7 +29,7 @@ def show() -> None:
     state.set(lesson=min(max(state["lesson"], 1), len(COURSE)))
     chapter = COURSE[state["lesson"] - 1]
     st.html(style_element("learn.css"))
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with elements.row():
         heading = st.container()
         _navigation(state)
     with st.container():
@@ -109,7 +109,7 @@ def _onward(state: PageState, lesson: Lesson, puzzle: Puzzle) -> None:
     step, last = state.scratch.get("step", 0), len(puzzle.reveal) - 1
     more_questions = state["question"] < len(lesson.puzzles)
     if last or more_questions:
-        with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        with elements.row(gap="xsmall"):
             if last:
                 st.button("Back", disabled=not step, on_click=state.scratch.update, kwargs={"step": step - 1})
             if step == last and more_questions:
