@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 from flowcore.errors import InputError
@@ -26,7 +27,9 @@ def load_model(name: str | os.PathLike[str], dtype: str | None = None) -> Model:
     """
     from flowcore.models import loading
 
-    return loading.load_model(name, dtype)
+    if (folder := Path(name).expanduser()).is_dir():
+        return loading.load_folder(folder, folder.resolve().name, dtype)
+    return loading.load_from_hub(str(name), dtype)
 
 
 _latest_model = lru_cache(maxsize=1)(load_model)
@@ -55,20 +58,16 @@ def explain(
     `methods` adds baselines by name, or your own `Method`s. The rest are `Settings`. The model last named
     here stays loaded.
     """
-    chosen, effort, added = (
-        Settings().changed(**settings),
-        measuring.checked_effort(effort),
-        checked_methods(methods),
-    )
+    # Checked first, so that a mistake is refused before the model is loaded.
+    fields = {"settings": Settings().changed(**settings), "effort": measuring.checked_effort(effort)}
+    added = checked_methods(methods)
     if isinstance(model, str | os.PathLike):
         # A folder's weights may have been trained further since the last call.
         model = load_model(model) if os.path.isdir(model) else _latest_model(os.fspath(model))
     elif not isinstance(model, Model):
-        raise InputError(
-            "Give a model's id, its folder or what load_model returns; or use explain_attention."
-        )
+        raise InputError("Give a model's id or folder, or what load_model returns; or use explain_attention.")
     given, choice = ModelInput(text, text_pair, image, series, generate), OutputChoice(label, against, step)
-    return Explanation.of(model, given, choice, settings=chosen, effort=effort, added=added)
+    return Explanation.of(model, given, choice, added=added, **fields)
 
 
 def explain_attention(

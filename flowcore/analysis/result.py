@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from flowcore.analysis.display import Display
-from flowcore.analysis.trust import CURVE, SCORED, Trust, check
+from flowcore.analysis.trust import CURVE, RUN_BY_CHECK, SCORED, Trust, check
 from flowcore.core.lock import low_priority
 from flowcore.core.tokens import Unit, unit_scores, units
 from flowcore.engine.network import as_array
@@ -17,7 +17,6 @@ from flowcore.engine.solve import Flows
 from flowcore.errors import InputError
 from flowcore.methods.ablation import measuring
 from flowcore.methods.builtin import attention
-from flowcore.methods.builtin.baselines import LEAVE_ONE_OUT, RANDOM
 from flowcore.methods.builtin.evidence import Evidence
 from flowcore.methods.method import Method, Stored
 from flowcore.methods.registry import DEFAULT_METHODS, METHODS, checked_methods
@@ -102,10 +101,8 @@ class Result(Run):
     ) -> Self:
         """Explain another output for the same input. This runs the model again."""
         choice = OutputChoice(label, against, self.record.step if step is None else step)
-        reruns, settings = (
-            (self.reruns or self.require_model()).ask(choice),
-            replace(self.settings, target=None),
-        )
+        reruns = (self.reruns or self.require_model()).ask(choice)
+        settings = replace(self.settings, target=None)
         return type(self)(reruns.record, settings, reruns, self.effort, added=self.added).refine(self.effort)
 
     def scores(self, method: str | Method) -> np.ndarray:
@@ -142,7 +139,7 @@ class Result(Run):
     def matrix(self, method: str | Method) -> np.ndarray:
         """[target, source]"""
         every, known = self.view(target=None), self._known(method)
-        return self.memoised(("matrix", _Same(known), every.settings), lambda: known.matrix(every)).copy()
+        return self.memoised(("matrix", known.scores, every.settings), lambda: known.matrix(every)).copy()
 
     def route(self, source: int, method: str | Method = "flow", side: int = FOR) -> PairFlow:
         """One maximum flow from `source` to the target, widest paths first, with its minimum cut."""
@@ -166,12 +163,7 @@ class Result(Run):
         self.require_model()
         of_output = self.view(target=None)
         possible = [name for name, one in METHODS.items() if self.record.relevance or not one.needs_gradients]
-        # The check itself runs leave-one-out, on its own parts, and draws the random orders.
-        names = [
-            n
-            for n in dict.fromkeys([*of_output.methods, *possible])
-            if n not in (LEAVE_ONE_OUT.name, RANDOM.name)
-        ]
+        names = [name for name in dict.fromkeys([*of_output.methods, *possible]) if name not in RUN_BY_CHECK]
         with low_priority():
             scores = [(of_output.method(name), of_output.scores(name)) for name in names]
             found = check(of_output, scores, CURVE if curves else SCORED, seed, occlusion, hide)
@@ -188,10 +180,11 @@ class Result(Run):
 
     @property
     def _check_key(self) -> Hashable:
-        return replace(self.settings, target=None), self.effort, tuple(map(_Same, self.added))
+        return replace(self.settings, target=None), self.effort, tuple(one.scores for one in self.added)
 
     def _scores_key(self, method: str | Method) -> Hashable:
-        return "scores", _Same(self._known(method)), self.method(method).depends_on(self)
+        # A user's method may have no hash, but its bound function has one, by identity.
+        return "scores", self._known(method).scores, self.method(method).depends_on(self)
 
     def _known(self, method: str | Method) -> Method:
         if isinstance(method, str):
@@ -199,19 +192,6 @@ class Result(Run):
             if method in own:
                 return own[method]
         return checked_methods([method])[0]
-
-
-@dataclass(frozen=True, eq=False)
-class _Same:
-    """Keys a cache by identity, since a user's method may be a dataclass that has no hash."""
-
-    method: Method
-
-    def __hash__(self) -> int:
-        return id(self.method)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Same) and other.method is self.method
 
 
 def _one_for_each_token(method: Method, given: Any, count: int) -> np.ndarray:

@@ -6,6 +6,7 @@ that the model rejects, the question is turned round: remove what counts against
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,8 @@ SCORED = (0.1, 0.2, 0.5)
 CURVE = (0.0, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0)
 RANDOM_DRAWS = 3
 TOP_FEW = 3
+# The check runs leave-one-out on its own parts, and draws its own random orders.
+RUN_BY_CHECK = (LEAVE_ONE_OUT.name, RANDOM.name)
 # Past this, leave-one-out by words would take minutes.
 MOST_WORDS = 120
 LEAST_PROBABILITY_CHANGE = 0.02
@@ -88,7 +91,7 @@ def check(
         return answer.support(by_part) if method.signed else by_part
 
     rankings = [importance(*entry) for entry in scores]
-    reference = rankings[-1] if occlusion else None
+    reference = rankings[-1]
     rankings += list(np.random.default_rng(seed).random((RANDOM_DRAWS, len(each))))
     counts = np.array([max(fraction > 0, round(fraction * len(each))) for fraction in fractions])
     rank = np.array([ranked(values, seed).argsort() for values in rankings])[:, None]
@@ -105,11 +108,7 @@ def check(
 
     def summary(rows: list[int]) -> Check:
         deletion, insertion = outputs[rows, 2:].mean(axis=0).reshape(2, -1).tolist()
-        agreement = (
-            None
-            if reference is None
-            else float(np.mean([rank_correlation(rankings[row], reference) for row in rows]))
-        )
+        agreement = fmean(rank_correlation(rankings[row], reference) for row in rows) if occlusion else None
         return Check(
             tuple(deletion),
             tuple(insertion),

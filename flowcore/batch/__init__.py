@@ -3,16 +3,7 @@
 from flowcore.batch.job import DEFAULT_PRUNINGS, Job
 from flowcore.batch.measuring import pruned_name
 from flowcore.batch.running import run_batch
-from flowcore.batch.statistics import Comparison, compare, estimates
+from flowcore.batch.statistics import compare
 from flowcore.batch.summary import Summary
 
-__all__ = [
-    "DEFAULT_PRUNINGS",
-    "Comparison",
-    "Job",
-    "Summary",
-    "compare",
-    "estimates",
-    "pruned_name",
-    "run_batch",
-]
+__all__ = ["DEFAULT_PRUNINGS", "Job", "Summary", "compare", "pruned_name", "run_batch"]

@@ -55,16 +55,8 @@ def explain_row(model: Model, job: Job, loaded_row: LoadedRow) -> Outcome:
     if row.problem:
         return Outcome(row.index, problem=row.problem)
     try:
-        result = explain(
-            model,
-            **vars(loaded_row.model_input(job)),
-            label=job.label,
-            against=job.against,
-            step=job.step,
-            effort=job.effort,
-            methods=job.methods,
-            **vars(job.settings),
-        )
+        asked = {name: getattr(job, name) for name in ("label", "against", "step", "effort", "methods")}
+        result = explain(model, **vars(loaded_row.model_input(job)), **asked, **vars(job.settings))
         return _outcome(result, job, loaded_row)
     except InputError as error:
         return Outcome(row.index, problem=str(error), readable=_is_readable(model, job, loaded_row))

@@ -82,11 +82,6 @@ def _digest(values: Mapping[str, Any]) -> str:
 @cache
 def _code() -> str:
     """A version number would miss an edit in a checkout."""
-    files = {file.relative_to(PACKAGE): file for file in PACKAGE.rglob("*.py")}
-    return _digest(
-        {
-            name.as_posix(): file.read_text("utf-8")
-            for name, file in files.items()
-            if name.parts[0] not in UNRELATED
-        }
-    )
+    files = [file.relative_to(PACKAGE) for file in PACKAGE.rglob("*.py")]
+    related = [file.as_posix() for file in files if file.parts[0] not in UNRELATED]
+    return _digest({name: (PACKAGE / name).read_text("utf-8") for name in related})

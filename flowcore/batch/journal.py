@@ -17,18 +17,12 @@ from typing import Any
 
 from flowcore.batch.identity import CODE, differences
 from flowcore.batch.job import Outcome
+from flowcore.batch.tables import TABLES
 from flowcore.core.writing import write_whole
 from flowcore.errors import InputError
 
 FILE = "flowcore-batch.sqlite"
-OUTPUTS = (
-    "inputs.parquet",
-    "scores.parquet",
-    "words.parquet",
-    "measures.parquet",
-    "summary.json",
-    "summary.txt",
-)
+OUTPUTS = (*(f"{name}.parquet" for name in TABLES), "summary.json", "summary.txt")
 APPLICATION_ID = int.from_bytes(b"flo1")
 LOCK_SECONDS = 1
 SCHEMA = (

@@ -7,32 +7,14 @@ from one forward pass. Start from `Tracer`; only it loads torch.
 
 from typing import TYPE_CHECKING, Any
 
-from flowcore.circuits.circuit import Circuit, Component, Edge, Node, TokenizedPrompt
+from flowcore.circuits.circuit import Circuit
 from flowcore.circuits.merging import MergedCircuit
-from flowcore.circuits.reports import HeadReport, Intervention, Measurement, SideReport, Writer
-from flowcore.circuits.tasks import KNOWN_IOI_HEADS, TASKS, Prompt, Task
+from flowcore.circuits.tasks import KNOWN_IOI_HEADS, TASKS, Prompt
 
 if TYPE_CHECKING:
     from flowcore.circuits.tracer import Tracer
 
-__all__ = [
-    "KNOWN_IOI_HEADS",
-    "TASKS",
-    "Circuit",
-    "Component",
-    "Edge",
-    "HeadReport",
-    "Intervention",
-    "Measurement",
-    "MergedCircuit",
-    "Node",
-    "Prompt",
-    "SideReport",
-    "Task",
-    "TokenizedPrompt",
-    "Tracer",
-    "Writer",
-]
+__all__ = ["KNOWN_IOI_HEADS", "TASKS", "Circuit", "MergedCircuit", "Prompt", "Tracer"]
 
 
 def __getattr__(name: str) -> Any:

@@ -61,13 +61,8 @@ class MergedCircuit:
     def frequent(self, min_prompts: int) -> "MergedCircuit":
         """Keep the edges that `min_prompts` prompts share. An edge into the answer needs only 1% of all."""
         into_answer = min(min_prompts, round(len(self.circuits) / 100))
-        return self._keeping(
-            [
-                e
-                for e in self.edges
-                if len(e.occurrences) >= (into_answer if e.side == "answer" else min_prompts)
-            ]
-        )
+        least = {"answer": into_answer}
+        return self._keeping([e for e in self.edges if len(e.occurrences) >= least.get(e.side, min_prompts)])
 
     def effective(self, min_effect: float) -> "MergedCircuit":
         """Keep the edges into the answer, and those whose measured effect, of either sign, is this large."""
@@ -91,24 +86,18 @@ class MergedCircuit:
 
     def to_json(self) -> dict[str, Any]:
         indices = {node: index for index, node in enumerate(self.nodes)}
-        return {
-            "prompts": len(self.circuits),
-            "nodes": [
-                {"index": index, "label": node.label, **asdict(node)} for node, index in indices.items()
-            ],
-            "edges": [
-                {
-                    "index": index,
-                    "upstream": indices[edge.upstream],
-                    "downstream": indices[edge.downstream],
-                    "side": edge.side,
-                    "weight": edge.weight,
-                    "prompts": len(edge.occurrences),
-                    "effect": edge.effect,
-                }
-                for index, edge in enumerate(self.edges)
-            ],
-        }
+        nodes = [{"index": index, "label": node.label, **asdict(node)} for node, index in indices.items()]
+        edges = [
+            {"index": index, "upstream": indices[edge.upstream], "downstream": indices[edge.downstream]}
+            | {
+                "side": edge.side,
+                "weight": edge.weight,
+                "prompts": len(edge.occurrences),
+                "effect": edge.effect,
+            }
+            for index, edge in enumerate(self.edges)
+        ]
+        return {"prompts": len(self.circuits), "nodes": nodes, "edges": edges}
 
     def to_graphml(self) -> str:
         record = self.to_json()

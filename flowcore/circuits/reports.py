@@ -72,15 +72,5 @@ class Intervention:
         return Measurement(fmean(attentions) if attentions else None, logit_difference)
 
     @property
-    def attention_change(self) -> float | None:
-        if self.after.attention is None or self.before.attention is None:
-            return None
-        return self.after.attention - self.before.attention
-
-    @property
     def logit_change(self) -> float:
         return self.after.logit_difference - self.before.logit_difference
-
-    @property
-    def relative_logit_change(self) -> float:
-        return self.logit_change / self.before.logit_difference

@@ -36,14 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--no-occlusion", action="store_true", help="skip leave-one-out, which is slow on pictures")
     add("--hide", action="store_true", help="mask removed text from attention instead of deleting it")
     add("--seed", type=int, default=0, help="for ties and the random baseline (default: 0)")
-    add(
-        "--pruning",
-        metavar=("THRESHOLD", "RETAIN"),
-        type=float,
-        nargs=2,
-        action="append",
-        help="measure this pruning in place of the usual ones; may be repeated",
-    )
+    instead = "measure this pruning in place of the usual ones; may be repeated"
+    add("--pruning", metavar=("THRESHOLD", "RETAIN"), type=float, nargs=2, action="append", help=instead)
     add("--timings", action="store_true", help="also time each pruning on igraph, which is slow")
 
 

@@ -3,9 +3,10 @@
 import argparse
 from collections.abc import Sequence
 from dataclasses import fields
+from functools import partial
 from typing import Any
 
-from flowcore.methods.registry import METHODS
+from flowcore.methods.registry import DEFAULT_METHODS, METHODS
 from flowcore.methods.settings import Settings
 
 EXPLAINING = ("label", "against", "generate", "step", "effort", "methods")
@@ -28,32 +29,16 @@ def add_explanation_options(parser: argparse.ArgumentParser) -> None:
     add("--generate", metavar="N", type=int, help="first write an answer of at most N tokens")
     add("--step", metavar="N", type=int, help="the generated token or forecast step, from 0")
     add("--effort", type=float, help="multiplies evidence's reruns (default: 1); 0 gives the quick estimate")
-    add(
-        "--method",
-        dest="methods",
-        action="append",
-        choices=METHODS,
-        metavar="NAME",
-        help=f"also give the scores of {', '.join(list(METHODS)[4:])}; repeatable",
-    )
+    baselines = f"also give the scores of {', '.join(list(METHODS)[len(DEFAULT_METHODS) :])}; repeatable"
+    add("--method", dest="methods", action="append", choices=METHODS, metavar="NAME", help=baselines)
 
     add = parser.add_argument_group("settings").add_argument
     add("--target", metavar="N", type=int, help="the position that scores lead to (default: the output's)")
     add("--heads", type=_heads, help="mean (default), max, or a head's number from 0")
     add("--layers", metavar=("FIRST", "STOP"), type=int, nargs=2, help="a half-open range, from 0")
-    add(
-        "--no-residual",
-        dest="residual",
-        action="store_false",
-        default=None,
-        help="leave out the residual stream",
-    )
-    add(
-        "--relative",
-        action="store_true",
-        default=None,
-        help="divide by what uniform causal attention would give",
-    )
+    flag = partial(add, action="store_const")
+    flag("--no-residual", dest="residual", const=False, help="leave out the residual stream")
+    flag("--relative", const=True, help="divide by what uniform causal attention would give")
     add("--threshold", type=float, help="drop weaker edges (default: 1e-6)")
     add("--retain", type=float, help="the share of layers that flow keeps (default: 1, exact)")
 

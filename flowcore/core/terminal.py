@@ -8,12 +8,10 @@ DIRECTION_OVERRIDES = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
 
 def printable(text: str) -> str:
     """One line that cannot send commands to a terminal."""
-    return "".join(
-        repr(c)[1:-1]
-        if unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp") or c in DIRECTION_OVERRIDES
-        else c
-        for c in text
-    )
+    unsafe = {
+        c for c in text if unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp") or c in DIRECTION_OVERRIDES
+    }
+    return "".join(repr(c)[1:-1] if c in unsafe else c for c in text)
 
 
 def print_result(text: str) -> None:

@@ -47,9 +47,7 @@ def _replace(path: Path, data: bytes, earlier: os.stat_result | None) -> None:
             file.flush()
             os.fsync(file.fileno())
         if earlier:
-            with suppress(
-                PermissionError, AttributeError
-            ):  # Not every user, or system, can give a file away.
+            with suppress(PermissionError, AttributeError):  # Not every user or system can give a file away.
                 os.chown(partial, earlier.st_uid, earlier.st_gid)
             partial.chmod(mode)
         partial.replace(path)

@@ -1,7 +1,5 @@
 """Attention rollout (Abnar & Zuidema, ACL 2020): the product of the layers' matrices."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from flowcore.engine.network import Network
@@ -20,12 +18,6 @@ def rollout(net: Network) -> np.ndarray:
 
 def rollout_from(net: Network, weights: np.ndarray) -> np.ndarray:
     """`weights @ rollout(net)`, without forming the whole matrix."""
-    for layer in _last_to_first(net):
-        weights = weights @ layer
-    return weights
-
-
-def _last_to_first(net: Network) -> Iterator[np.ndarray]:
     if net.approximate:
         raise InputError("Rollout is not defined across FlowPrune's bridges: use the whole network.")
     for layer in net.capacity[::-1]:
@@ -34,4 +26,5 @@ def _last_to_first(net: Network) -> Iterator[np.ndarray]:
             np.fill_diagonal(layer, np.nan_to_num(layer.diagonal(), posinf=1))
             if np.isinf(layer.max()):
                 raise InputError("Rollout needs finite capacities between different tokens.")
-        yield layer
+        weights = weights @ layer
+    return weights

@@ -123,10 +123,7 @@ class Solver:
 
         todo = np.flatnonzero(bounds > 0)
         if threaded:
-            parts = [
-                todo[start : start + SOURCES_PER_TASK] for start in range(0, len(todo), SOURCES_PER_TASK)
-            ]
-            list(self._each(solve, parts))
+            list(self._each(solve, np.split(todo, range(SOURCES_PER_TASK, len(todo), SOURCES_PER_TASK))))
         else:
             solve(todo)
         return Flows(values, leaving, entering)

@@ -79,12 +79,8 @@ class ScaledScores:
 def has_sink(result: Result, method: str, shown: list[Unit]) -> bool:
     record = result.record
     decoder_alone = record.causal and record.attention.idle is None
-    return (
-        decoder_alone
-        and result.method(method).reads_attention
-        and len(shown) > 2
-        and shown[0].positions[0] == 0
-    )
+    shows_first = len(shown) > 2 and shown[0].positions[0] == 0
+    return decoder_alone and shows_first and result.method(method).reads_attention
 
 
 def scaled(result: Result, method: str, scores: np.ndarray | None = None) -> ScaledScores:

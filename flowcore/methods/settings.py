@@ -79,7 +79,6 @@ def _is_count(value: Any) -> bool:
 
 
 def _is_range(value: Any) -> bool:
-    is_pair = isinstance(value, tuple | list | range | np.ndarray) and np.shape(np.array(value, object)) == (
-        2,
-    )
+    is_list = isinstance(value, tuple | list | range | np.ndarray)
+    is_pair = is_list and np.array(value, object).shape == (2,)
     return bool(is_pair and all(map(_is_count, value)) and value[0] < value[1])

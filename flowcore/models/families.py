@@ -7,19 +7,20 @@ import transformers
 from transformers.models.auto import modeling_auto
 
 from flowcore.errors import ModelError
-from flowcore.models import vision_language
 from flowcore.models.forecasting import Forecaster
 from flowcore.models.generation import EncoderDecoder, LanguageModel
 from flowcore.models.probe import Probe
 from flowcore.models.text import MaskedLanguageModel, QuestionAnswerer, TextClassifier, TextProbe
 from flowcore.models.vision import VisionModel
+from flowcore.models.vision_language import MODEL_TYPES, VisionLanguageModel
 
 
 class Family(NamedTuple):
-    fits: Callable[[Any], bool]
     adapter: type[Probe]
     loader: str
     """A class in transformers; empty for the one that the checkpoint names."""
+    fits: Callable[[Any], bool]
+    """Given the model's configuration."""
 
 
 def _architecture(config: Any) -> str:
@@ -34,79 +35,54 @@ def _is_vit(config: Any) -> bool:
     return isinstance(getattr(config, "patch_size", None), int) and hasattr(config, "num_channels")
 
 
-def _writes_from_text(config: Any) -> bool:
-    return (
-        config.is_encoder_decoder
-        and config.model_type in modeling_auto.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES
-    )
+def _is_seq2seq(config: Any) -> bool:
+    is_known = config.model_type in modeling_auto.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES
+    return is_known and config.is_encoder_decoder and "Classification" not in _architecture(config)
 
 
-def _is_text_encoder(config: Any) -> bool:
-    return (
-        config.model_type in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES and not config.is_encoder_decoder
-    )
+def _is_encoder(config: Any) -> bool:
+    return config.model_type in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES and _named("")(config)
+
+
+def _fills_masks(config: Any) -> bool:
+    return _is_encoder(config) and _named("ForMaskedLM", "ForPreTraining")(config)
 
 
 def _is_decoder(config: Any) -> bool:
-    return config.model_type in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES and _named(
-        "CausalLM", "LMHeadModel"
-    )(config)
+    is_known = config.model_type in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+    return is_known and _named("CausalLM", "LMHeadModel")(config)
 
 
 # The first that fits is taken.
 FAMILIES = (
-    Family(lambda c: _architecture(c).startswith("ChronosBolt"), Forecaster, ""),
-    Family(
-        lambda c: c.model_type in vision_language.MODEL_TYPES,
-        vision_language.VisionLanguageModel,
-        "AutoModelForImageTextToText",
-    ),
-    Family(lambda c: _is_vit(c) and "ForImageClassification" in _architecture(c), VisionModel, ""),
-    Family(_is_vit, VisionModel, "AutoModel"),
-    Family(_named("ForSequenceClassification"), TextClassifier, "AutoModelForSequenceClassification"),
-    Family(_named("ForQuestionAnswering"), QuestionAnswerer, "AutoModelForQuestionAnswering"),
-    Family(
-        lambda c: _is_text_encoder(c) and _named("ForMaskedLM", "ForPreTraining")(c),
-        MaskedLanguageModel,
-        "AutoModelForMaskedLM",
-    ),
-    Family(
-        lambda c: _writes_from_text(c) and "Classification" not in _architecture(c),
-        EncoderDecoder,
-        "AutoModelForSeq2SeqLM",
-    ),
-    Family(_is_decoder, LanguageModel, "AutoModelForCausalLM"),
-    Family(_is_text_encoder, TextProbe, "AutoModel"),
+    Family(Forecaster, "", lambda c: _architecture(c).startswith("ChronosBolt")),
+    Family(VisionLanguageModel, "AutoModelForImageTextToText", lambda c: c.model_type in MODEL_TYPES),
+    Family(VisionModel, "", lambda c: _is_vit(c) and "ForImageClassification" in _architecture(c)),
+    Family(VisionModel, "AutoModel", _is_vit),
+    Family(TextClassifier, "AutoModelForSequenceClassification", _named("ForSequenceClassification")),
+    Family(QuestionAnswerer, "AutoModelForQuestionAnswering", _named("ForQuestionAnswering")),
+    Family(MaskedLanguageModel, "AutoModelForMaskedLM", _fills_masks),
+    Family(EncoderDecoder, "AutoModelForSeq2SeqLM", _is_seq2seq),
+    Family(LanguageModel, "AutoModelForCausalLM", _is_decoder),
+    Family(TextProbe, "AutoModel", _is_encoder),
 )
 
 
 def family_of(name: str, config: Any) -> tuple[type[Probe], Any]:
     """The adapter, and the class whose `from_pretrained` loads the weights."""
-    family = next((family for family in FAMILIES if family.fits(config)), None)
-    reason = _unsupported(config) or (
-        ""
-        if family
-        else f"is a {_architecture(config) or config.model_type}, which flowcore has no adapter for"
-    )
-    if reason or family is None:
-        raise ModelError(f"{name} {reason}; choose another model, or load its attention as a .npy file.")
-    if family.adapter is Forecaster:
+    family, named = next((family for family in FAMILIES if family.fits(config)), None), _architecture(config)
+    if hasattr(config, "window_size") and hasattr(config, "depths"):
+        reason = "attends within windows and merges its patches, so no token runs through all layers"
+    elif hasattr(config, "chronos_config") and not named.startswith("ChronosBolt"):
+        reason = "is not a Chronos-Bolt model, the one kind of forecaster that flowcore loads"
+    elif not hasattr(config.get_text_config(), "num_attention_heads") and not config.sub_configs:
+        reason = "has no attention layers, so there is no attention flow to trace"
+    elif family is None:
+        reason = f"is a {named or config.model_type}, which flowcore has no adapter for"
+    elif family.adapter is Forecaster:
         from chronos.chronos_bolt import ChronosBoltModelForForecasting
 
         return Forecaster, ChronosBoltModelForForecasting
-    return family.adapter, getattr(
-        transformers, family.loader or _architecture(config), transformers.AutoModel
-    )
-
-
-def _unsupported(config: Any) -> str:
-    if hasattr(config, "window_size") and hasattr(config, "depths"):
-        return (
-            "attends within windows and merges its patches between stages, "
-            "so no token runs through all layers"
-        )
-    if hasattr(config, "chronos_config") and not _architecture(config).startswith("ChronosBolt"):
-        return "is not a Chronos-Bolt model, the one kind of forecaster that flowcore loads"
-    if not hasattr(config.get_text_config(), "num_attention_heads") and not config.sub_configs:
-        return "has no attention layers, so there is no attention flow to trace"
-    return ""
+    else:
+        return family.adapter, getattr(transformers, family.loader or named, transformers.AutoModel)
+    raise ModelError(f"{name} {reason}; choose another model, or load its attention as a .npy file.")

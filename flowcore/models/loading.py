@@ -1,7 +1,6 @@
 """Load a model from a folder or from Hugging Face. Code that comes with a model is never run."""
 
 import json
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,18 +20,6 @@ from flowcore.models.probe import Model, Probe
 SAFE: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
 
 
-def load_model(name: str | os.PathLike[str], dtype: str | None = None) -> Model:
-    folder = Path(name).expanduser()
-    if folder.is_dir():
-        return load_folder(folder, folder.resolve().name, dtype)
-    return load_from_hub(str(name), dtype)
-
-
-def load_folder(folder: Path, name: str, dtype: str | None = None) -> Model:
-    """`name` stands for the folder in results and messages, which others may see."""
-    return _load(name, folder, "local", dtype)
-
-
 def describe(name: str) -> tuple[str, type[Probe], Path | None]:
     """A model's title and adapter, and its folder if it is a local one, without loading its weights."""
     local = Path(name).expanduser().resolve() if Path(name).expanduser().is_dir() else None
@@ -42,10 +29,11 @@ def describe(name: str) -> tuple[str, type[Probe], Path | None]:
 
 def load_from_hub(name: str, dtype: str | None = None) -> Model:
     folder = hub.fetch_settings(name.strip())
-    return _load(name.strip(), folder, folder.name, dtype)
+    return load_folder(folder, name.strip(), dtype, folder.name)
 
 
-def _load(name: str, folder: Path, revision: str, dtype: str | None) -> Model:
+def load_folder(folder: Path, name: str, dtype: str | None = None, revision: str = "local") -> Model:
+    """`name` stands for the folder in results and messages, which others may see."""
     try:
         with memory.out_of_memory_explained(), _quiet():
             return _assemble(name, folder, revision, dtype)
@@ -62,10 +50,8 @@ def _load(name: str, folder: Path, revision: str, dtype: str | None) -> Model:
 def _quiet() -> Iterator[None]:
     """transformers reports unused weights and missing extras at length; what matters is checked here."""
     logging = transformers.utils.logging
-    verbosity, hook = (
-        logging.get_verbosity(),
-        logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": True})),
-    )
+    verbosity = logging.get_verbosity()
+    hook = logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": True}))
     logging.set_verbosity_error()
     try:
         yield
@@ -84,14 +70,8 @@ def _assemble(name: str, folder: Path, revision: str, dtype: str | None) -> Mode
     report(f"Loading {name}")
     # Loading changes torch's default dtype and initialisers for a while, for every thread.
     with MODEL_LOCK.hold():
-        module, found = loader.from_pretrained(
-            folder,
-            attn_implementation="eager",
-            dtype=precision,
-            device_map=device,
-            output_loading_info=True,
-            **SAFE,
-        )
+        options = {"attn_implementation": "eager", "dtype": precision, "device_map": device}
+        module, found = loader.from_pretrained(folder, output_loading_info=True, **options, **SAFE)
     if missing := sorted(key for key in found["missing_keys"] if "pooler" not in key):
         raise ModelError(f"{name} lacks trained weights for {missing[0]}; choose a complete checkpoint.")
     module = module.eval().requires_grad_(False)
@@ -120,11 +100,8 @@ def _precision(name: str, config: Any, loader: Any, device: torch.device, dtype:
     if dtype not in (None, "float32", "bfloat16", "float16"):
         raise ModelError(f"The dtype {dtype!r} is unknown; use float32, bfloat16 or float16.")
     with MODEL_LOCK.hold(), torch.device("meta"):
-        skeleton = (
-            loader.from_config(config, trust_remote_code=False)
-            if hasattr(loader, "from_config")
-            else loader(config)
-        )
+        is_auto = hasattr(loader, "from_config")
+        skeleton = loader.from_config(config, trust_remote_code=False) if is_auto else loader(config)
     parameters = skeleton.num_parameters()
     roomy = 2 * parameters * torch.float32.itemsize < memory.free_bytes(device)
     precision = getattr(torch, dtype or ("float32" if roomy else "bfloat16"))

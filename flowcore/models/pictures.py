@@ -56,14 +56,8 @@ def seen_box(processor: Any, size: tuple[int, int], **options: Any) -> Box:
 def patch_tokens(rows: int, columns: int, box: Box) -> list[Token]:
     xs, ys = np.linspace(box[0], box[2], columns + 1).tolist(), np.linspace(box[1], box[3], rows + 1).tolist()
     return [
-        Token(
-            f"patch {row + 1},{column + 1}",
-            "patch",
-            "Image",
-            extent=(xs[column], ys[row], xs[column + 1], ys[row + 1]),
-        )
-        for row in range(rows)
-        for column in range(columns)
+        Token(f"patch {y + 1},{x + 1}", "patch", "Image", extent=(xs[x], ys[y], xs[x + 1], ys[y + 1]))
+        for y, x in np.ndindex(rows, columns)
     ]
 
 

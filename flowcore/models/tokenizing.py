@@ -11,6 +11,8 @@ from flowcore.limits import MAX_TOKENS
 
 Span = tuple[int, int]
 TEMPLATE = "Template"
+# Lengths are checked here, so the tokenizer need not warn of them.
+OFFSETS = {"return_offsets_mapping": True, "verbose": False}
 
 
 @dataclass
@@ -24,9 +26,8 @@ class Encoded:
 def check_length(count: int, model: Any, generate: int = 0) -> None:
     positions = getattr(model.module.config.get_text_config(), "max_position_embeddings", None) or MAX_TOKENS
     # RoBERTa's positions start after its padding index.
-    if (
-        padding := getattr(getattr(model.module.base_model, "embeddings", None), "padding_idx", None)
-    ) is not None:
+    embeddings = getattr(model.module.base_model, "embeddings", None)
+    if (padding := getattr(embeddings, "padding_idx", None)) is not None:
         positions -= padding + 1
     limit = min(MAX_TOKENS, model.tokenizer.model_max_length, positions if positions > 0 else MAX_TOKENS)
     if count + generate > limit:
@@ -39,8 +40,7 @@ def check_length(count: int, model: Any, generate: int = 0) -> None:
 
 def as_typed(tokenizer: Any, *texts: str, add_special: bool = False) -> Any:
     """Ids and offsets, with anything that spells a special token read as plain text."""
-    options = {"return_offsets_mapping": True, "split_special_tokens": True, "verbose": False}
-    return tokenizer(*texts, add_special_tokens=add_special, **options)
+    return tokenizer(*texts, add_special_tokens=add_special, split_special_tokens=True, **OFFSETS)
 
 
 def encode(tokenizer: Any, texts: Sequence[str], parts: Sequence[str], add_special: bool = True) -> Encoded:
@@ -65,13 +65,7 @@ def encode(tokenizer: Any, texts: Sequence[str], parts: Sequence[str], add_speci
 
 def encode_framed(tokenizer: Any, whole: str, typed: Sequence[Span], part: str, add_special: bool) -> Encoded:
     """Text in which special tokens count only outside the `typed` spans: a chat template, or a mask."""
-    found = tokenizer(
-        whole,
-        return_offsets_mapping=True,
-        add_special_tokens=add_special,
-        split_special_tokens=False,
-        verbose=False,
-    )
+    found = tokenizer(whole, add_special_tokens=add_special, split_special_tokens=False, **OFFSETS)
     reserved = {
         index: token.content for index, token in tokenizer.added_tokens_decoder.items() if token.special
     }

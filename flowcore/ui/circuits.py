@@ -7,7 +7,8 @@ from typing import Any
 import streamlit as st
 
 from flowcore.analysis.result import Result
-from flowcore.circuits import TASKS, Circuit, HeadReport, Intervention, figures, outputs
+from flowcore.circuits import TASKS, Circuit, figures, outputs
+from flowcore.circuits.reports import HeadReport, Intervention
 from flowcore.core.lock import MODEL_LOCK
 from flowcore.figures import phrases
 from flowcore.figures.scales import scaled

@@ -8,7 +8,8 @@ import transformers
 
 import flowcore
 from flowcore import InputError, Settings
-from flowcore.batch import Job, compare, estimates, pruned_name, run_batch
+from flowcore.batch import Job, compare, pruned_name, run_batch
+from flowcore.batch.statistics import estimates
 from flowcore.batch.summary import summarise
 from flowcore.inputs.datasets import Row, read_dataset
 

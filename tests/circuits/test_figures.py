@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from flowcore.circuits import TASKS, Intervention, Measurement
+from flowcore.circuits import TASKS
 from flowcore.circuits.figures import circuit_figure, intervention_figure, spectrum_figure, writers_figure
+from flowcore.circuits.reports import Intervention, Measurement
 
 
 @pytest.fixture(scope="module", params=TASKS)

@@ -76,7 +76,7 @@ def test_a_local_edit_changes_one_heads_query_or_key(tiny, side, action, sign):
     assert numbers(result.before) == pytest.approx(forward(tiny, reader), abs=1e-4)
     with layer.attention.register_forward_pre_hook(bent, with_kwargs=True):
         assert numbers(result.after) == pytest.approx(forward(tiny, reader), abs=1e-4)
-    assert abs(result.attention_change) > 1e-4
+    assert abs(result.after.attention - result.before.attention) > 1e-4
 
 
 def projection_shift(attention, side, moved):
@@ -109,8 +109,8 @@ def test_ablating_an_edge_into_the_answer_costs_its_weight(traced, family):
     edge = first_edge(circuit, "answer")
     result = tracer.intervene(circuit, edge.index)
     assert result.logit_change == pytest.approx(-edge.weight, abs=1e-4)
-    assert result.relative_logit_change == pytest.approx(-edge.weight / circuit.logit_difference, abs=1e-4)
-    assert result.attention_change is None
+    assert result.before.logit_difference == pytest.approx(circuit.logit_difference, abs=1e-4)
+    assert result.after.attention is None
     assert result.control.attention is None
     assert tracer.intervene(circuit, edge.index, "boost", "global").logit_change > 0
 
