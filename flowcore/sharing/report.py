@@ -37,7 +37,7 @@ def explanation_report(result: Result) -> str:
     ]
     if result.method("flow").matrix_is_quick(result):
         maps = [(result.method(name).label, plot(heatmap(result, name))) for name in ("flow", "rollout")]
-        sections.append(section("Token to token", "How much reaches each token from each other", tabs(maps)))
+        sections.append(section("Token to token", "How much reaches each token from the others", tabs(maps)))
     return document(captions.headline(result), sections, captions.provenance(result))
 
 

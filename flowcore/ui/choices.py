@@ -27,9 +27,9 @@ PRUNING_SLIDERS = {
     "threshold": ("Threshold", THRESHOLDS, "{:g}", elements.explained(DROPPING, "threshold")),
     "retain": ("Layers retained", RETAIN_RATES, "{:.0%}", elements.explained(BRIDGING, "flowprune")),
 }
-INPUT = dict.fromkeys(("model", "text", "pair", "sample", "column", "date_order", "decimal"), "") | {
-    "generate": 0
-}
+INPUT: dict[str, Any] = dict.fromkeys(
+    ("model", "text", "pair", "sample", "column", "date_order", "decimal"), ""
+) | {"generate": 0}
 QUESTION = {"label": "", "against": "", "step": 0}
 SETTINGS = asdict(Settings()) | {"target": NONE, "layers": ALL_LAYERS}
 POINTING = {"target": NONE, "source": NONE, "side": ""}
@@ -210,7 +210,8 @@ def segments(
 ) -> Any:
     """A row of buttons, and the one that is chosen. `usual` stands in for a choice that is not on offer."""
     chosen = state[name] if state[name] in titles else usual
-    look = {"label_visibility": "collapsed", "format_func": titles.__getitem__, "required": True} | look
+    look.setdefault("label_visibility", "collapsed")
+    look.update(format_func=titles.__getitem__, required=True)
     if len(titles) > 1:
         st.segmented_control(label, list(titles), **look, **state.widget(name, chosen))
     return chosen

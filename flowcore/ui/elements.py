@@ -72,7 +72,7 @@ def download(label: str, contents: Any, name: str) -> None:
 
 
 def row(**layout: Any) -> Any:
-    return st.container(**{"horizontal": True, "vertical_alignment": "center"} | layout)
+    return st.container(horizontal=True, vertical_alignment="center", **layout)
 
 
 def clickable(area: str, name: str = "") -> Any:

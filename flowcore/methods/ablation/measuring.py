@@ -76,12 +76,9 @@ class Estimator:
         cells = patch_cells(record.tokens)
         distances = ((cells[:, None] - cells) ** 2).sum(axis=2)
         self.likeness[np.ix_(self.parts.is_patch, self.parts.is_patch)] = np.exp(-distances / 2)
-        # One batch for the baseline and the first removals, since the first picture waits for it.
-        likeliest = self._strongest(min(MOST_QUICK, int(QUICK_WORK // reruns.cost)))
-        removed = np.vstack([np.ones(count, bool), np.eye(count, dtype=bool)[likeliest]])
-        self.baseline = reruns.answers(self.parts.removing(removed))[0]
+        [self.baseline] = reruns.answers(self.parts.removing(np.ones((1, count), bool)))
         self.total = self.output - (self.baseline.output or 0)
-        self._remove_alone(likeliest)
+        self._remove_alone(self._strongest(min(MOST_QUICK, int(QUICK_WORK // reruns.cost))))
 
     def scores(self) -> np.ndarray:
         """[part]"""
