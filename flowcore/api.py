@@ -21,9 +21,12 @@ from flowcore.sharing import storage
 
 
 def load_model(name: str | os.PathLike[str], dtype: str | None = None) -> Model:
-    """A model by Hugging Face id or folder, on CUDA or MPS where present.
+    """Load the model with the Hugging Face id or folder `name`, onto CUDA or MPS where present.
 
-    By default it loads in float32 where that leaves room to work, and otherwise in bfloat16.
+    `dtype` is "float32", "bfloat16" or "float16". The default is float32 if there is room, else bfloat16.
+
+    >>> flowcore.load_model("openai-community/gpt2")
+    Model('openai-community/gpt2', a causal language model)
     """
     from flowcore.models import loading
 
@@ -50,13 +53,22 @@ def explain(
     methods: Sequence[str | Method] = (),
     **settings: Any,
 ) -> Explanation:
-    """Run a model, and measure what each part of the input adds to its output.
+    """Run a model on one input, and measure what each part of the input adds to its output.
 
-    `label` is the class, word or answer to explain, by default the model's own; `against` makes it a
-    contrast. `generate` writes an answer of at most that many tokens. `step` is the generated token or
-    forecast step to explain, from 0. `effort` multiplies the number of reruns; 0 gives the quick estimate.
-    `methods` adds baselines by name, or your own `Method`s. The rest are `Settings`. The model last named
-    here stays loaded.
+    Args:
+        model: A Hugging Face id, a folder, or what `load_model` returns. The latest id stays loaded.
+        text, text_pair: The text, and a second text or a question's context.
+        image, series: Anything that `read_image` or `read_series` in `flowcore.inputs` takes.
+        label: The class, word or answer to explain. The default is the model's own.
+        against: A rival label, to explain why the model prefers `label` to it.
+        generate: First write an answer of at most this many tokens.
+        step: Which generated token or forecast step to explain, from 0.
+        effort: Multiplies the number of reruns. 0 gives the quick estimate.
+        methods: Baselines by name, or your own `Method`s, to show beside the usual four.
+        settings: Any fields of `Settings`.
+
+    >>> flowcore.explain("openai-community/gpt2", "The keys to the cabinet", label="are", against="is")
+    Explanation(model='openai-community/gpt2', tokens=5, answer=' are')
     """
     # Checked first, so that a mistake is refused before the model is loaded.
     fields = {"settings": Settings().changed(**settings), "effort": measuring.checked_effort(effort)}
@@ -73,11 +85,16 @@ def explain(
 def explain_attention(
     attention: Any, tokens: Sequence[str] | None = None, gradients: Any = None, **settings: Any
 ) -> Explanation:
-    """Explore attention from any transformer: a .npy or .npz file, an array, or what transformers returns.
+    """Explore attention that was computed elsewhere, with no model.
 
-    It is shaped [layer, head, query, key]. `gradients`, of an output by the attention and in the same
-    shape, add an unchecked estimate of evidence. The target is the last token under a causal mask, and
-    otherwise the first.
+    Args:
+        attention: [layer, head, query, key], as an array, a .npy or .npz file, or transformers' output.
+        tokens: A label for each token.
+        gradients: Of an output by the attention, in the same shape. They add an estimate of evidence.
+        settings: Any fields of `Settings`.
+
+    >>> flowcore.explain_attention(np.full((3, 1, 2, 2), 0.5), ["a", "b"]).scores("rollout")
+    array([0.5625, 0.4375])
     """
     record, edges = own_attention.record_of(attention, tokens, gradients)
     baselines = zip(ATTENTION_GRADIENTS, (edges.rollout(record.readout), edges.column_sums()), strict=True)
@@ -86,5 +103,10 @@ def explain_attention(
 
 
 def load(source: Source) -> Explanation:
-    """Reopen a saved explanation, with no model and no network."""
+    """Reopen a saved explanation from `source`, which is a path, bytes or a file. This needs no model.
+
+    >>> result.save("review.flowcore")
+    >>> flowcore.load("review.flowcore").answer.label
+    'POSITIVE'
+    """
     return storage.read(source, Explanation)

@@ -21,6 +21,14 @@ FIGURES = ("scores", "heatmap", "sankey", "heads", "trust")
 
 
 class Explanation(Result):
+    """One answer of a model, with every method's scores for it. The examples below use this one:
+
+    >>> model = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+    >>> result = flowcore.explain(model, "a dull but lovely film")
+    >>> result.tokens, result.answer.label
+    (['[CLS]', 'a', 'dull', 'but', 'lovely', 'film', '[SEP]'], 'POSITIVE')
+    """
+
     def figure(
         self,
         kind: str = "scores",
@@ -28,7 +36,17 @@ class Explanation(Result):
         source: int | None = None,
         **style: Any,
     ) -> go.Figure:
-        """A Plotly figure: "scores", "heatmap", "sankey", "heads" or "trust"."""
+        """Draw a Plotly figure.
+
+        Args:
+            kind: "scores", "heatmap", "sankey", "heads" or "trust".
+            method: The default is evidence, where there is any.
+            source: The position that a Sankey starts from. The default is the strongest.
+            style: `words` merges a word's tokens, and `specials` shows special tokens. `opacity` and
+                `smooth` apply to a photo's overlay.
+
+        >>> result.figure("heatmap", "rollout", specials=True).write_html("pairs.html")
+        """
         result, name = (self.including(method), method.name) if isinstance(method, Method) else (self, method)
         if unknown := style.keys() - STYLE_FIELDS:
             raise InputError(f"There is no option {min(unknown)!r}; choose from {', '.join(STYLE_FIELDS)}.")
@@ -49,11 +67,17 @@ class Explanation(Result):
         raise InputError(f"There is no figure {kind!r}; choose from {', '.join(FIGURES)}.")
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one file that `flowcore.load` reopens with no model."""
+        """Write one file at `path`, which `flowcore.load` reopens with no model.
+
+        >>> result.save("review.flowcore")
+        """
         write_whole(path, storage.to_bytes(self))
 
     def to_html(self) -> str:
-        """A self-contained, interactive report."""
+        """An interactive report, as one page that needs no network.
+
+        >>> size = Path("report.html").write_text(result.to_html(), encoding="utf-8")
+        """
         return report.explanation_report(self)
 
     def _repr_html_(self) -> str:

@@ -28,6 +28,8 @@ from flowcore.record import FOR, Answer
 
 @dataclass(frozen=True, eq=False)
 class Result(Run):
+    """A run with its scores. The examples use the `result` in `Explanation`'s docstring."""
+
     added: tuple[Method, ...] = ()
     """Methods to show beside the usual four."""
     stored: dict[str, Stored] = field(default_factory=dict)
@@ -76,21 +78,33 @@ class Result(Run):
         return self._known(method).on(self)
 
     def view(self, **settings: Any) -> Self:
-        """The same pass of the model under other `Settings`."""
+        """The same pass of the model under other `settings`, which are fields of `Settings`.
+
+        >>> result.view(target=4, layers=(0, 2)).targets
+        array([4])
+        """
         return replace(self, settings=self.settings.changed(**settings))
 
     def displayed(self, **options: Any) -> Self:
         return replace(self, display=replace(self.display, **options))
 
     def refine(self, effort: float = measuring.DEFAULT_EFFORT) -> Self:
-        """The same result with evidence measured at another effort. Earlier reruns are not repeated."""
+        """The same result with evidence measured at another `effort`. No rerun is repeated.
+
+        >>> result.refine(0).attribution.reruns < result.attribution.reruns
+        True
+        """
         refined = replace(self, effort=effort)
         if refined.attribution is None and effort != self.effort and self.record.answer:
             self.require_model()  # raises, with the reason
         return refined
 
     def including(self, *added: str | Method) -> Self:
-        """The same result with more methods in its tables, reports, saved file and trust check."""
+        """The same result with the methods `added` to its tables, reports, saved file and trust check.
+
+        >>> result.including("attnlrp").methods
+        ('evidence', 'flow', 'rollout', 'attention', 'attnlrp')
+        """
         known = [self._known(method) for method in added]
         new = [method for method in known if method not in self.added]
         checked_methods(method for method in (*self.added, *new) if not isinstance(method, Stored))
@@ -99,14 +113,22 @@ class Result(Run):
     def ask(
         self, label: str | int | None = None, against: str | int | None = None, step: int | None = None
     ) -> Self:
-        """Explain another output for the same input. This runs the model again."""
+        """Run the model again to explain another output. `label`, `against` and `step` are as in `explain`.
+
+        >>> result.ask("NEGATIVE").answer.rejected
+        True
+        """
         choice = OutputChoice(label, against, self.record.step if step is None else step)
         reruns = (self.reruns or self.require_model()).ask(choice)
         settings = replace(self.settings, target=None)
         return type(self)(reruns.record, settings, reruns, self.effort, added=self.added).refine(self.effort)
 
     def scores(self, method: str | Method) -> np.ndarray:
-        """[token]: each token's score for the target."""
+        """One score for each token, by a `method` that is given by name or as a `Method`.
+
+        >>> result.tokens[result.scores("evidence").argmax()]
+        'lovely'
+        """
         applied = self.method(method)
 
         def compute() -> np.ndarray:
@@ -123,13 +145,21 @@ class Result(Run):
         self.memoised(self._scores_key(method), lambda: scores)
 
     def shares(self, method: str | Method) -> np.ndarray:
-        """[token]: the sizes of the scores, scaled to sum to 1 over the input's own tokens."""
+        """The sizes of a `method`'s scores, scaled to sum to 1 over the input's own tokens.
+
+        >>> print(result.shares("evidence").sum().round(6))
+        1.0
+        """
         sizes = np.zeros(len(self.record.tokens))
         sizes[self.record.content] = abs(self.scores(method)[self.record.content])
         return sizes / (sizes.sum() or 1)
 
     def evidence(self, side: int = FOR) -> np.ndarray:
-        """[token]: the evidence for (0) or against (1) the answer."""
+        """Each token's evidence for the answer if `side` is 0, or against it if `side` is 1.
+
+        >>> result.tokens[result.evidence(1).argmax()]
+        'dull'
+        """
         return Evidence().on(self).side(self, side)
 
     def flows(self) -> Flows:
@@ -137,17 +167,31 @@ class Result(Run):
         return Flows(*map(np.copy, attention.flows(self)))
 
     def matrix(self, method: str | Method) -> np.ndarray:
-        """[target, source]"""
+        """A `method`'s score for every pair of tokens, as [target, source].
+
+        >>> result.matrix("flow").shape
+        (7, 7)
+        """
         every, known = self.view(target=None), self._known(method)
         return self.memoised(("matrix", known.scores, every.settings), lambda: known.matrix(every)).copy()
 
     def route(self, source: int, method: str | Method = "flow", side: int = FOR) -> PairFlow:
-        """One maximum flow from `source` to the target, widest paths first, with its minimum cut."""
+        """One maximum flow from the position `source` to the target, with its edges and minimum cut.
+
+        `method` is "flow" or "evidence". Evidence has a `side` for the answer (0) and one against it (1).
+
+        >>> result.route(4).cut_by_layer.shape
+        (6,)
+        """
         net, target = self.method(method).network(self, source, side)
         return route(net, source, target)
 
     def without(self, positions: Iterable[int]) -> Answer:
-        """The model's answer with some tokens removed."""
+        """The model's answer when the tokens at `positions` are removed.
+
+        >>> result.without([4]).candidates[0][0]
+        'NEGATIVE'
+        """
         chosen = set(positions)
         if not chosen <= set(self.record.content.tolist()):
             raise InputError("Only the input's own tokens can be removed, not special ones.")
@@ -156,7 +200,18 @@ class Result(Run):
     def trust(
         self, seed: int = 0, *, curves: bool = True, occlusion: bool = True, hide: bool = False
     ) -> Trust:
-        """Test every method by removing parts. `hide` masks text from attention instead of deleting it."""
+        """Test every method, by removing the parts that it ranks highest and rerunning the model.
+
+        Args:
+            seed: Breaks ties, and draws the random orders.
+            curves: Whether to measure whole curves, rather than the scored shares alone.
+            occlusion: Whether to include leave-one-out, which costs one rerun for each part.
+            hide: Whether to mask text from attention instead of deleting it.
+
+        >>> checks = result.trust().checks
+        >>> checks["evidence"].comprehensiveness > checks["random"].comprehensiveness
+        True
+        """
         is_full = curves and occlusion and not hide
         if is_full and self.checked and self.checked.seed == seed:
             return self.checked

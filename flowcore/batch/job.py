@@ -18,7 +18,18 @@ DEFAULT_PRUNINGS = ((DEFAULT_THRESHOLD, 0.67), (DEFAULT_THRESHOLD, 0.25), (0.01,
 
 @dataclass(frozen=True)
 class Job:
-    """Everything but the model and the input that decides a result."""
+    """Everything but the model and the input that decides a batch's results.
+
+    Args:
+        label, against, generate, step, effort, methods, settings: As in `flowcore.explain`.
+        column, date_order, decimal: How each series is read, as in `read_series`.
+        faithfulness: Whether to run the trust check on each row.
+        occlusion, hide, seed: As in `Explanation.trust`. Each row adds its index to the seed.
+        prunings: Each (threshold, retain rate) to compare with exact flow.
+        timings: Whether to time each pruning on igraph. This is slow, and varies between runs.
+
+    >>> job = Job(label="POSITIVE", faithfulness=True, prunings=[(1e-6, 0.5)])
+    """
 
     label: str | int | None = None
     against: str | int | None = None
@@ -26,23 +37,16 @@ class Job:
     step: int = 0
     settings: Settings = field(default_factory=Settings)
     column: str | None = None
-    """With the next two, how each series is read."""
     date_order: str | None = None
     decimal: str | None = None
     faithfulness: bool = False
     occlusion: bool = True
-    """Whether faithfulness includes leave-one-out, at one pass of the model for each part."""
     hide: bool = False
-    """Whether faithfulness masks text from attention instead of deleting it."""
     seed: int = 0
-    """A row's seed is this plus its index, so that the random baseline differs from row to row."""
     prunings: tuple[tuple[float, float], ...] = ()
-    """Each (threshold, retain rate) to compare with exact flow."""
     timings: bool = False
-    """Whether to time each pruning on igraph: slow, and the one result that varies between runs."""
     effort: float = measuring.DEFAULT_EFFORT
     methods: Sequence[str | Method] = ()
-    """Baselines by name, or a user's own methods, to score and test beside the usual ones."""
 
     def __post_init__(self) -> None:
         for threshold, retain in self.prunings:

@@ -10,7 +10,11 @@ SPEED_UP_PAIRS = 100
 
 
 def pruned_name(threshold: float, retain: float) -> str:
-    """The method under which a pruning's measures are kept."""
+    """The method under which the measures of a pruning with this `threshold` and `retain` rate are kept.
+
+    >>> pruned_name(1e-6, 0.5)
+    'threshold=1e-06 retain=0.5'
+    """
     return f"threshold={threshold:.12g} retain={retain:.12g}"
 
 

@@ -37,7 +37,18 @@ def run_batch(
     job: Job | None = None,
     scheduler: str | None = None,
 ) -> Summary:
-    """Explain each of `rows` that the folder `out` does not hold yet. A row is known by its `index`."""
+    """Explain every row that the results folder does not hold yet, and write its tables.
+
+    Args:
+        model: As in `flowcore.explain`.
+        rows: What `read_dataset` returns. A row is known by its `index`.
+        out: The results folder.
+        job: What to explain and measure.
+        scheduler: The address of a Dask scheduler, to run on its workers.
+
+    >>> run_batch(model, read_dataset(b"I love it\\nI hate it"), "results").classes
+    {'POSITIVE': 1, 'NEGATIVE': 1}
+    """
     job, by_index = job or Job(), {int(row.index): row for row in rows}
     if not rows or len(by_index) < len(rows):
         raise InputError("A batch needs at least one row, and a different index for each.")

@@ -25,7 +25,14 @@ def estimates(measures: pd.DataFrame) -> dict[tuple[str, str, str], Estimate]:
 
 
 def compare(measures: pd.DataFrame, measure: str, first: str, second: str) -> Comparison:
-    """Method `first` against `second`, over the rows that have the measure for both."""
+    """Compare the methods `first` and `second` on one `measure`, over the rows that have it for both.
+
+    `measures` is a summary's table of that name, or measures.parquet.
+
+    >>> table = {"row": [0, 1, 0, 1], "method": list("aabb"), "measure": "m", "value": [2, 6, 1, 3]}
+    >>> print(f"{compare(pd.DataFrame(table), 'm', 'a', 'b').difference:.1f}")
+    2.0 ± 1.0
+    """
     table = measures[measures["measure"] == measure].pivot(index="row", columns="method", values="value")
     for method in (first, second):
         if method not in table:

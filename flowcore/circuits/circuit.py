@@ -127,7 +127,11 @@ class Circuit:
         raise InputError(f"This circuit has no edge {index}; choose one of its {len(self.edges)} edges.")
 
     def strongest(self, count: int) -> "Circuit":
-        """Grow `count` edges back from the root, always taking the most influential one within reach."""
+        """Grow `count` edges back from the root, always taking the most influential one within reach.
+
+        >>> len(circuit.strongest(25).edges)
+        25
+        """
         inputs = defaultdict(list)
         for edge in self.edges:
             inputs[edge.downstream].append((-edge.influence, edge.index, edge.upstream))
@@ -161,6 +165,10 @@ class Circuit:
         }
 
     def to_graphml(self) -> str:
+        """The graph in the format that Cytoscape and Gephi open.
+
+        >>> size = Path("circuit.graphml").write_text(circuit.to_graphml(), encoding="utf-8")
+        """
         record = self.to_json()
         about = {name: record[name] for name in ("model", "text", "logit_difference")}
         return graphml(about, record["nodes"], record["edges"])

@@ -36,9 +36,11 @@ _PANEL_MARGIN = {"l": 10, "r": 10, "t": 34, "b": 10}
 def circuit_figure(
     circuit: Circuit, edges: int = 25, selected: str | None = None, width: int = 900
 ) -> go.Figure:
-    """The strongest `edges` edges, by token and layer, spaced for a plot at least `width` pixels wide.
+    """The strongest `edges` edges of `circuit`, by token and layer, for a plot at least `width` pixels wide.
 
     Clickable markers carry "node:12" or "edge:40" as `customdata`; pass one as `selected` to highlight it.
+
+    >>> circuit_figure(circuit, edges=10).write_html("circuit.html")
     """
     shown = circuit.strongest(edges)
     layout = lay_out(shown, max(width - _AXIS_MARGIN, 100))
@@ -191,7 +193,10 @@ def _axis(title: str | None = None, **settings: Any) -> dict[str, Any]:
 
 
 def spectrum_figure(report: HeadReport) -> go.Figure:
-    """What each singular vector adds to the relative attention, with the selected ones in colour."""
+    """What each singular vector in a head's `report` adds to its relative attention.
+
+    >>> figure = spectrum_figure(tracer.inspect(circuit, 1))
+    """
     hover = "vector %{x} adds %{y:.3g}<br>singular value %{customdata:.3g}<extra></extra>"
     traces, titles, bar = [], [], partial(go.Bar, hovertemplate=hover)
     for side, axis, top in zip(report.sides, ("y", "y2"), (1.0, 0.42), strict=True):
@@ -215,7 +220,10 @@ def spectrum_figure(report: HeadReport) -> go.Figure:
 
 
 def writers_figure(report: HeadReport, count: int = 6) -> go.Figure:
-    """The `count` largest writers of each side's signal, of either sign."""
+    """The `count` largest writers, of either sign, on each side of a head's `report`.
+
+    >>> figure = writers_figure(tracer.inspect(circuit, 1))
+    """
     tokens = tuple(token if len(token) <= 12 else token[:11] + "…" for token in report.tokens)
     traces, bar = (
         [],
@@ -246,7 +254,10 @@ def writers_figure(report: HeadReport, count: int = 6) -> go.Figure:
 
 
 def intervention_figure(result: Intervention) -> go.Figure:
-    """The measurements before and after the edit, beside the mean and the range of the random controls."""
+    """An intervention's `result`, beside the mean and the range of its random controls.
+
+    >>> figure = intervention_figure(tracer.intervene(circuit, 0))
+    """
     measures = {"attention": "Attention", "logit_difference": "Logit difference"}
     if result.before.attention is None:
         del measures["attention"]

@@ -59,13 +59,21 @@ class MergedCircuit:
         return {(node.layer, node.head) for node in self.nodes if node.head is not None}
 
     def frequent(self, min_prompts: int) -> "MergedCircuit":
-        """Keep the edges that `min_prompts` prompts share. An edge into the answer needs only 1% of all."""
+        """Keep the edges that `min_prompts` prompts share. An edge into the answer needs only 1% of all.
+
+        >>> merged.frequent(1).edges == merged.edges
+        True
+        """
         into_answer = min(min_prompts, round(len(self.circuits) / 100))
         least = {"answer": into_answer}
         return self._keeping([e for e in self.edges if len(e.occurrences) >= least.get(e.side, min_prompts)])
 
     def effective(self, min_effect: float) -> "MergedCircuit":
-        """Keep the edges into the answer, and those whose measured effect, of either sign, is this large."""
+        """Keep the edges into the answer, and those whose measured effect is at least `min_effect` in size.
+
+        >>> (9, 9) in merged.effective(0.2).heads
+        True
+        """
         return self._keeping(
             [e for e in self.edges if e.side == "answer" or abs(e.effect or 0) >= min_effect]
         )

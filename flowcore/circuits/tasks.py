@@ -25,7 +25,11 @@ class Task:
     draw: Callable[[random.Random], Prompt]
 
     def prompts(self, count: int, seed: int = 0) -> list[Prompt]:
-        """Independent draws, so a large sample may repeat a prompt."""
+        """`count` independent draws, chosen by `seed`. A large sample may repeat a prompt.
+
+        >>> TASKS["pronoun"].prompts(1)[0].good in [(" he",), (" she",)]
+        True
+        """
         rng = random.Random(seed)
         return [self.draw(rng) for _ in range(count)]
 

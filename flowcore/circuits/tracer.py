@@ -25,11 +25,14 @@ Item = TypeVar("Item")
 
 
 class Tracer:
-    """Circuit tracing on a transformers causal language model with eager attention, in eval mode.
+    """Circuit tracing on a transformers causal language `model`, with eager attention, and its `tokenizer`.
 
-    Keep one for each model, because it caches the heads' decompositions, up to `cache_bytes`. A call
-    hooks the model while it runs, so threads that share the model must take turns. Nothing on the model
-    is changed afterwards.
+    Keep one for each model, because it caches the heads' decompositions, up to `cache_bytes`. A call hooks
+    the model while it runs, so threads that share a model must take turns. The examples below use these:
+
+    >>> gpt2 = flowcore.load_model("openai-community/gpt2")
+    >>> tracer, ioi = Tracer(gpt2.module, gpt2.tokenizer), TASKS["ioi"].example
+    >>> circuit, merged = tracer.trace(ioi.text, ioi.good, ioi.bad), tracer.trace_many([ioi])
     """
 
     def __init__(self, model: Any, tokenizer: Any, cache_bytes: int = 256 * 2**20) -> None:
@@ -50,13 +53,21 @@ class Tracer:
         return encoding.labels(self._encode(text))
 
     def trace(self, text: str, good: str | Sequence[str], bad: str | Sequence[str]) -> Circuit:
-        """Why the model prefers `good` to `bad` after `text`. An answer is one token; lists are averaged."""
+        """Why the model prefers `good` to `bad` after `text`. An answer is one token; lists are averaged.
+
+        >>> round(tracer.trace(ioi.text, good=" Mary", bad=" John").logit_difference, 1)
+        2.0
+        """
         prompt = encoding.tokenize_prompt(self._tokenizer, text, good, bad, self.max_tokens)
         report("Running the model", 0.0)
         return tracing.trace(self._decompositions, self._run(prompt.token_ids), prompt)
 
     def inspect(self, circuit: Circuit, node: int) -> HeadReport:
-        """The spectrum, selected vectors and writers of one of a circuit's heads."""
+        """The spectrum, selected vectors and writers of the head with the index `node` in `circuit`.
+
+        >>> tracer.inspect(circuit, 1).component.name
+        '9.6'
+        """
         head = circuit.node(node)
         inspection.require_choice(head)
         recording = self._rerun(circuit).recording
@@ -65,7 +76,13 @@ class Tracer:
     def inspect_head(
         self, text: str, layer: int, head: int, destination: int | None = None, source: int | None = None
     ) -> HeadReport:
-        """The same for any head, with no trace; by default at the last token and its favourite key."""
+        """The same for any `layer` and `head` on `text`, with no trace.
+
+        The query's position, `destination`, defaults to the last. The key's, `source`, is its favourite.
+
+        >>> tracer.inspect_head(ioi.text, 9, 6).component.destination
+        13
+        """
         prompt = self._encode(text)
         destination = len(prompt.ids) - 1 if destination is None else destination
         for name, value, count in (
@@ -92,7 +109,14 @@ class Tracer:
         seed: int = 0,
         draws: int = 5,
     ) -> Intervention:
-        """Remove or double one edge's signal, and measure that beside `draws` random controls."""
+        """Edit the signal on one `edge` of `circuit`, and rerun the model.
+
+        `action` is "ablate" or "boost". `scope` is "local", for that edge's reader alone, or "global". The
+        control is the same edit along `draws` random directions, which `seed` chooses.
+
+        >>> tracer.intervene(circuit, 0).logit_change < 0
+        True
+        """
         channel = Channel.of(circuit, circuit.edge(edge))
         return self._experiment(circuit).intervene(channel, action, scope, seed, draws)
 
@@ -105,7 +129,13 @@ class Tracer:
         seed: int = 0,
         draws: int = 5,
     ) -> Intervention:
-        """The same, locally, for all that a head reads on one side, whoever wrote it."""
+        """Edit all that the head `node` of `circuit` reads on one `side`, "destination" or "source".
+
+        The edit is local. `action`, `seed` and `draws` are as in `intervene`.
+
+        >>> round(tracer.intervene_on_signal(circuit, 1, "destination").after.attention, 2)
+        0.03
+        """
         head = circuit.node(node)
         inspection.require_choice(head)
         if side not in SIDES:
@@ -113,7 +143,10 @@ class Tracer:
         return self._experiment(circuit).intervene(Channel(None, head, side), action, "local", seed, draws)
 
     def control_signals(self, texts: Sequence[str], cut: float | None = None) -> tuple[ControlCluster, ...]:
-        """Group heads by the signal that parks their attention, cutting at cosine distance `cut`."""
+        """Group heads by the signal that parks their attention on `texts`, up to the cosine distance `cut`.
+
+        >>> clusters = tracer.control_signals(["The sun rose over the hill.", "We left at noon."])
+        """
         prompts = [self._encode(text) for text in _some(texts)]
         recorded = (
             (encoding.labels(p), self._run(p.ids).recording) for p in _counted(prompts, "Reading prompt")
@@ -121,7 +154,11 @@ class Tracer:
         return control_clusters(self._decompositions, recorded, cut)
 
     def trace_many(self, prompts: Sequence[Prompt]) -> MergedCircuit:
-        """Trace the prompts that the model answers correctly, and merge them by token role."""
+        """Trace those of the `prompts` that the model answers correctly, and merge them by token role.
+
+        >>> len(tracer.trace_many(TASKS["ioi"].prompts(2)).circuits)
+        2
+        """
         circuits, roles = [], []
         for prompt in _counted(_some(prompts), "Tracing prompt"):
             try:
@@ -135,9 +172,11 @@ class Tracer:
         return merge(circuits, roles)
 
     def measure(self, merged: MergedCircuit, samples: int | None = None, seed: int = 0) -> MergedCircuit:
-        """Give each edge into a head its `effect`, from all its prompts or from `samples` of them.
+        """Ablate each edge into a head of `merged`, in `samples` of its prompts chosen by `seed`, or in all.
 
-        Each edge and prompt costs part of a forward pass, so call `merged.frequent` first.
+        Each edge and prompt costs part of a forward pass, so thin the circuit first.
+
+        >>> measured = tracer.measure(tracer.trace_many(TASKS["ioi"].prompts(4)).frequent(4), samples=1)
         """
         if samples is not None and samples < 1:
             raise InputError("An effect needs at least one sample; raise the number of samples.")

@@ -22,10 +22,13 @@ ROW_SUM_TOLERANCE = 5e-3
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """Non-negative, possibly infinite capacities, shaped [layer, query, key].
+    """A layered network of tokens.
 
-    `spans[l]` is the range (first, stop) of the original layers that layer l stands for. A span
-    longer than one is a FlowPrune bridge.
+    Args:
+        capacity: Non-negative and possibly infinite, shaped [layer, query, key].
+        spans: For each layer, the (first, stop) range of original layers that it stands for. A span longer
+            than one is a FlowPrune bridge.
+        copy: False saves memory, if the caller will never change the array again.
 
     >>> Network([[[1.0, 0.0], [0.5, 0.5]]])
     Network(layers=1, tokens=2)
@@ -59,11 +62,11 @@ class Network:
         layers: tuple[int, int] | None = None,
         idle: np.ndarray | None = None,
     ) -> Network:
-        """Abnar & Zuidema's network: heads reduced, the identity added, rows scaled to sum 1.
+        """Abnar & Zuidema's network: heads reduced, the identity added, and rows scaled to sum to 1.
 
-        `attention` is [layer, head, query, key], or what transformers returns for one input.
-        `layers` is a half-open range. `idle[l, q]` marks tokens that layer l does not touch, such
-        as an encoder's while the decoder works; they pass through unbounded.
+        `attention` is [layer, head, query, key], or what transformers returns for one input. `heads`,
+        `residual` and `layers` are as in `Settings`. `idle[l, q]` marks tokens that layer l does not
+        touch, such as an encoder's while the decoder works; they pass through unbounded.
 
         >>> Network.from_attention([[[[1, 0], [1, 0]]]]).capacity
         array([[[1. , 0. ],

@@ -69,7 +69,7 @@ class FlowGraph:
 
 
 def max_flow(net: Network, source: int, target: int) -> PairFlow:
-    """The maximum flow from input token `source` to output token `target`, with its minimum cut.
+    """The maximum flow in `net` from input token `source` to output token `target`, with its minimum cut.
 
     >>> found = max_flow(Network([[[1.0, 0.0], [0.25, 0.75]], [[0.5, 0.5], [0.0, 1.0]]]), 0, 0)
     >>> found.value, found.cut_by_layer

@@ -17,7 +17,9 @@ FEWEST_LAYERS = 3
 
 
 def prune(net: Network, threshold: float = DEFAULT_THRESHOLD, retain: float = 1.0, seed: int = 0) -> Network:
-    """Drop edges under `threshold` times the network's scale, and keep the share `retain` of its layers.
+    """Drop the edges of `net` under `threshold` times its scale, and keep the share `retain` of its layers.
+
+    `seed` draws the paths that choose those layers.
 
     >>> prune(Network(np.full((6, 2, 2), 0.5)), retain=0.5).spans
     ((0, 1), (1, 5), (5, 6))

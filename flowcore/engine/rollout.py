@@ -7,7 +7,7 @@ from flowcore.errors import InputError
 
 
 def rollout(net: Network) -> np.ndarray:
-    """C_L ⋯ C_1, shaped [target, source]. An unbounded residual edge passes its token on unchanged.
+    """The product of the layers of `net`, as [target, source]. An unbounded residual edge counts as 1.
 
     >>> rollout(Network([[[1, 0], [0.5, 0.5]], [[0.5, 0.5], [0, 1]]]))
     array([[0.75, 0.25],

@@ -48,7 +48,7 @@ class Flows(NamedTuple):
 
 
 def flow_to(net: Network, target: int) -> np.ndarray:
-    """The maximum flow from every input token to `target` in the last row, shaped [source].
+    """The maximum flow in `net` from every input token to `target` in the last row, shaped [source].
 
     >>> flow_to(Network([[[1.0, 0.0], [0.25, 0.75]], [[0.5, 0.5], [0.0, 1.0]]]), 0)
     array([0.75, 0.5 ])
@@ -57,7 +57,12 @@ def flow_to(net: Network, target: int) -> np.ndarray:
 
 
 def flow_matrix(net: Network) -> np.ndarray:
-    """The maximum flow of every pair, shaped [target, source]."""
+    """The maximum flow of every pair of tokens in `net`, shaped [target, source].
+
+    >>> flow_matrix(Network([[[1.0, 0.0], [0.25, 0.75]], [[0.5, 0.5], [0.0, 1.0]]]))
+    array([[0.75, 0.5 ],
+           [0.25, 0.75]])
+    """
     return Solver(net).matrix()
 
 

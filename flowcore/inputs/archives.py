@@ -14,7 +14,12 @@ from flowcore.limits import MAX_ARRAYS, MAX_UNPACKED_BYTES
 
 
 def read_arrays(source: Source) -> dict[str, np.ndarray]:
-    """The arrays by name, in the order saved. The one array of a .npy file is named "arr_0"."""
+    """The arrays of the .npz file `source`, by name. The one array of a .npy file is named "arr_0".
+
+    >>> np.savez("own.npz", attention=np.eye(2))
+    >>> list(read_arrays("own.npz"))
+    ['attention']
+    """
     data, subject = read_bytes(source), describe(source)
     try:
         if data.startswith(npy.MAGIC_PREFIX):

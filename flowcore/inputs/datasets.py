@@ -38,7 +38,13 @@ class Row:
 
 
 def read_dataset(path: Source, column: str | None = None, pair_column: str | None = None) -> list[Row]:
-    """Every input in order. A pair of columns is found by its usual names only if `column` is not given."""
+    """One `Row` for each input in the file or folder `path`.
+
+    `column` and `pair_column` name the texts' columns. Without `column`, both are found by their usual names.
+
+    >>> [row.text for row in read_dataset(b"id,review\\n1,A fine film\\n2,Too long")]
+    ['A fine film', 'Too long']
+    """
     name = path if isinstance(path, str | os.PathLike) else getattr(path, "name", "")
     if name is path and os.path.isdir(folder := os.path.expanduser(str(name))):
         return _read_folder(Path(folder))

@@ -34,7 +34,11 @@ if Image.MAX_IMAGE_PIXELS is not None:  # Pillow's own limit refuses 200-megapix
 
 
 def read_image(source: Source | Image.Image | np.ndarray) -> Image.Image:
-    """A new RGB image without metadata, but for `info["note"]` if the user should know of a change."""
+    """An upright RGB copy of `source`, a file, image or array. `info["note"]` describes any other change.
+
+    >>> read_image(np.zeros((20, 30))).size
+    (30, 20)
+    """
     notes: list[str] = []
     try:
         if isinstance(source, np.ndarray):

@@ -46,7 +46,14 @@ def read_series(
     date_order: str | None = None,
     decimal: str | None = None,
 ) -> Series:
-    """Read a CSV file or numbers in memory. Raises `AmbiguousInput` where one of the options is needed."""
+    """Read `source`, which is a CSV file or numbers in memory.
+
+    `column` names the values, `date_order` is "dmy" or "mdy", and `decimal` is "." or ",". If the file
+    leaves one of them open, `AmbiguousInput` says which.
+
+    >>> read_series(b"day;sales\\n30.01.2024;1,5\\n31.01.2024;2,5").values
+    array([1.5, 2.5])
+    """
     if date_order not in (None, *ORDERS):
         raise InputError(f"The date order {date_order!r} is unknown; use dmy or mdy.")
     if decimal not in (None, ".", ","):

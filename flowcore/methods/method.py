@@ -11,7 +11,16 @@ from flowcore.methods.run import Run
 
 
 class Method(ABC):
-    """A way to give each token a score. Subclass it with a `name` and `scores`."""
+    """A way to give each token a score. Subclass it with a `name` and `scores`.
+
+    >>> class Length(flowcore.Method):
+    ...     name = "length"
+    ...
+    ...     def scores(self, run):
+    ...         return [len(token) for token in run.tokens]
+    >>> result.scores(Length())
+    array([5., 1., 4., 3., 6., 4., 5.])
+    """
 
     name: str
     title: str = ""

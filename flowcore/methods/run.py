@@ -77,7 +77,13 @@ class Run:
         return self.attributions.get(self.effort)
 
     def outputs(self, removed: np.ndarray, hide: bool = False) -> np.ndarray:
-        """[case]: the explained output, rerun without the tokens that `removed[case, token]` marks."""
+        """Rerun the model once for each row of `removed[case, token]`, and give the explained outputs.
+
+        `hide` masks text from attention instead of deleting it.
+
+        >>> result.outputs(np.eye(7, dtype=bool)[[2, 4]]) > 0  # without "dull", and without "lovely"
+        array([ True, False])
+        """
         return np.array([answer.output for answer in self.answers(removed, hide)])
 
     def answers(self, removed: np.ndarray, hide: bool = False) -> list[Answer]:

@@ -15,19 +15,28 @@ from flowcore.record import Record
 
 @dataclass(frozen=True)
 class Settings:
-    """How a record is read. None of these reruns the model."""
+    """How a record is read. None of these reruns the model.
+
+    Args:
+        target: The position that scores lead to. The default is whatever the output reads.
+        heads: "mean", "max", or one head's number from 0.
+        residual: Whether each token also passes its own content on.
+        layers: (first, stop), counted from 0 and without `stop`. The default is all of them.
+        threshold: Weaker edges are dropped.
+        retain: The share of layers that FlowPrune keeps. Under 1, flow is an upper bound.
+        relative: Whether to divide by what uniform causal attention would give.
+
+    >>> result.view(threshold=0.02).settings == Settings(threshold=0.02)
+    True
+    """
 
     target: int | None = None
-    """A token's position; by default, whatever the output reads."""
     heads: Heads = "mean"
     residual: bool = True
     layers: tuple[int, int] | None = None
-    """Half-open, from 0."""
     threshold: float = DEFAULT_THRESHOLD
     retain: float = 1.0
-    """Under 1, FlowPrune bridges layers, and flow becomes an approximate upper bound."""
     relative: bool = False
-    """Divide by what uniform causal attention would give, which cancels a decoder's bias to early tokens."""
 
     def __post_init__(self) -> None:
         """Refuse what fits no model, and turn NumPy's numbers and lists into plain values."""

@@ -65,7 +65,7 @@ def _download(name: str, patterns: list[str], revision: str | None = None) -> Pa
     # The download runs in threads of its own, and only this one knows who is listening.
     pool = ThreadPoolExecutor(1)
     options: dict[str, Any] = {"allow_patterns": patterns, "ignore_patterns": ["*/*"], "revision": revision}
-    download = pool.submit(snapshot_download, name, tqdm_class=Watched, **options)
+    download = pool.submit(lambda: snapshot_download(name, tqdm_class=Watched, **options))
     download.add_done_callback(lambda _: [bar.close() for bar in bars])  # type: ignore[func-returns-value]
     pool.shutdown(wait=False)
     while not wait([download], PROGRESS_SECONDS).done:
