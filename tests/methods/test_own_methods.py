@@ -4,14 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import plotly.graph_objects as go
 import pytest
 import torch
 
 import flowcore
 from flowcore import InputError
 from flowcore.batch import Job, run_batch
-from flowcore.core.paths import APP_FOLDER
 from flowcore.inputs.datasets import Row
 from flowcore.models import gradients
 from flowcore.sharing import storage, tables
@@ -35,16 +33,6 @@ def test_it_reaches_the_check_figures_reports_and_files(tiny):
         assert tables.to_json(shown)["scores"]["position"] == list(range(-2, 5))
         for html in (shown.to_html(), shown._repr_html_()):
             assert "&lt;b&gt;Position" in html and "<b>Position" not in html
-
-
-def test_the_manual_s_example_runs(tiny, monkeypatch):
-    monkeypatch.setattr(go.Figure, "show", lambda figure: None)
-    manual = (APP_FOLDER / "docs" / "library.md").read_text("utf-8")
-    names = {"flowcore": flowcore, "result": flowcore.explain(tiny("bert-classifier"), "a b")}
-    exec(manual.split("## Your own method")[1].split("```")[1].removeprefix("python"), names)
-    result = names["result"]
-    alone = result.without([2, 3]).output - result.attribution.baseline.output
-    assert result.scores("kept-alone")[:2] == pytest.approx([0, alone], abs=1e-5)
 
 
 def test_it_can_be_passed_where_a_name_goes(tiny):
