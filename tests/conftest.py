@@ -1,4 +1,5 @@
 import functools
+import sys
 
 import pytest
 
@@ -21,3 +22,9 @@ def tiny_folder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny(tiny_folder):
     return functools.cache(lambda name: flowcore.load_model(tiny_folder(name)))
+
+
+@pytest.fixture(autouse=True)
+def own_main_module(monkeypatch):
+    """Streamlit's test runner replaces it with a page's script, which a later Dask worker would then run."""
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 import flowcore
-from flowcore import methods
 from flowcore.analysis import trust
 from flowcore.figures import verdicts
+from flowcore.methods.builtin import baselines
+from flowcore.methods.registry import METHODS
 from tests.methods.formulas import explained
 
 WEIGHTS = np.arange(10.0)
@@ -15,7 +16,7 @@ TEN = "a b c d e f g h i j"
 
 def test_the_trust_measures_on_a_model_that_adds():
     result = explained(TEN, lambda kept: kept @ WEIGHTS, is_probability=False)
-    scores = [(methods.FLOW, np.ones(10)), (methods.ROLLOUT, -WEIGHTS)]
+    scores = [(METHODS["flow"], np.ones(10)), (METHODS["rollout"], -WEIGHTS)]
     found = trust.check(result, scores, trust.SCORED, seed=0)
     best, worst = found.checks["occlusion"], found.checks["rollout"]
     assert best.deletion == (36, 28, 10) and best.insertion == (9, 17, 35)
@@ -67,5 +68,5 @@ def test_evidence_the_check_and_what_if_share_their_reruns(tiny):
         result.scores("occlusion"), result.without([1])
         assert not cases
         result.trust(curves=False)
-        gradient_passes = 1 + methods.baselines.INTEGRATION_STEPS
+        gradient_passes = 1 + baselines.INTEGRATION_STEPS
         assert sum(cases) <= gradient_passes + 2**4 - 4
