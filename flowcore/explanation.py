@@ -51,7 +51,7 @@ class Explanation(Result):
         if unknown := style.keys() - STYLE_FIELDS:
             raise InputError(f"There is no option {min(unknown)!r}; choose from {', '.join(STYLE_FIELDS)}.")
         result = result.displayed(**style)
-        name = name or (result.routed if kind in ("heatmap", "sankey") else result.methods)[0]
+        name = name or (result.routed_methods if kind in ("heatmap", "sankey") else result.methods)[0]
         match kind:
             case "scores":
                 return view_of(result).figure(scaled(result, name))

@@ -27,7 +27,7 @@ class Answer:
     candidates: tuple[tuple[str, float], ...] = ()
     """The model's own likeliest outputs, with their probabilities."""
     output: float | None = None
-    """The number that evidence adds up to: a probability's log-odds, or else the value."""
+    """The number that evidence explains: a probability's log-odds, or else the value."""
     noticeable: float = NOTICEABLE_LOG_ODDS
     """The least change in `output` that counts as one."""
 

@@ -16,7 +16,16 @@ from flowcore.core.paths import PACKAGE
 from flowcore.inputs import archives, datasets, images, series
 
 # Other floors call these, but the manual does not offer them.
-INTERNAL = {"of", "method", "displayed", "unit_scores", "remember", "remember_scores", "flows", "answers"}
+INTERNAL = {
+    "of",
+    "method",
+    "displayed",
+    "unit_scores",
+    "remember_trust",
+    "remember_scores",
+    "flows",
+    "answers",
+}
 INTERNAL |= {"memoised", "require_model", "tokens"}
 
 

@@ -58,7 +58,7 @@ class Result(Run):
         return (*usual, *(method.name for method in self.added if method.name not in DEFAULT_METHODS))
 
     @property
-    def routed(self) -> tuple[str, ...]:
+    def routed_methods(self) -> tuple[str, ...]:
         """Those of `methods` that have routes."""
         return tuple(name for name in self.methods if self.method(name).has_routes)
 
@@ -222,14 +222,14 @@ class Result(Run):
         with low_priority():
             scores = [(of_output.method(name), of_output.scores(name)) for name in names]
             found = check(of_output, scores, CURVE if curves else SCORED, seed, occlusion, hide)
-        return self.remember(found) if is_full else found
+        return self.remember_trust(found) if is_full else found
 
     @property
     def checked(self) -> Trust | None:
         """The full trust check under these settings, if it has been run."""
         return self._checks.get(self._check_key)
 
-    def remember(self, checked: Trust) -> Trust:
+    def remember_trust(self, checked: Trust) -> Trust:
         self._checks[self._check_key] = checked
         return checked
 

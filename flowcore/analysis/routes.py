@@ -21,7 +21,9 @@ def own_side(result: Result, method: str, source: int) -> int:
 def chosen_route(result: Result) -> tuple[str, int, int]:
     """The method, source and side that the result's display asks for."""
     display = result.display
-    method = display.route_method if display.route_method in result.routed else result.routed[0]
+    method = (
+        display.route_method if display.route_method in result.routed_methods else result.routed_methods[0]
+    )
     source = strongest_sources(result, method)[0] if display.route_source is None else display.route_source
     return (
         method,

@@ -10,7 +10,7 @@ from flowcore.engine.pair import PairFlow
 from flowcore.figures import findings
 from flowcore.figures.phrases import answer_name, listed, number, percent, quoted, region, token_name
 from flowcore.figures.scales import ScaledScores, scaled
-from flowcore.methods.builtin.evidence import TracedEvidence
+from flowcore.methods.builtin.evidence import UncheckedEvidence
 from flowcore.record import Answer
 
 # A token worth naming has at least this share of the leading score.
@@ -50,7 +50,7 @@ def drivers(result: Result, method: str) -> str:
         return findings.summary(result.record, result.attribution)
     found = scaled(result, method)
     values, goal = found.values, f"reaches {target_name(result)}"
-    if isinstance(applied, TracedEvidence) and result.settings.target is not None:
+    if isinstance(applied, UncheckedEvidence) and result.settings.target is not None:
         # That a token draws on itself says nothing.
         values = values * [result.targets[0] not in unit.positions for unit in found.units]
     if not values.any():
@@ -68,7 +68,7 @@ def drivers(result: Result, method: str) -> str:
         for end, side in (("highest", values), ("lowest", -values))
         if side.max() > NOTABLE * abs(values).max()
     ]
-    if not isinstance(applied, TracedEvidence):
+    if not isinstance(applied, UncheckedEvidence):
         return f"{applied.label} is {', and '.join(ends)}."
     kind = "The earlier estimate" if applied.is_earlier else "An unchecked estimate"
     into = "" if result.settings.target is None else f" of the evidence that {goal}"

@@ -68,7 +68,7 @@ def capture(prepared: Probe, choice: OutputChoice) -> tuple[Record, Probe]:
         probe.readout,
         answer,
         found.edges.result(gradients.guides(probe, found)) if found else None,
-        "" if found else NO_GRADIENT if answer else probe.no_head,
+        "" if found else NO_GRADIENT if answer else probe.why_no_answer,
         probe.generated,
         choice.step,
         probe.picture,

@@ -61,13 +61,15 @@ class Probe(ABC):
     tokens: list[Token]
     readout: np.ndarray
     head: OutputHead | None = None
+    steps = 1
+    """How many outputs there are to choose from: generated tokens, or steps of a forecast."""
+    takes_batches = True
+    # Like `tokens` and `readout`, these go into the `Record`, which describes them.
     generated: tuple[Token, ...] = ()
     picture: np.ndarray | None = None
     forecast: Forecast | None = None
     notes: tuple[str, ...] = ()
     quoted: tuple[int, ...] = ()
-    steps = 1
-    takes_batches = True
 
     def __init__(self, model: Model) -> None:
         self.model, self.module = model, model.module
@@ -91,9 +93,11 @@ class Probe(ABC):
             raise InputError(f"{self.model.name} makes no prediction here, so there is no label to choose.")
 
     def blocks(self, count: int) -> list[Block]:
+        """Which tokens each of the model's `count` attention maps connects."""
         return layer_blocks(count, len(self.tokens))
 
     def batch_key(self, keep: np.ndarray) -> tuple[int, ...]:
+        """Only cases with equal keys share a batch."""
         return ()
 
     def present(self, keep: np.ndarray, hide: bool) -> np.ndarray:
@@ -124,7 +128,7 @@ class Probe(ABC):
         return 0.0
 
     @property
-    def no_head(self) -> str:
+    def why_no_answer(self) -> str:
         return "This model gives no single answer, so there is nothing to find evidence for."
 
 

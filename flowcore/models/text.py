@@ -115,7 +115,7 @@ class MaskedLanguageModel(TextProbe):
         self.head = word_head(tokenizer, "Word at the mask")
 
     @property
-    def no_head(self) -> str:
+    def why_no_answer(self) -> str:
         return f"The text has no {MASK}, so there is no predicted word to find evidence for."
 
     def run(self, keep: torch.Tensor, attention: bool = False, hide: bool = False) -> Pass:

@@ -100,5 +100,5 @@ def _rebuilt(manifest: dict[str, Any], arrays: Arrays, kind: type[Loaded]) -> Lo
         result.remember_scores(name, scores)
     if contents.trust:
         require(result.view(target=None).methods[0] in contents.trust.checks)
-        result.remember(contents.trust)
+        result.remember_trust(contents.trust)
     return result

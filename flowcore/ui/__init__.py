@@ -1,4 +1,4 @@
-"""The Streamlit interface. Nothing outside this package imports Streamlit."""
+"""The Streamlit interface."""
 
 import os
 

@@ -118,7 +118,7 @@ def test_the_faithful_method_is_whichever_tested_best(winner, title):
         name: check._replace(comprehensiveness=float(name == winner)) for name, check in trust.checks.items()
     }
     result = review().view(threshold=0)
-    result.remember(replace(trust, checks=checks))
+    result.remember_trust(replace(trust, checks=checks))
     assert answers(real.faithfulness(result)) == [[title]]
 
 

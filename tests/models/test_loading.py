@@ -177,7 +177,7 @@ def test_without_a_gradient_evidence_is_still_measured_but_has_no_routes(tiny):
     with model.module.lm_head.register_forward_hook(lambda _module, _inputs, output: output.detach()):
         result = flowcore.explain(model, "abc")
         assert "attnlrp" not in result.trust().checks
-    assert result.routed == ("flow",) and "no usable gradient" in result.record.no_evidence
+    assert result.routed_methods == ("flow",) and "no usable gradient" in result.record.no_evidence
     assert result.scores("evidence") == pytest.approx(flowcore.explain(model, "abc").scores("evidence"))
     assert "attention flow" in result.to_html() and result.view(target=1).methods[0] == "flow"
 

@@ -12,7 +12,7 @@ from PIL import Image
 from flowcore.figures import style
 from flowcore.figures.scales import ScaledScores
 from flowcore.figures.style import BLUE, ORANGE, rgba, signed_colour
-from flowcore.figures.views.text import TextView
+from flowcore.figures.views.view import View
 
 SHADE, GLOW = (8, 10, 24), (70, 225, 255)
 UNSEEN = "rgba(45,45,50,0.88)"
@@ -22,7 +22,7 @@ LIT_SIGNED = [(0.0, rgba(ORANGE)), (0.225, rgba(ORANGE, 0.6)), (0.4, rgba(SHADE,
 LIT_SIGNED += [(0.5 + at / 2, colour) for at, colour in LIT]
 
 
-class PictureView(TextView):
+class PictureView(View):
     clickable = "a patch"
     draws_input = is_overlay = True
     full_colour, marking = "white is at least", "outlined"
@@ -32,15 +32,15 @@ class PictureView(TextView):
         assert self.record.picture is not None
         return self.record.picture
 
-    def panel(self, found: ScaledScores, large: bool) -> go.Figure:
+    def panel(self, scores: ScaledScores, large: bool) -> go.Figure:
         rows, columns = self.picture.shape[:2]
-        return self.figure(found, round(min(0.75, max(0.3, rows / columns)) * (580 if large else 280)))
+        return self.figure(scores, round(min(0.75, max(0.3, rows / columns)) * (580 if large else 280)))
 
     def input_figure(self, height: int) -> go.Figure:
         return self.figure(None, height)
 
     def figure(
-        self, found: ScaledScores | None, height: int = 380, removed: Collection[int] = ()
+        self, scores: ScaledScores | None, height: int = 380, removed: Collection[int] = ()
     ) -> go.Figure:
         """The photo at its own aspect ratio, lit where scores are high. What the model never saw is grey."""
         (rows, columns), tokens = self.picture.shape[:2], self.record.tokens
@@ -48,18 +48,18 @@ class PictureView(TextView):
         boxes = {at: np.multiply(tokens[at].extent, (columns, rows) * 2).tolist() for at in patches}
         corners = np.array(list(boxes.values()))
         xs, ys = ([*np.unique(corners[:, axis]), corners[:, axis + 2].max()] for axis in (0, 1))
-        grid, signed = (len(ys) - 1, len(xs) - 1), bool(found and found.signed)
+        grid, signed = (len(ys) - 1, len(xs) - 1), bool(scores and scores.signed)
         labels, strengths = [tokens[at].label for at in patches], np.zeros(len(patches))
         unseen = [(0, 0, columns, ys[0]), (0, ys[-1], columns, rows)]
         unseen += [(0, ys[0], xs[0], ys[-1]), (xs[-1], ys[0], columns, ys[-1])]
         shapes = [style.box(*box, fillcolor=UNSEEN) for box in unseen if box[2] > box[0] and box[3] > box[1]]
         shapes += [style.box(*boxes[at], fillcolor="rgb(128,128,128)") for at in removed if at in boxes]
-        if found:
-            values, strengths = found.values[found.is_patch], found.strengths[found.is_patch]
+        if scores:
+            values, strengths = scores.values[scores.is_patch], scores.strengths[scores.is_patch]
             labels = [f"{label}: {value:.4g}" for label, value in zip(labels, values, strict=True)]
             if self.result.settings.target is not None and (target := int(self.result.targets[0])) in boxes:
                 shapes.append(style.box(*boxes[target], line={"color": "white", "width": 3}))
-            if not removed and (named := [boxes[at] for at in found.outlined if at in boxes]):
+            if not removed and (named := [boxes[at] for at in scores.outlined if at in boxes]):
                 shapes.append(
                     {"type": "path", "path": _outline(named), "line": {"color": "white", "width": 2}}
                 )
@@ -70,7 +70,7 @@ class PictureView(TextView):
             zmin=-1 if signed else 0,
             zmax=1,
             colorscale=LIT_SIGNED if signed else LIT,
-            opacity=self.result.display.opacity if found else 0,
+            opacity=self.result.display.opacity if scores else 0,
             zsmooth="fast" if self.result.display.smooth else False,
             showscale=False,
             customdata=np.reshape(patches, grid).tolist(),
@@ -89,10 +89,10 @@ class PictureView(TextView):
             yaxis=fixed | {"range": [rows, 0], "scaleanchor": "x", "constraintoward": "top"},
         )
 
-    def static_html(self, found: ScaledScores) -> str:
+    def static_html(self, scores: ScaledScores) -> str:
         look = "display:block;width:100%;filter:grayscale(1)"
         layers = [f'<img alt="The input" style="{look}" src="{self._jpeg_url(480)}">']
-        for unit, strength in zip(found.units, found.strengths, strict=True):
+        for unit, strength in zip(scores.units, scores.strengths, strict=True):
             if unit.token.kind == "patch":
                 (left, top, right, bottom), colour = (
                     unit.token.extent,

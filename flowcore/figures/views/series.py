@@ -11,11 +11,11 @@ from flowcore.figures.markup import table
 from flowcore.figures.phrases import percent
 from flowcore.figures.scales import ScaledScores
 from flowcore.figures.style import GREEN, GREY, ORANGE, plain, rgba, shortened, signed_colour
-from flowcore.figures.views.text import TextView
+from flowcore.figures.views.view import View
 from flowcore.record import Forecast
 
 
-class SeriesView(TextView):
+class SeriesView(View):
     clickable = "a span, or a point of the forecast,"
     draws_input = True
 
@@ -24,8 +24,8 @@ class SeriesView(TextView):
         assert self.record.forecast is not None
         return self.record.forecast
 
-    def panel(self, found: ScaledScores, large: bool) -> go.Figure:
-        return self.figure(found, 380 if large else 240).update_layout(showlegend=large)
+    def panel(self, scores: ScaledScores, large: bool) -> go.Figure:
+        return self.figure(scores, 380 if large else 240).update_layout(showlegend=large)
 
     def input_figure(self, height: int) -> go.Figure:
         return self.figure(None, height)
@@ -33,20 +33,20 @@ class SeriesView(TextView):
     def step_names(self) -> list[str]:
         return [f"{step + 1} step{'s' * bool(step)} ahead" for step in range(self.forecast.bands.shape[1])]
 
-    def legend(self, found: ScaledScores) -> str:
+    def legend(self, scores: ScaledScores) -> str:
         """The bars have an axis of their own, so there is no colour scale to explain."""
-        return f"{found.sides}." if found.signed else ""
+        return f"{scores.sides}." if scores.signed else ""
 
-    def static_html(self, found: ScaledScores) -> str:
-        shares = abs(found.values) / (abs(found.values).sum() or 1)
-        rows = ((found.units[at].token.label, percent(float(shares[at]))) for at in found.order[:5])
+    def static_html(self, scores: ScaledScores) -> str:
+        shares = abs(scores.values) / (abs(scores.values).sum() or 1)
+        rows = ((scores.units[at].token.label, percent(float(shares[at]))) for at in scores.order[:5])
         return table(("History", "Share"), rows)
 
     def figure(
-        self, found: ScaledScores | None, height: int = 380, removed: Collection[int] = ()
+        self, scores: ScaledScores | None, height: int = 380, removed: Collection[int] = ()
     ) -> go.Figure:
         """History and forecast on the real time axis, above each span's score, or its share if unsigned."""
-        forecast, count, signed = self.forecast, len(self.forecast.history), bool(found and found.signed)
+        forecast, count, signed = self.forecast, len(self.forecast.history), bool(scores and scores.signed)
         steps = np.arange(1, count + forecast.bands.shape[1] + 1)
         # Plotly reads numbers on a date axis as milliseconds, which lets bars have uneven widths.
         times = steps if forecast.times is None else forecast.times.astype("M8[us]").astype(float) / 1000
@@ -64,15 +64,15 @@ class SeriesView(TextView):
             line(y=median, name="Forecast", line_color=rgba(GREEN), customdata=clicks),
             point(x=future[explained], y=median[explained], name="Step explained"),
         ]
-        if found:
-            traces.append(_span_bars(found, times, removed))
+        if scores:
+            traces.append(_span_bars(scores, times, removed))
         return style.figure(
             traces,
             height,
             legend=style.TOP_LEGEND,
-            xaxis={"type": "linear" if forecast.times is None else "date", "anchor": "y2" if found else "y"},
+            xaxis={"type": "linear" if forecast.times is None else "date", "anchor": "y2" if scores else "y"},
             yaxis={
-                "domain": [0.36 if found else 0, 1],
+                "domain": [0.36 if scores else 0, 1],
                 "title": shortened(forecast.name, 28),
                 "zeroline": False,
             },
@@ -80,26 +80,26 @@ class SeriesView(TextView):
                 "domain": [0, 0.3],
                 "tickformat": "" if signed else ".0%",
                 "title": "Effect" if signed else "Share",
-                "autorangeoptions": {"include": found.least_limit if found else 0},
+                "autorangeoptions": {"include": scores.least_limit if scores else 0},
             },
         )
 
 
-def _span_bars(found: ScaledScores, times: np.ndarray, removed: Collection[int]) -> go.Bar:
-    spans = {unit.positions[0]: unit.token for unit in found.units if unit.token.kind == "span"}
+def _span_bars(scores: ScaledScores, times: np.ndarray, removed: Collection[int]) -> go.Bar:
+    spans = {unit.positions[0]: unit.token for unit in scores.units if unit.token.kind == "span"}
     edges = times[np.array([span.extent for span in spans.values()], int)] - (times[1] - times[0]) / 2
-    values = found.values[[unit.token.kind == "span" for unit in found.units]]
-    if not found.signed:
+    values = scores.values[[unit.token.kind == "span" for unit in scores.units]]
+    if not scores.signed:
         values = abs(values) / (abs(values).sum() or 1)
-    scores = zip(spans, values, strict=True)
+    by_span = zip(spans, values, strict=True)
     return go.Bar(
         x=edges.mean(axis=1),
         width=0.94 * np.diff(edges)[:, 0],
         y=values,
         yaxis="y2",
         showlegend=False,
-        marker_color=[rgba(GREY, 0.3) if at in removed else signed_colour(value) for at, value in scores],
+        marker_color=[rgba(GREY, 0.3) if at in removed else signed_colour(value) for at, value in by_span],
         customdata=list(spans),
         hovertext=[plain(span.label) for span in spans.values()],
-        hovertemplate=f"%{{hovertext}}: %{{y:{'.4g' if found.signed else '.1%'}}}<extra></extra>",
+        hovertemplate=f"%{{hovertext}}: %{{y:{'.4g' if scores.signed else '.1%'}}}<extra></extra>",
     )

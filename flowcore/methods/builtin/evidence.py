@@ -33,7 +33,7 @@ class Evidence(Method):
 
     def on(self, run: Run) -> "Evidence":
         if run.settings.target is not None or not (run.can_rerun or run.attributions):
-            return TracedEvidence(relevance_of(run))
+            return UncheckedEvidence(relevance_of(run))
         applied = Evidence()
         applied.has_routes = run.record.relevance is not None
         if run.effort == measuring.QUICK:
@@ -54,7 +54,7 @@ class Evidence(Method):
         return networks.pooled(evidence_network(run, side), widths, closed=source)
 
 
-class TracedEvidence(Evidence):
+class UncheckedEvidence(Evidence):
     title = "Evidence (unchecked estimate)"
     in_output_units = is_measured = False
 

@@ -16,7 +16,7 @@ from flowcore.ui.state import PageState
 def routes(state: PageState, result: Result) -> None:
     labels = result.tokens
     with elements.row():
-        method = choices.method_picker(state, result.routed, result.routed[0])
+        method = choices.method_picker(state, result.routed_methods, result.routed_methods[0])
         applied, strongest = result.method(method), strongest_sources(result, method)
         _, source, side = chosen_route(result)
         options = list(dict.fromkeys([*strongest, *range(len(labels))]))
@@ -44,7 +44,7 @@ def routes(state: PageState, result: Result) -> None:
 
 
 def heatmaps(state: PageState, result: Result) -> None:
-    method = choices.method_picker(state, result.routed, "flow")
+    method = choices.method_picker(state, result.routed_methods, "flow")
     wanted = (method, replace(result.settings, target=None))
     if not result.method(method).matrix_is_quick(result) and state.scratch.get("matrix") != wanted:
         elements.note(f"There are {len(result.tokens) ** 2:,} pairs to solve, which can take a while.")
