@@ -1,4 +1,4 @@
-"""Measure evidence: choose the reruns, fit scores to them, and make the scores add up to the change in the output.
+"""Measure evidence: choose the reruns, and fit scores that add up to the change in the output.
 
 1. The whole input is removed, for the baseline, and then the few parts that gradients rank highest.
    A fit to those is the quick estimate.
