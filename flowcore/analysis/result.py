@@ -70,6 +70,12 @@ class Result(Run):
         )
 
     @property
+    def by_target(self) -> list[Self]:
+        """If the target is a word, the result for each of its tokens."""
+        target = self.settings.target
+        return [self.view(target=one) for one in target] if isinstance(target, tuple) else [self]
+
+    @property
     def nbytes(self) -> int:
         return self.record.nbytes + self._memo.limit
 
@@ -132,6 +138,8 @@ class Result(Run):
         applied = self.method(method)
 
         def compute() -> np.ndarray:
+            if isinstance(self.settings.target, tuple) and applied.name in DEFAULT_METHODS:
+                return applied.merge_targets(np.array([view.scores(method) for view in self.by_target]))
             return _one_for_each_token(applied, applied.scores(self), len(self.record.tokens))
 
         return self.memoised(self._scores_key(method), compute).copy()
@@ -160,11 +168,12 @@ class Result(Run):
         >>> result.tokens[result.evidence(1).argmax()]
         'dull'
         """
-        return Evidence().on(self).side(self, side)
+        return np.sum([Evidence().on(view).side(view, side) for view in self.by_target], axis=0)
 
     def flows(self) -> Flows:
         """Attention flow with the capacity at its two ends."""
-        return Flows(*map(np.copy, attention.flows(self)))
+        each = np.array([attention.flows(view) for view in self.by_target])  # [target, field, source]
+        return Flows(*each[each[:, 0].argmax(axis=0), :, np.arange(each.shape[2])].T)
 
     def matrix(self, method: str | Method) -> np.ndarray:
         """A `method`'s score for every pair of tokens, as [target, source].
@@ -183,8 +192,8 @@ class Result(Run):
         >>> result.route(4).cut_by_layer.shape
         (6,)
         """
-        net, target = self.method(method).network(self, source, side)
-        return route(net, source, target)
+        networks = (view.method(method).network(view, source, side) for view in self.by_target)
+        return max((route(net, source, target) for net, target in networks), key=lambda found: found.value)
 
     def without(self, positions: Iterable[int]) -> Answer:
         """The model's answer when the tokens at `positions` are removed.

@@ -114,18 +114,19 @@ def _in_word(character: str) -> bool:
     return unicodedata.category(character)[0] in "LNM"
 
 
+def joined(tokens: Sequence[Token], positions: Sequence[int]) -> Token:
+    first, text = tokens[positions[0]], "".join(tokens[position].text for position in positions)
+    return first if len(positions) == 1 else Token(visible(text), first.kind, first.part, text)
+
+
 def units(tokens: Sequence[Token], words: bool = True, specials: bool = False) -> list[Unit]:
     """The tokens to draw, merged into words or not, with or without the special ones."""
     starts = np.cumsum([not (words and token.continues) for token in tokens])
     found = []
     for _, group in groupby(range(len(tokens)), starts.__getitem__):
         positions = tuple(group)
-        first = tokens[positions[0]]
-        if len(positions) > 1:
-            text = "".join(tokens[position].text for position in positions)
-            first = Token(visible(text), first.kind, first.part, text)
-        if specials or first.kind != "special":
-            found.append(Unit(first, positions))
+        if specials or tokens[positions[0]].kind != "special":
+            found.append(Unit(joined(tokens, positions), positions))
     return found
 
 

@@ -1,12 +1,11 @@
 """Plain sentences about a result, computed from it. They are text: escape them before showing them."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from flowcore.analysis.result import Result
+from flowcore.analysis.routes import WordRoute
 from flowcore.core.ranking import tied
-from flowcore.engine.pair import PairFlow
+from flowcore.core.tokens import joined
 from flowcore.figures import findings
 from flowcore.figures.phrases import answer_name, listed, number, percent, quoted, region, token_name
 from flowcore.figures.scales import ScaledScores, scaled
@@ -18,9 +17,9 @@ NOTABLE = 0.25
 
 
 def target_name(result: Result) -> str:
-    if len(result.targets) > 1 or (result.answer and result.settings.target is None):
+    if result.settings.target is None and (result.answer or len(result.targets) > 1):
         return "the output"
-    return token_name(result.record.tokens[result.targets[0]])
+    return token_name(joined(result.record.tokens, result.targets.tolist()))
 
 
 def outcome(answer: Answer) -> str:
@@ -123,15 +122,15 @@ def bottleneck(result: Result) -> str:
     return sentence
 
 
-def route(result: Result, found: PairFlow, layer_names: Sequence[str], carried: str, estimated: bool) -> str:
+def route(result: Result, found: WordRoute, carried: str, estimated: bool) -> str:
     """`carried` is what flows, such as "evidence for the answer". An `estimated` flow has no unit."""
-    source, target = token_name(result.record.tokens[found.source]), target_name(result)
+    source, target = token_name(found.lanes[found.source].token), target_name(result)
     if np.isinf(found.value):
         return f"{source} is the target itself, so there is no route to draw. Choose another source."
     if found.value == 0:
         return f"No {carried} gets from {source} to {target} under these settings."
-    cut = found.cut_by_layer / found.value
-    layer = layer_names[int(cut.argmax())].lower()
+    cut = np.bincount(found.edges[found.in_cut, 0], found.amounts[found.in_cut]) / found.value
+    layer = found.layer_names[int(cut.argmax())].lower()
     where = f"{'in' if cut.max() > 0.995 or estimated else 'most of all in'} {layer}"
     if estimated:
         return (

@@ -14,26 +14,42 @@ from flowcore.figures import scales, style
 from flowcore.figures.style import plain, shortened
 
 MOST_TICKS = 32
+FRAME = {"color": style.rgba(style.PINK), "width": 3}
 BEHAVIOUR_MARKS = ("○", "←", "●", "↔", "∿")
 
 
 def heatmap(result: Result, method: str, matrix: np.ndarray | None = None) -> go.Figure:
     """A row for each target and a column for each source. `matrix` is one head's attention instead."""
     shown, applied = result.units, result.method(method)
-    additive = applied.additive
-    by_source = unit_scores(shown, result.matrix(method) if matrix is None else matrix, additive)
-    cells = unit_scores(shown, by_source.T, additive).T
-    if additive and applied.reads_attention:
-        cells /= [[len(unit.positions)] for unit in shown]  # a word's row still sums to 1
+    by_source = unit_scores(shown, result.matrix(method) if matrix is None else matrix, applied.additive)
+    cells = np.array([applied.merge_targets(by_source[list(unit.positions)]) for unit in shown])
     sink = scales.has_sink(result, method, shown)
     if matrix is None:
-        return _grid(cells, shown, shown, applied.signed, sink, ("From", "Into"))
+        return _grid(cells, shown, shown, applied.signed, sink, ("From", "Into")).update_layout(
+            shapes=_marks(result)
+        )
     # One head of an encoder-decoder fills one block of the matrix.
     rows, columns = (np.flatnonzero(cells.any(axis=axis)) if cells.any() else np.arange(1) for axis in (1, 0))
     ends = [shown[row] for row in rows], [shown[column] for column in columns]
     return _grid(
         cells[np.ix_(rows, columns)], *ends, False, sink and len(columns) > 1, ("Attends to", "Token")
     )
+
+
+def _marks(result: Result) -> list[dict[str, Any]]:
+    """A frame around the chosen target's row, and another around the chosen source's cell in it."""
+    if result.settings.target is None:
+        return []
+    shown, marks = [unit.positions for unit in result.units], []
+    spans = [
+        (0, len(shown) - 1),
+        *((at, at) for at, one in enumerate(shown) if result.display.route_source in one),
+    ]
+    for row in (at for at, one in enumerate(shown) if np.isin(one, result.targets).any()):
+        marks += [
+            style.box(first - 0.5, row - 0.5, last + 0.5, row + 0.5, line=FRAME) for first, last in spans
+        ]
+    return marks
 
 
 def answer_heatmap(found: AnswerMap, method: str) -> go.Figure:
@@ -87,8 +103,8 @@ def _grid(
         **style.colour_range(high, signed),
         colorbar={"thickness": 10, "outlinewidth": 0, "tickfont": {"size": 12}},
         meta={
-            "rows": [unit.positions[0] for unit in rows],
-            "columns": [unit.positions[0] for unit in columns],
+            "rows": [unit.positions for unit in rows],
+            "columns": [unit.positions for unit in columns],
         },
         hovertemplate="%{x} → %{y}: %{z:.4g}<extra></extra>",
     )
@@ -118,11 +134,13 @@ def head_grid(
         meta={"rows": list(range(layers)), "columns": list(range(heads))},
         hovertemplate="%{hovertext}<br>carries %{z:.3g}<extra></extra>",
     )
-    (layer, head), ring = selected, {"color": style.rgba(style.PINK), "width": 3}
+    layer, head = selected
     return style.figure(
         [trace],
         max(320, 80 + 26 * layers),
-        shapes=[style.box(head - 0.5, layer - 0.5, head + 0.5, layer + 0.5, line=ring)] if layer >= 0 else [],
+        shapes=[style.box(head - 0.5, layer - 0.5, head + 0.5, layer + 0.5, line=FRAME)]
+        if layer >= 0
+        else [],
         xaxis={"title": "Head", "tickangle": 0, **style.ticks([str(head + 1) for head in range(heads)])},
         yaxis=style.ticks([plain(name) for name in layer_names]),
     )

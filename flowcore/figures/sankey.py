@@ -2,20 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
 
 from flowcore.analysis.result import Result
-from flowcore.analysis.routes import own_side
-from flowcore.engine.network import Network
-from flowcore.engine.pair import PairFlow
-from flowcore.engine.routing import route
+from flowcore.analysis.routes import WordRoute, own_side, word_route
 from flowcore.figures import captions, style
 from flowcore.figures.style import BLUE, GREY, PINK, plain, rgba, shortened
-from flowcore.record import Record
+from flowcore.methods.settings import Settings
 
 MOST_LANES = 7
 OTHER, UNSEEN = -1, "rgba(0,0,0,0)"
@@ -23,19 +19,8 @@ OTHER, UNSEEN = -1, "rgba(0,0,0,0)"
 NARROWEST_LANE, LANE_GAP = 0.2, 0.06
 
 
-def layer_names(record: Record, net: Network, pooled: bool) -> list[str]:
-    names = record.attention.layer_names
-    found = [
-        names[first] if stop - first == 1 else f"Bridge {first + 1}–{stop}"
-        for first, stop in net.spans[: -1 if pooled else None]
-    ]
-    return found + ["Pooling"] * pooled
-
-
-def sankey(
-    found: PairFlow, labels: Sequence[str], names: Sequence[str], height: int = 420, as_shares: bool = False
-) -> go.Figure:
-    """`labels` are the tokens' and `names` the layers'. Flow is conserved at every node.
+def sankey(found: WordRoute, height: int, as_shares: bool) -> go.Figure:
+    """Flow is conserved at every node.
 
     Plotly scales a column to fill the height. The last link, unseen and of no length, takes up the rest
     of it, which leaves each token a lane of its own.
@@ -43,7 +28,8 @@ def sankey(
     if not 0 < found.value < np.inf:
         return style.figure([], 60, xaxis={"visible": False}, yaxis={"visible": False})
     if as_shares:
-        found = replace(found, value=1.0, amounts=found.amounts / found.value)
+        found = found._replace(value=1.0, amounts=found.amounts / found.value)
+    labels, names = [unit.token.label for unit in found.lanes], found.layer_names
     layer, query, key = found.edges.T
     passing = np.zeros((len(names) + 1, len(labels)))
     np.add.at(passing, (layer + 1, query), found.amounts)
@@ -115,13 +101,12 @@ def route_figure(
 ) -> tuple[go.Figure, str]:
     """The Sankey, and its sentence."""
     applied = result.method(method)
+    Settings(target=source).check(result.record)
     side = own_side(result, method, source) if side is None else side
-    net, target = applied.network(result, source, side)
-    found = route(net, source, target)
-    names = layer_names(result.record, net, pooled=len(result.targets) > 1)
+    found = word_route(result, method, source, side)
     carried = "flow" if applied.reads_attention else f"evidence {'against' if side else 'for'} the answer"
     if result.answer and not result.answer.is_probability and not applied.reads_attention:
         carried = f"evidence for a {'lower' if side else 'higher'} {result.answer.heading.lower()}"
-    # A measured score has a unit and a traced flow has none, so their numbers must not stand side by side.
-    figure = sankey(found, result.tokens, names, height, as_shares=applied.is_measured)
-    return figure, captions.route(result, found, names, carried, applied.is_measured)
+    # Evidence's scores are measured, or net of both sides, so a route's own number would contradict them.
+    estimated = not applied.reads_attention
+    return sankey(found, height, as_shares=estimated), captions.route(result, found, carried, estimated)

@@ -25,7 +25,7 @@ def coloured_text(result: Result, found: ScaledScores, removed: Collection[int] 
     for position in targets - drawn:
         if result.settings.target is not None or "mask" in tokens[position].label.lower():
             shown.append(Unit(tokens[position], (position,)))
-    marked = targets if len(targets) < len(content) else set()
+    marked = targets if len(targets) < len(content) or result.settings.target is not None else set()
     named = () if removed else found.outlined
     return running_text(sorted(shown, key=lambda unit: unit.positions), colours, marked, removed, named)
 

@@ -58,6 +58,12 @@ class Method(ABC):
             f"There is no matrix for {self.name!r}; choose evidence, flow, rollout or attention."
         )
 
+    def merge_targets(self, rows: np.ndarray) -> np.ndarray:
+        """One row for a word, from those of its tokens as targets. Attention's shares still sum to 1."""
+        if not self.additive:
+            return rows.max(axis=0)
+        return rows.mean(axis=0) if self.reads_attention else rows.sum(axis=0)
+
     def matrix_is_quick(self, run: Run) -> bool:
         """Whether every pair can be solved while the user watches."""
         return len(run.record.tokens) <= 64

@@ -13,8 +13,9 @@ from flowcore.record import Record
 def target_weights(record: Record, settings: Settings) -> np.ndarray:
     if settings.target is None:
         return record.readout
-    count = len(record.tokens)
-    return (np.arange(count) == settings.target % count).astype(float)
+    weights = np.zeros(len(record.tokens))
+    weights[np.ravel(settings.target)] = 1
+    return weights / weights.sum()
 
 
 def head_weights(record: Record, heads: Heads) -> np.ndarray:

@@ -18,7 +18,7 @@ class Settings:
     """How a record is read. None of these reruns the model.
 
     Args:
-        target: The position that scores lead to. The default is whatever the output reads.
+        target: The position that scores lead to, or those of a word. The default is what the output reads.
         heads: "mean", "max", or one head's number from 0.
         residual: Whether each token also passes its own content on.
         layers: (first, stop), counted from 0 and without `stop`. The default is all of them.
@@ -30,7 +30,7 @@ class Settings:
     True
     """
 
-    target: int | None = None
+    target: int | tuple[int, ...] | None = None
     heads: Heads = "mean"
     residual: bool = True
     layers: tuple[int, int] | None = None
@@ -40,8 +40,9 @@ class Settings:
 
     def __post_init__(self) -> None:
         """Refuse what fits no model, and turn NumPy's numbers and lists into plain values."""
-        if not (self.target is None or isinstance(self.target, Integral)):
-            raise InputError(f"The target must be a token's position, not {self.target!r}.")
+        targets = np.array(self.target, object).ravel().tolist()
+        if not (self.target is None or (targets and all(isinstance(one, Integral) for one in targets))):
+            raise InputError(f"The target must be a token's position or several, not {self.target!r}.")
         if not (self.heads in ("mean", "max") if isinstance(self.heads, str) else _is_count(self.heads)):
             raise InputError(f"heads must be 'mean', 'max' or a head's number from 0, not {self.heads!r}.")
         if not (self.layers is None or _is_range(self.layers)):
@@ -54,7 +55,11 @@ class Settings:
             if not (isinstance(value := getattr(self, name), Integral | np.bool_) and value in (0, 1)):
                 raise InputError(f"{name} must be True or False, not {value!r}.")
         vars(self).update(
-            target=None if self.target is None else int(self.target),
+            target=None
+            if self.target is None
+            else int(targets[0])
+            if len(targets) == 1
+            else tuple(map(int, targets)),
             heads=str(self.heads) if isinstance(self.heads, str) else int(self.heads),
             layers=None if self.layers is None else tuple(map(int, self.layers)),
             threshold=float(self.threshold),
@@ -72,7 +77,7 @@ class Settings:
     def check(self, record: Record) -> None:
         """Refuse what does not fit this record."""
         count = len(record.tokens)
-        if self.target is not None and not -count <= self.target < count:
+        if self.target is not None and not all(-count <= one < count for one in np.ravel(self.target)):
             raise InputError(f"There is no token {self.target}: choose from 0 to {count - 1}.")
         if isinstance(self.heads, int) and self.heads >= (heads := record.attention.every_head.shape[1]):
             raise InputError(

@@ -1,7 +1,7 @@
 """An explanation's HTML report: the four slides, with every method and several routes to switch between."""
 
 from flowcore.analysis.result import Result
-from flowcore.analysis.routes import chosen_route, strongest_sources
+from flowcore.analysis.routes import chosen_route, strongest_sources, word_at
 from flowcore.figures import captions, text, verdicts
 from flowcore.figures.markup import table
 from flowcore.figures.matrices import heatmap
@@ -21,7 +21,9 @@ def explanation_report(result: Result) -> str:
     routes = []
     for at in (source, *others):
         figure, said = route_figure(result, method, at, side if at == source else None)
-        routes.append((result.tokens[at], plot(figure) + paragraph(said) * (said != route.caption)))
+        routes.append(
+            (word_at(result, at).token.label, plot(figure) + paragraph(said) * (said != route.caption))
+        )
     notes = map(paragraph, tables.notes(result))
     measures = table(*verdicts.table(result.checked)) if result.checked else ""
     sections = [

@@ -9,9 +9,12 @@ import flowcore
 from flowcore import InputError
 from flowcore.analysis import heads, pruning
 from flowcore.analysis.comparison import compare
+from flowcore.analysis.routes import word_route
 from flowcore.figures import captions
+from flowcore.figures.sankey import route_figure
 from flowcore.figures.scales import scaled
 from flowcore.figures.views import view_of
+from flowcore.sharing import storage
 
 
 def random_attention(layers=6, tokens=8, seed=0):
@@ -180,3 +183,28 @@ def test_changing_an_array_that_went_in_or_came_out_changes_no_score():
     for method in result.methods:
         np.testing.assert_array_equal(result.scores(method), untouched.scores(method))
         np.testing.assert_array_equal(result.matrix(method), untouched.matrix(method))
+
+
+def clunky(**settings):
+    tokens = ["[CLS]", "a", "cl", "##un", "##ky", "plot", "##line", "[SEP]"]
+    return flowcore.explain_attention(random_attention(), tokens, random_attention(seed=1) - 0.1, **settings)
+
+
+@pytest.mark.parametrize("method", ["evidence", "flow", "rollout", "attention"])
+def test_a_word_as_target_has_its_row_of_the_heatmap_which_is_framed(method):
+    result = clunky(target=(2, 3, 4), threshold=0.05).displayed(route_source=6)
+    figure = result.figure("heatmap", method)
+    np.testing.assert_allclose(result.unit_scores(method), figure.data[0].z[1], rtol=1e-5)
+    assert [(box.x0, box.x1, box.y0) for box in figure.layout.shapes] == [(-0.5, 2.5, 0.5), (1.5, 2.5, 0.5)]
+    assert captions.target_name(result) == "“clunky”"
+    assert flowcore.load(storage.to_bytes(result)).settings.target == (2, 3, 4)
+
+
+def test_a_route_between_words_has_their_names_and_their_cell_s_number():
+    result = clunky(target=(2, 3, 4), threshold=0.05)
+    cell = result.matrix("flow")[2:5, 5:7]
+    assert cell.max() != cell[0, 0]
+    figure, sentence = route_figure(result, "flow", 6)
+    assert sentence.startswith(f"From “plotline”, {cell.max():.3g} of flow reaches “clunky”.")
+    assert {"clunky", "plotline"} <= set(figure.data[0].node.customdata)
+    assert word_route(result, "evidence", 5, 0).value == pytest.approx(result.evidence(0)[5:7].sum())

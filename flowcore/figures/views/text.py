@@ -42,7 +42,7 @@ def bars(scores: ScaledScores, most: int) -> go.Figure:
         text=[f"{value:z.2f}" if scores.unit else f"{value:z.3g}" for value in values],
         textposition="outside",
         cliponaxis=False,
-        customdata=[scores.units[index].positions[0] for index in top],
+        customdata=[scores.units[index].positions for index in top],
         hovertext=[plain(scores.units[index].token.label) for index in top],
         hovertemplate="%{hovertext}: %{x:.4g}<extra></extra>",
     )
