@@ -19,24 +19,26 @@ class AlignedWord(NamedTuple):
 
 
 def compare(first: Result, second: Result, method: str) -> list[AlignedWord]:
-    """In reading order. A word that only one side has is None on the other."""
+    """In reading order. A word that moved is still the same word; one with no partner is None on that side."""
     words, shares = [], []
     for result in (first, second):
         values = result.unit_scores(method)
         words.append([unit.token.label for unit in result.units])
         shares.append((values / (abs(values).sum() or 1)).tolist())
     keys = [[word.casefold() for word in side] for side in words]
-    rows = []
-    for tag, start, stop, other_start, other_stop in SequenceMatcher(
-        None, keys[0], keys[1], autojunk=False
-    ).get_opcodes():
-        ones, others = range(start, stop), range(other_start, other_stop)
-        if tag == "equal":
-            rows += [
-                AlignedWord(words[0][i], shares[0][i], shares[1][j])
-                for i, j in zip(ones, others, strict=True)
-            ]
-        else:
-            rows += [AlignedWord(words[0][i], shares[0][i], None) for i in ones]
-            rows += [AlignedWord(words[1][j], None, shares[1][j]) for j in others]
-    return rows
+    blocks = SequenceMatcher(None, keys[0], keys[1], autojunk=False).get_matching_blocks()
+    partner = {other + step: one + step for one, other, size in blocks for step in range(size)}
+    free = sorted(set(range(len(keys[0]))) - set(partner.values()))
+    rows = {(at, -1): AlignedWord(word, shares[0][at], None) for at, word in enumerate(words[0])}
+    after = -1
+    for other, key in enumerate(keys[1]):
+        if other in partner:
+            one = after = partner[other]
+        elif (one := next((at for at in free if keys[0][at] == key), -1)) >= 0:
+            free.remove(one)
+        if one >= 0:
+            rows[one, -1] = rows[one, -1]._replace(second=shares[1][other])
+        else:  # It goes before the next word that both sides have in the same order.
+            following = min((at for at in partner.values() if at > after), default=len(keys[0]))
+            rows[following - 1, other] = AlignedWord(words[1][other], None, shares[1][other])
+    return [rows[place] for place in sorted(rows)]

@@ -10,7 +10,6 @@ import numpy as np
 from flowcore.analysis.result import Result
 from flowcore.core.progress import report
 from flowcore.core.ranking import TIE_TOLERANCE, first_divergence, ranked, tied, top_overlap
-from flowcore.engine.network import Network
 from flowcore.engine.pair import FlowGraph
 from flowcore.engine.prune import drop_weak_edges, layer_votes, prune
 from flowcore.engine.routing import route
@@ -18,7 +17,8 @@ from flowcore.methods import networks
 
 Value = TypeVar("Value")
 CUT_SOURCES = 24
-TIMED_PAIRS = 3
+TIMED_PAIRS = 5
+FEWEST_ROUNDS, MOST_ROUNDS, TIMING_SECONDS = 3, 30, 1.0
 # The paper's k for top-k overlap.
 TOP_TOKENS, TOP_PATCHES = (3, 5, 10), (10, 20, 30)
 
@@ -106,21 +106,27 @@ class PruningStudy:
         return LayerChoice(names, layer_votes(thinned), is_kept, cuts[: whole.layers], count)
 
     def savings(self, choices: Sequence[tuple[float, float]]) -> list[Saving]:
-        """Time a few pairs on igraph for each (threshold, retain rate). Building its graph is not counted."""
+        """Time some pairs on igraph for each (threshold, retain rate). Building its graph is not counted.
+
+        The networks take turns, and each keeps its best round, so that none is timed cold. Equal networks
+        are timed as one, and so show no gain over each other.
+        """
         target = int(self.exact.targets[-1])
         last = target if self.exact.record.causal else self.network.tokens - 1
         sources = np.linspace(0, last, TIMED_PAIRS + 2)[1:-1].astype(int)
-
-        def per_pair(net: Network) -> float:
-            graph = FlowGraph(net)
-            return timed(lambda: [graph.value(source, target) for source in sources])[1] / len(sources)
-
-        exact, found = per_pair(self.network), []
-        for done, choice in enumerate(choices):
-            report("Timing igraph on the pruned networks", done / len(choices))
-            pruned, seconds = timed(partial(prune, self.network, *choice))
-            found.append(Saving(exact, per_pair(pruned), seconds))
-        return found
+        pruned = [timed(partial(prune, self.network, *choice)) for choice in choices]
+        distinct = {net.capacity.tobytes(): net for net in (self.network, *(net for net, _ in pruned))}
+        graphs = {key: FlowGraph(net) for key, net in distinct.items()}
+        best, deadline = dict.fromkeys(graphs, np.inf), time.perf_counter() + TIMING_SECONDS
+        for done in range(MOST_ROUNDS):
+            if done >= FEWEST_ROUNDS and time.perf_counter() > deadline:
+                break
+            for key, graph in graphs.items():
+                report("Timing igraph on the pruned networks", min(1.0, done / FEWEST_ROUNDS))
+                seconds = sum(timed(partial(graph.value, source, target))[1] for source in sources)
+                best[key] = min(best[key], seconds / len(sources))
+        exact = best[self.network.capacity.tobytes()]
+        return [Saving(exact, best[net.capacity.tobytes()], seconds) for net, seconds in pruned]
 
 
 def order_agreement(exact: np.ndarray, other: np.ndarray, top_sizes: Sequence[int]) -> Measures:

@@ -1,7 +1,11 @@
 """Plain sentences about a result, computed from it. They are text: escape them before showing them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from flowcore.analysis.comparison import AlignedWord
+from flowcore.analysis.pruning import PruningStudy
 from flowcore.analysis.result import Result
 from flowcore.analysis.routes import WordRoute
 from flowcore.core.ranking import tied
@@ -14,6 +18,7 @@ from flowcore.record import Answer
 
 # A token worth naming has at least this share of the leading score.
 NOTABLE = 0.25
+NOTABLE_CAUSE = 0.05
 
 
 def target_name(result: Result) -> str:
@@ -172,3 +177,35 @@ def settings(result: Result) -> str:
         else "flows exact",
     ]
     return " · ".join(facts + ["relative to uniform causal attention"] * settings.relative)
+
+
+def largest_change(rows: Sequence[AlignedWord]) -> str:
+    words = [row for row in rows if any(map(str.isalnum, row.word))]
+    row = max(words or rows, key=lambda row: abs(row.difference))
+    word = quoted(row.word)
+    if abs(row.difference) < 5e-4:
+        return "No word's share differs"
+    if row.first is not None and row.second is not None:
+        return f"Of the words, {word} changes most: from {row.first:z.1%} in A to {row.second:z.1%} in B"
+    side, same = (
+        "B" if row.first is None else "A",
+        [one for one in rows if one.word.casefold() == row.word.casefold()],
+    )
+    if any(None not in one for one in same):
+        return f"The largest difference is an extra {word} in {side}"
+    return f"The largest difference is {word}, which only {side} has"
+
+
+def pruning_effect(study: PruningStudy, threshold: float, retain: float) -> str:
+    """Names the threshold and the skipped layers only where each, on its own, has a real part in the error."""
+    causes = {
+        f"a threshold of {threshold:g}": (threshold, 1.0),
+        f"retaining {retain:.0%} of the layers": (0.0, retain),
+    }
+    alone = {name: study.of_pruning(*choice)["relative_error"] for name, choice in causes.items()}
+    error = study.of_pruning(threshold, retain)["relative_error"]
+    if error < 1e-9:
+        return "This pruning leaves every flow as it was"
+    named = [name for name in causes if alone[name] >= NOTABLE_CAUSE * max(alone.values())]
+    sentence = f"{listed(named)} {'changes' if len(named) == 1 else 'together change'} flow by {percent(error)} on average"
+    return sentence[0].upper() + sentence[1:]

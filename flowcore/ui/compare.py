@@ -3,9 +3,9 @@
 import streamlit as st
 
 from flowcore import api
-from flowcore.analysis.comparison import AlignedWord, compare
+from flowcore.analysis.comparison import compare
 from flowcore.analysis.result import Result
-from flowcore.figures import captions, checks, phrases, text
+from flowcore.figures import captions, checks, text
 from flowcore.figures.scales import scaled
 from flowcore.methods.registry import METHODS
 from flowcore.models import catalogue
@@ -81,7 +81,7 @@ def _comparison(state: PageState, first: Result, second: Result, names: tuple[st
     method = state["method"] if state["method"] in shared else shared[0]
     rows = compare(first, second, method)
     elements.headline(
-        _largest_change(rows), f"Each word's share of {METHODS[method].label.lower()}, in A and in B."
+        captions.largest_change(rows), f"Each word's share of {METHODS[method].label.lower()}, in A and in B."
     )
     choices.method_picker(state, shared, method)
     for column, name, result in zip(st.columns(2, gap="medium"), names, (first, second), strict=True):
@@ -95,14 +95,3 @@ def _comparison(state: PageState, first: Result, second: Result, names: tuple[st
     differ = first.answer and second.answer and first.answer.label != second.answer.label
     if differ and not METHODS[method].reads_attention:
         elements.note("The two sides give different answers, and each side's evidence is for its own.")
-
-
-def _largest_change(rows: list[AlignedWord]) -> str:
-    words = [row for row in rows if any(map(str.isalnum, row.word))]
-    row = max(words or rows, key=lambda row: abs(row.difference))
-    if abs(row.difference) < 5e-4:
-        return "No word's share differs"
-    word = phrases.quoted(row.word)
-    if row.first is None or row.second is None:
-        return f"The largest difference is {word}, which only {'B' if row.first is None else 'A'} has"
-    return f"Of the words, {word} changes most: from {row.first:z.1%} in A to {row.second:z.1%} in B"

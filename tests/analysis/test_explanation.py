@@ -208,3 +208,39 @@ def test_a_route_between_words_has_their_names_and_their_cell_s_number():
     assert sentence.startswith(f"From “plotline”, {cell.max():.3g} of flow reaches “clunky”.")
     assert {"clunky", "plotline"} <= set(figure.data[0].node.customdata)
     assert word_route(result, "evidence", 5, 0).value == pytest.approx(result.evidence(0)[5:7].sum())
+
+
+def compared(first, second):
+    sides = (
+        flowcore.explain_attention(random_attention(tokens=len(t.split())), t.split())
+        for t in (first, second)
+    )
+    return compare(*sides, "rollout")
+
+
+def test_words_that_swap_places_are_on_both_sides():
+    rows = compared("Great food but awful service", "Awful food but great service")
+    assert [row.word for row in rows] == ["Great", "food", "but", "awful", "service"]
+    assert (rows[0].second, rows[3].second) == (rows[3].first, rows[0].first)
+    assert "only" not in captions.largest_change(rows)
+
+
+def test_a_repeated_word_is_an_extra_one_and_not_a_new_one():
+    assert captions.largest_change(compared("very good", "very good very")).endswith("an extra “very” in B")
+    assert "which only" in captions.largest_change(compared("very good", "very bad"))
+
+
+def test_an_unpruned_network_is_no_faster_than_itself():
+    study = pruning.PruningStudy(flowcore.explain_attention(random_attention()))
+    for saving in study.savings([(0, 1), (1e-6, 1), (0, 0.95)]):
+        assert saving.pruned_per_pair == saving.exact_per_pair and saving.speed_up(100) <= 1
+
+
+def test_a_pruning_s_error_is_put_down_to_its_real_cause():
+    weights = np.full((5, 1, 4, 4), 0.25)
+    wide = pruning.PruningStudy(flowcore.explain_attention(random_attention()))
+    assert captions.pruning_effect(wide, 0, 0.5) == "This pruning leaves every flow as it was"
+    assert captions.pruning_effect(wide, 0.02, 0.5).startswith("A threshold of 0.02 changes flow")
+    weights[2], weights[1, 0, 0] = [[1, 0, 0, 0]] * 4, (0.01, 0.01, 0.01, 0.97)
+    narrow = pruning.PruningStudy(flowcore.explain_attention(weights, residual=False, target=1))
+    assert captions.pruning_effect(narrow, 1e-6, 0.5).startswith("Retaining 50% of the layers changes flow")
