@@ -23,11 +23,11 @@ from flowcore.core.progress import silenced
 from flowcore.errors import InputError
 from flowcore.inputs.datasets import Row
 from flowcore.models.probe import Model
+from flowcore.models.request import INPUT_NAMES
 
 # When this many sound inputs fail alike before any succeeds, the job is at fault: a misspelt label, say.
 SAME_FAILURES = 5
 LOG_SECONDS = 10
-KINDS = {"text": "text", "text_pair": "a second text", "image": "a picture", "series": "a time series"}
 
 
 def run_batch(
@@ -77,7 +77,7 @@ def _explain_here(model: Model, job: Job, loaded_rows: Iterable[LoadedRow]) -> I
 
 def _require_fit(identity: Identity, rows: Sequence[Row], job: Job) -> None:
     """Refuse once what would fail on every row."""
-    given = {kind for row in rows for kind in KINDS if getattr(row, kind) is not None}
+    given = {kind for row in rows for kind in INPUT_NAMES if getattr(row, kind) is not None}
     subject = f"{identity.traits['model']} is {identity.description}"
     needs, usable = set(identity.signature.needs), identity.signature.takes
     if job.generate is not None and "generate" not in usable:
@@ -87,7 +87,9 @@ def _require_fit(identity: Identity, rows: Sequence[Row], job: Job) -> None:
             f"{subject} and takes one text, but the input has pairs; name one column, with --column alone."
         )
     if given and (given - usable or needs - given):
-        wanted, found = (" and ".join(KINDS[k] for k in KINDS if k in kinds) for kinds in (needs, given))
+        wanted, found = (
+            " and ".join(INPUT_NAMES[k] for k in INPUT_NAMES if k in kinds) for kinds in (needs, given)
+        )
         way_out = "choose another model or input"
         if given <= usable and needs - given <= {"text", "text_pair"}:
             way_out = "add --prompt" if "image" in given else "name both with --column and --pair-column"

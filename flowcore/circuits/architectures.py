@@ -3,8 +3,10 @@
 Projections are views of the model's own weights, as input × output with the heads side by side.
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -141,6 +143,13 @@ MODEL_TYPES: dict[str, Callable[[Any], tuple[list[Layer], Norm]]] = {
 }
 
 
+def _public_name(source: str) -> str:
+    """A circuit's exports name its model, and must not show where on the machine that lies."""
+    if cached := re.search(r"models--([^/\\]+)", source):
+        return cached[1].replace("--", "/")
+    return Path(source).name if Path(source).exists() else source
+
+
 class Architecture:
     """One loaded model, seen the same way whatever its family."""
 
@@ -158,7 +167,7 @@ class Architecture:
             raise ModelError("This model attends in both directions; choose a causal language model.")
         if config._attn_implementation != "eager" or model.training:
             raise ModelError("Circuits need attn_implementation='eager' and eval mode; load the model so.")
-        self.name: str = config.name_or_path or self.family
+        self.name: str = _public_name(config.name_or_path) or self.family
         self.body = model.base_model
         self.layers, self.final_norm = MODEL_TYPES[self.family](self.body)
         self.unembedding = affine(model.get_output_embeddings())[0].T

@@ -19,6 +19,8 @@ EdgeSide = Literal["destination", "source", "answer"]
 
 SIDES: tuple[Side, Side] = ("destination", "source")
 ROOT = 0
+TRACEABLE = ("gpt2", "gpt_neox", "llama", "mistral", "qwen2", "gemma", "gemma2")
+"""The model types in architectures.py, for asking without loading torch."""
 
 
 def component_name(kind: Kind, layer: int, head: int | None) -> str:
@@ -43,12 +45,19 @@ class Component:
     def name(self) -> str:
         return component_name(self.kind, self.layer, self.head)
 
-    def describe(self, tokens: tuple[str, ...]) -> str:
+    @property
+    def title(self) -> str:
+        """For pages and figures, which count from 1. `name` counts from 0, as code and the papers do."""
+        part = {"head": f"H{(self.head or 0) + 1}", "mlp": "MLP", "bias": "bias"}.get(self.kind)
+        return f"L{self.layer + 1} {part}" if part else self.kind
+
+    def describe(self, tokens: tuple[str, ...], titled: bool = False) -> str:
+        name = self.title if titled else self.name
         if self.kind != "head":
-            return f"{self.name} at “{tokens[self.destination]}”"
+            return f"{name} at “{tokens[self.destination]}”"
         # Attention to one key also depends on what was written at the keys that compete with it.
         place = "later keys" if self.source > self.destination else f"“{tokens[self.destination]}”"
-        return f"{self.name} at {place}, reading “{tokens[self.source]}”"
+        return f"{name} at {place}, reading “{tokens[self.source]}”"
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,7 @@ def circuit_figure(
     shade = {"layer": "below", "fillcolor": rgba(style.GREY, 0.1)}
     row_names = {-1: "input", shown.nodes[0].layer: "output"}
     tokens = [_token_tick(shown.tokens, band, labelled) for band in layout.columns]
-    layers = [row_names.get(band.key, f"layer {band.key}") for band in layout.rows]
+    layers = [row_names.get(band.key, f"layer {band.key + 1}") for band in layout.rows]
     return style.figure(
         traces,
         height=int(top) + 100,
@@ -113,7 +113,7 @@ def _clickable(
 
 
 def _handles(circuit: Circuit, layout: Layout, selected: str | None) -> list[go.Scatter]:
-    names = {node.index: plain(node.describe(circuit.tokens)) for node in circuit.nodes}
+    names = {node.index: plain(node.describe(circuit.tokens, titled=True)) for node in circuit.nodes}
     traces = []
     for side, colour in SIDE_COLOURS.items():
         edges = [edge for edge in circuit.edges if edge.side == side]
@@ -156,10 +156,10 @@ def _boxes(circuit: Circuit, layout: Layout, selected: str | None) -> list[dict[
         box = {
             "x": place.real,
             "y": place.imag,
-            "text": "emb." if node.kind == "embedding" else node.name,
+            "text": "emb." if node.kind == "embedding" else node.title,
             "width": width - 2,
             "height": box_height(node) - 2,
-            "font": {"color": "white", "size": 14},
+            "font": {"color": "white", "size": 13},
             "bgcolor": fill,
             "bordercolor": rgba(style.PINK) if chosen else fill,
             "borderwidth": 4 if chosen else 1,
@@ -168,7 +168,7 @@ def _boxes(circuit: Circuit, layout: Layout, selected: str | None) -> list[dict[
         }
         if node.kind == "head":
             read = shortened(circuit.tokens[node.source], width / 7.5 - 2)
-            box["text"] = f'<b>{node.name}</b><br><span style="font-size:13px">←{read}</span>'
+            box["text"] = f'<b>{node.title}</b><br><span style="font-size:13px">←{read}</span>'
         elif node.kind == "answer":
             # It is alone in its row, so it may grow as far as the plot's nearer side.
             contrast = circuit.prompt.contrast
@@ -183,7 +183,7 @@ def _node_hover(circuit: Circuit, node: Node) -> str:
     if node.kind == "answer":
         return f"{plain(circuit.prompt.contrast)}<br>logit difference {circuit.logit_difference:.2f}"
     attention = "" if node.attention is None else f"attention {node.attention:.2f}, "
-    return f"{plain(node.describe(circuit.tokens))}<br>{attention}influence {node.influence:.1%}"
+    return f"{plain(node.describe(circuit.tokens, titled=True))}<br>{attention}influence {node.influence:.1%}"
 
 
 def _axis(title: str | None = None, **settings: Any) -> dict[str, Any]:
@@ -236,7 +236,7 @@ def writers_figure(report: HeadReport, count: int = 6) -> go.Figure:
         largest = sorted(side.writers, key=lambda writer: -abs(writer.weight))[:count]
         largest.sort(key=lambda writer: -writer.weight)
         own = list(range(row, row + len(largest)))
-        names = [plain(writer.component.describe(tokens)) for writer in largest]
+        names = [plain(writer.component.describe(tokens, titled=True)) for writer in largest]
         trace = bar(x=[writer.weight for writer in largest], y=own, hovertext=names)
         traces.append(trace.update(name=SIDE_NAMES[side.side], marker_color=rgba(SIDE_COLOURS[side.side])))
         rows, labels, row = rows + own, labels + names, row + len(largest) + 1

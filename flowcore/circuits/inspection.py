@@ -15,7 +15,7 @@ WRITERS_REPORTED = 40
 def require_choice(head: Component) -> None:
     """Refuse a component that has no attention to explain."""
     if head.kind != "head":
-        raise InputError(f"The {head.name} node does not attend to anything; choose an attention head.")
+        raise InputError(f"The {head.title} node does not attend to anything; choose an attention head.")
     if head.destination == 0:
         raise InputError("The first token can attend only to itself; choose a head at a later token.")
 

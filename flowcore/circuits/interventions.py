@@ -95,7 +95,7 @@ class Experiment:
         signal = reading.signal(channel.side, reader.destination, reader.source)
         if not len(signal.selected):
             raise InputError(
-                f"Head {reader.name} has no {channel.side} signal here; choose another side or head."
+                f"Head {reader.title} has no {channel.side} signal here; choose another side or head."
             )
         unselected = np.setdiff1d(np.arange(len(signal.terms)), signal.selected)
         controls = [rng.permutation(unselected)[: len(signal.selected)] for _ in range(draws)]

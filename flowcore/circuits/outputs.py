@@ -54,14 +54,13 @@ def headline(circuit: Circuit) -> str:
     return f"The model prefers {good} to {bad}, by {circuit.logit_difference:.2f} logits"
 
 
-def summary(circuit: Circuit) -> str:
+def summary(circuit: Circuit, titled: bool = True) -> str:
     into_answer = sorted(
         (edge for edge in circuit.edges if edge.downstream == ROOT), key=lambda edge: -edge.weight
     )
     writers = [circuit.node(edge.upstream) for edge in into_answer]
-    names = list(
-        dict.fromkeys(f"head {node.name}" if node.kind == "head" else node.name for node in writers)
-    )[:3]
+    named = ("head " * (node.kind == "head") + (node.title if titled else node.name) for node in writers)
+    names = list(dict.fromkeys(named))[:3]
     return (
         f"Most of that lead is written by {phrases.listed(names)}. "
         f"The whole trace has {len(circuit.nodes)} nodes and {len(circuit.edges)} edges."
@@ -69,7 +68,7 @@ def summary(circuit: Circuit) -> str:
 
 
 def to_text(circuit: Circuit) -> str:
-    lines = [headline(circuit), summary(circuit), "", "influence  side         from → to"]
+    lines = [headline(circuit), summary(circuit, titled=False), "", "influence  side         from → to"]
     for edge in sorted(circuit.strongest(STRONGEST).edges, key=lambda edge: -edge.influence):
         ends = (circuit.node(index).describe(circuit.tokens) for index in (edge.upstream, edge.downstream))
         lines.append(f"{edge.influence:9.3f}  {edge.side:<12} {' → '.join(ends)}")

@@ -49,7 +49,7 @@ def trace(decompositions: Decompositions, run: ForwardPass, prompt: TokenizedPro
     # Downwards, so that a node's influence is complete before it is passed on. Layer 0 reads only
     # the embedding.
     for layer in range(depth - 1, 0, -1):
-        report(f"Tracing layer {layer}", 1 - layer / depth)
+        report(f"Tracing layer {layer + 1}", 1 - layer / depth)
         for head, nodes in graph.heads_in(layer).items():
             explainable = [node for node in nodes if _stands_out(recording, node)]
             if explainable:

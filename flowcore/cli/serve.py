@@ -53,9 +53,8 @@ def _added_models(names: Sequence[str]) -> list[catalogue.ListedModel]:
     for name in names:
         from flowcore.models.loading import describe
 
-        title, family, folder = describe(name)
-        if folder:
-            taken = sum(entry.title.startswith(f"{title} (local") for entry in added)
-            title = f"{title} (local{f' {taken + 1}' if taken else ''})"
-        added.append(catalogue.ListedModel(title, family.signature, str(folder or name), bool(folder)))
+        if (model := describe(name)).is_folder:
+            taken = sum(entry.title.startswith(f"{model.title} (local") for entry in added)
+            model = model._replace(title=f"{model.title} (local{f' {taken + 1}' if taken else ''})")
+        added.append(model)
     return added

@@ -15,7 +15,7 @@ from flowcore.errors import InputError, ModelError
 from flowcore.models import gradients, memory
 from flowcore.models.probe import Model, Probe
 from flowcore.models.reduction import AttentionReducer
-from flowcore.models.request import ModelInput, OutputChoice
+from flowcore.models.request import INPUT_NAMES, ModelInput, OutputChoice
 from flowcore.record import Attention, Record
 
 NO_GRADIENT = "This model gives no usable gradient through its attention, so its evidence has no routes."
@@ -29,15 +29,13 @@ def model_in_use() -> Iterator[None]:
 
 
 def prepare(model: Model, given: ModelInput) -> Probe:
-    signature, named = (
-        model.family.signature,
-        [name for name, value in vars(given).items() if value is not None],
-    )
-    subject, needs = f"{model.name} is {model.family.description}", " and ".join(signature.needs)
-    if wrong := [name for name in named if name not in signature.takes]:
+    signature, subject = model.family.signature, f"{model.name} is {model.family.description}"
+    named = [name for name, value in vars(given).items() if value is not None]
+    needs = " and ".join(INPUT_NAMES[name] for name in signature.needs)
+    if wrong := [INPUT_NAMES.get(name, name) for name in named if name not in signature.takes]:
         raise InputError(f"{subject} and cannot use {wrong[0]}; give it {needs} alone.")
-    if missing := [name.replace("text_pair", "context") for name in signature.needs if name not in named]:
-        raise InputError(f"{subject} and needs {needs}; add the {missing[0]}.")
+    if missing := [INPUT_NAMES[name] for name in signature.needs if name not in named]:
+        raise InputError(f"{subject} and needs {needs}; add {missing[0]}.")
     probe = model.family(model)
     with model_in_use(), torch.no_grad():
         probe.read(given)

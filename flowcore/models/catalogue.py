@@ -25,6 +25,8 @@ class ListedModel(NamedTuple):
     source: str
     """A Hugging Face id; or a folder, which only the command line can name and no browser is shown."""
     is_folder: bool = False
+    model_type: str = ""
+    """As in its configuration. The built-in list gives it only for causal language models."""
 
 
 BUILT_IN = (
@@ -34,9 +36,9 @@ BUILT_IN = (
     ListedModel("DistilBERT questions (SQuAD)", request.TEXT_PAIR, SQUAD),
     ListedModel("ViT-B/16", request.IMAGE, VIT),
     ListedModel("DINOv2-small", request.IMAGE, DINOV2),
-    ListedModel("GPT-2", request.PROMPT, GPT2),
-    ListedModel("SmolLM2-135M-Instruct", request.PROMPT, SMOLLM),
-    ListedModel("Pythia-160m", request.PROMPT, PYTHIA),
+    ListedModel("GPT-2", request.PROMPT, GPT2, model_type="gpt2"),
+    ListedModel("SmolLM2-135M-Instruct", request.PROMPT, SMOLLM, model_type="llama"),
+    ListedModel("Pythia-160m", request.PROMPT, PYTHIA, model_type="gpt_neox"),
     ListedModel("FLAN-T5-small", request.SOURCE_TEXT, FLAN),
     ListedModel("SmolVLM-256M-Instruct", request.IMAGE_AND_TEXT, SMOLVLM),
     ListedModel("Chronos-Bolt tiny", request.SERIES, CHRONOS),

@@ -14,11 +14,10 @@ from flowcore.models import request, tokenizing
 from flowcore.models.output_heads import word_head
 from flowcore.models.probe import Pass, one_token
 from flowcore.models.reduction import Block, encoder_decoder_blocks
-from flowcore.models.request import ModelInput
+from flowcore.models.request import DEFAULT_ANSWER_TOKENS, ModelInput
 from flowcore.models.text import TextProbe, kept, last_tokens
 
 PROMPT, ANSWER = "Prompt", "Answer"
-DEFAULT_ANSWER_TOKENS = 24
 # Stands in for the user's text, to find where a chat template puts it.
 SLOT = "\ue000"
 
@@ -56,6 +55,10 @@ class LanguageModel(TextProbe):
             self.answer_ids = self._generate(generate)
             self.generated = tuple(tokenizing.generated_tokens(self.model.tokenizer, self.answer_ids, ANSWER))
             self.steps = len(self.answer_ids)
+            if self.answer_ids[-1] not in np.ravel(self.module.generation_config.eos_token_id):
+                self.notes += (
+                    f"The answer is unfinished: it was stopped after {self.steps} token{'s' * (self.steps > 1)}.",
+                )
 
     def _generate(self, count: int) -> tuple[int, ...]:
         written = 0

@@ -14,17 +14,21 @@ from flowcore.core.lock import MODEL_LOCK
 from flowcore.core.progress import report
 from flowcore.errors import FlowcoreError, ModelError, described
 from flowcore.models import hub, memory
+from flowcore.models.catalogue import ListedModel
 from flowcore.models.families import family_of
-from flowcore.models.probe import Model, Probe
+from flowcore.models.probe import Model
 
 SAFE: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
 
 
-def describe(name: str) -> tuple[str, type[Probe], Path | None]:
-    """A model's title and adapter, and its folder if it is a local one, without loading its weights."""
+def describe(name: str) -> ListedModel:
+    """A model by id or folder, without loading its weights."""
     local = Path(name).expanduser().resolve() if Path(name).expanduser().is_dir() else None
     title = local.name if local else name
-    return title, family_of(title, _config(title, local or hub.fetch_settings(name)))[0], local
+    config = _config(title, local or hub.fetch_settings(name))
+    return ListedModel(
+        title, family_of(title, config)[0].signature, str(local or name), bool(local), config.model_type
+    )
 
 
 def load_from_hub(name: str, dtype: str | None = None) -> Model:

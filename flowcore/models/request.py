@@ -36,6 +36,15 @@ class Signature(NamedTuple):
         return {*self.needs, *self.accepts}
 
 
+DEFAULT_ANSWER_TOKENS = 24
+INPUT_NAMES = {
+    "text": "a text",
+    "text_pair": "a second text",
+    "image": "a picture",
+    "series": "a time series",
+}
+"""As messages call them."""
+
 TEXT = Signature(("text",), ("text_pair",))
 TEXT_PAIR = Signature(("text", "text_pair"))
 PROMPT = Signature(("text",), ("generate",))

@@ -16,9 +16,9 @@ from flowcore.core.tokens import of_kind
 from flowcore.errors import ModelError
 from flowcore.inputs.text import clean
 from flowcore.models import pictures, request
-from flowcore.models.generation import DEFAULT_ANSWER_TOKENS, SLOT, LanguageModel
+from flowcore.models.generation import SLOT, LanguageModel
 from flowcore.models.probe import Visitor
-from flowcore.models.request import ModelInput
+from flowcore.models.request import DEFAULT_ANSWER_TOKENS, ModelInput
 
 MODEL_TYPES = ("idefics3", "smolvlm", "llava", "qwen2_vl", "qwen2_5_vl")
 # Tiles and full-size photos would take thousands of tokens.

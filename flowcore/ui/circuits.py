@@ -109,7 +109,8 @@ def _picked(state: PageState, circuit: Circuit, request: tuple[str, ...]) -> Non
         edge = circuit.edge(int(which))
         elements.title(
             " → ".join(
-                circuit.node(index).describe(circuit.tokens) for index in (edge.upstream, edge.downstream)
+                circuit.node(index).describe(circuit.tokens, titled=True)
+                for index in (edge.upstream, edge.downstream)
             )
         )
         with st.container(horizontal=True):
@@ -131,7 +132,7 @@ def _picked(state: PageState, circuit: Circuit, request: tuple[str, ...]) -> Non
 
 def _head(report: HeadReport) -> None:
     elements.title(
-        f"Head {report.component.describe(report.tokens)}, "
+        f"Head {report.component.describe(report.tokens, titled=True)}, "
         f"with {phrases.percent(report.attention)} of its attention"
     )
     elements.note(

@@ -13,10 +13,8 @@ ADDED_VARIABLE, CLOSED_VARIABLE = "FLOWCORE_MODELS", "FLOWCORE_CATALOGUE_ONLY"
 def listed_models() -> dict[str, ListedModel]:
     """By the name that pages and links use."""
     added = [
-        ListedModel(title, Signature(tuple(needs), tuple(accepts), generates), source, is_folder)
-        for title, (needs, accepts, generates), source, is_folder in json.loads(
-            os.getenv(ADDED_VARIABLE, "[]")
-        )
+        ListedModel(title, Signature(tuple(needs), tuple(accepts), generates), *rest)
+        for title, (needs, accepts, generates), *rest in json.loads(os.getenv(ADDED_VARIABLE, "[]"))
     ]
     return {entry.title if entry.is_folder else entry.source: entry for entry in (*BUILT_IN, *added)}
 
