@@ -1,8 +1,9 @@
 """The Attention Flow Explorer. Run `flowcore`, or `streamlit run app.py`."""
 
 import streamlit as st
+from starlette.middleware import Middleware
 
-from flowcore.ui import shell
+from flowcore.ui import address, shell
 from flowcore.ui.pages import PAGES
 
 
@@ -19,4 +20,4 @@ def main() -> None:
     shell.run(st.navigation(pages, position="top"))
 
 
-app = st.App(main, on_script_error=shell.on_error)
+app = st.App(main, middleware=[Middleware(address.BrowserCookie)], on_script_error=shell.on_error)

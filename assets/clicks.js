@@ -1,18 +1,39 @@
-// Streamlit reports no clicks on heatmaps or on HTML. This reports those inside any container keyed "click-AREA".
-export default function ({ setTriggerValue }) {
-  const send = (element, detail) => {
-    const area = element.closest("[class*='st-key-click-']")?.className.match(/st-key-click-([a-z]+)/);
-    if (area) setTriggerValue("click", { area: area[1], ...detail });
+// Tells the server what Streamlit does not: clicks on words and figures, inside any container keyed "click-…".
+// A click holds the `positions` of a word or patch, a marker's `name`, or a heatmap's `row` and `column`.
+// Events are numbered and sent again with later ones, so that none is lost when a run is interrupted.
+const MOST_EVENTS = 16;
+const page = (window.flowcorePage ??= { events: [], pressed: new Set() });
+const keyOf = (element, start = "") => element.closest(`[class*='st-key-${start}']`)?.className.match(/st-key-(\S+)/)[1];
+
+// One action makes one step in the history. Streamlit would add another when a page then writes its own address.
+if (!page.push) {
+  page.push = history.pushState;
+  history.pushState = (...entry) => {
+    const isNew = page.hasActed || new URL(entry[2], location).pathname !== location.pathname;
+    (isNew ? page.push : history.replaceState).apply(history, entry);
+    page.hasActed = false;
   };
-  const onWord = (event) => {
-    const word = event.target.closest?.("[data-at]");
-    if (word) send(word, { positions: word.dataset.at.split(",").map(Number) });
+  for (const name of ["pointerdown", "keydown", "change", "drop"]) addEventListener(name, () => (page.hasActed = true), true);
+}
+
+export default function ({ setStateValue }) {
+  const send = (key, detail) => {
+    if (!key) return;
+    page.events = [...page.events, { id: (page.events.at(-1)?.id ?? 0) + 1, key, ...detail }].slice(-MOST_EVENTS);
+    setStateValue("events", page.events);
   };
-  const onPoint = (plot, [point]) => {
-    const { rows, columns } = point.data.meta ?? {};
-    if (rows) send(plot, { row: rows[point.pointNumber[0]], column: columns[point.pointNumber[1]] });
-    else if (typeof point.customdata === "number") send(plot, { positions: [point.customdata] });
-    else if (typeof point.customdata === "string") send(plot, { name: point.customdata });
+  const onClick = ({ target }) => {
+    const word = target.closest?.("[data-at]");
+    if (word) send(keyOf(word, "click-"), { positions: word.dataset.at.split(",").map(Number) });
+    // Streamlit leaves a page's widgets out of a move to another page, so a text typed just before could be lost.
+    if (target.closest?.("a") && page.typedIn?.isConnected) send(keyOf(page.typedIn), { text: page.typedIn.value });
+    if (!target.closest?.("textarea")) page.typedIn = null;
+  };
+  const onPoint = (plot, [{ data, pointNumber, customdata }]) => {
+    const [key, { rows, columns }] = [keyOf(plot, "click-"), data.meta ?? {}];
+    if (rows) send(key, { row: rows[pointNumber[0]], column: columns[pointNumber[1]] });
+    else if (typeof customdata === "string") send(key, { name: customdata });
+    else if (customdata !== undefined) send(key, { positions: [customdata].flat() });
   };
   // Plotly drops its listeners when it redraws from scratch, so they are renewed as the pointer arrives.
   const onPointer = (event) => {
@@ -23,9 +44,17 @@ export default function ({ setTriggerValue }) {
     plot.flowcoreListener = ({ points }) => onPoint(plot, points);
     plot.on("plotly_click", plot.flowcoreListener);
   };
-  window.flowcoreListening?.abort();
-  const { signal } = (window.flowcoreListening = new AbortController());
-  document.addEventListener("click", onWord, { signal });
+  const saveFiles = () => {
+    for (const button of document.querySelectorAll(".st-key-downloads button:enabled")) {
+      if (!page.pressed.has(keyOf(button))) page.pressed.add(keyOf(button)), button.click();
+    }
+  };
+  page.listening?.abort();
+  const { signal } = (page.listening = new AbortController());
+  document.addEventListener("click", onClick, { signal, capture: true });
+  document.addEventListener("input", ({ target }) => target.matches("textarea") && (page.typedIn = target), { signal });
   document.addEventListener("pointermove", onPointer, { signal, passive: true });
   document.addEventListener("pointerdown", onPointer, { signal, capture: true });
+  page.watching ??= new MutationObserver(saveFiles);
+  page.watching.observe(document.body, { childList: true, subtree: true });
 }

@@ -46,6 +46,7 @@ class Reply(NamedTuple):
 async def ask(socket: Any, text: str) -> Reply:
     request, start, first = BackMsg(), time.perf_counter(), None
     request.rerun_script.page_name, request.rerun_script.query_string = "text", urlencode({"text": text})
+    request.rerun_script.is_history_navigation = True  # or else only the first address would be read
     await socket.send(request.SerializeToString())
     while True:
         shown, drawn = list[str](), 0.0

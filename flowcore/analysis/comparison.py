@@ -19,7 +19,7 @@ class AlignedWord(NamedTuple):
 
 
 def compare(first: Result, second: Result, method: str) -> list[AlignedWord]:
-    """In reading order. A word that moved is still the same word; one with no partner is None on that side."""
+    """In the first side's order. A word that moved is the same word; a missing one scores None."""
     words, shares = [], []
     for result in (first, second):
         values = result.unit_scores(method)

@@ -197,7 +197,7 @@ def largest_change(rows: Sequence[AlignedWord]) -> str:
 
 
 def pruning_effect(study: PruningStudy, threshold: float, retain: float) -> str:
-    """Names the threshold and the skipped layers only where each, on its own, has a real part in the error."""
+    """Names the threshold, or the skipped layers, only if that alone causes a real part of the error."""
     causes = {
         f"a threshold of {threshold:g}": (threshold, 1.0),
         f"retaining {retain:.0%} of the layers": (0.0, retain),
@@ -207,5 +207,6 @@ def pruning_effect(study: PruningStudy, threshold: float, retain: float) -> str:
     if error < 1e-9:
         return "This pruning leaves every flow as it was"
     named = [name for name in causes if alone[name] >= NOTABLE_CAUSE * max(alone.values())]
-    sentence = f"{listed(named)} {'changes' if len(named) == 1 else 'together change'} flow by {percent(error)} on average"
+    verb = "changes" if len(named) == 1 else "together change"
+    sentence = f"{listed(named)} {verb} flow by {percent(error)} on average"
     return sentence[0].upper() + sentence[1:]

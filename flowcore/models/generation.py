@@ -56,9 +56,8 @@ class LanguageModel(TextProbe):
             self.generated = tuple(tokenizing.generated_tokens(self.model.tokenizer, self.answer_ids, ANSWER))
             self.steps = len(self.answer_ids)
             if self.answer_ids[-1] not in np.ravel(self.module.generation_config.eos_token_id):
-                self.notes += (
-                    f"The answer is unfinished: it was stopped after {self.steps} token{'s' * (self.steps > 1)}.",
-                )
+                written = f"{self.steps} token{'s' * (self.steps > 1)}"
+                self.notes += (f"The answer is unfinished: it was stopped after {written}.",)
 
     def _generate(self, count: int) -> tuple[int, ...]:
         written = 0

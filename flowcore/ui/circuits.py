@@ -8,13 +8,15 @@ import streamlit as st
 
 from flowcore.analysis.result import Result
 from flowcore.circuits import TASKS, Circuit, figures, outputs
+from flowcore.circuits.circuit import TRACEABLE
 from flowcore.circuits.reports import HeadReport, Intervention
 from flowcore.core.lock import MODEL_LOCK
 from flowcore.figures import phrases
 from flowcore.figures.scales import scaled
 from flowcore.models import catalogue
-from flowcore.ui import choices, elements, store
-from flowcore.ui.explorer import overview
+from flowcore.models.catalogue import ListedModel
+from flowcore.models.request import PROMPT
+from flowcore.ui import address, downloads, elements, panels, pickers, store, widgets
 from flowcore.ui.state import PageState
 
 SEPARATOR = "|"
@@ -31,54 +33,73 @@ DEFAULTS = {
     **next(iter(PRESETS.values())),
     "edges": outputs.STRONGEST,
     "picked": "",
+    "typed_model": "",
     "action": "ablate",
     "scope": "local",
 }
+INPUTS = ("model", "text", "good", "bad")
 FEWEST_EDGES, MOST_EDGES = 5, 150
-ANSWER_HELP = "One token. A word usually starts with a space. Separate several with | to average them."
+ANSWER_HELP = "One token. Separate several with | to average them."
+
+
+def fresh_state() -> PageState:
+    resets, ranges = dict.fromkeys(INPUTS, ("picked",)), {"edges": (FEWEST_EDGES, MOST_EDGES)}
+    return PageState("circuits", DEFAULTS, INPUTS, resets, ranges, PRESETS)
+
+
+def can_trace(model: ListedModel) -> bool:
+    return model.model_type in TRACEABLE and model.signature == PROMPT
 
 
 def show() -> None:
-    state = PageState.of("circuits", DEFAULTS, dict.fromkeys(("model", "text", "good", "bad"), ("picked",)))
-    state.follow_link()
-    if name := elements.click("circuit").get("name"):
-        state.set(picked=name)
-    state.write_link()
+    state = address.opened(fresh_state())
     with elements.row():
-        choices.model_picker(state, ("generate",))
-        choices.example_picker(state, PRESETS, {})
+        pickers.model(state, can_trace)
+        pickers.example(state, {})
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        choices.text_box(state, "text", "Prompt")
-        st.text_input("Right answer", width=130, help=ANSWER_HELP, **state.widget("good"))
-        st.text_input("Wrong answer", width=130, **state.widget("bad"))
+        pickers.text(state, "text", "Prompt")
+        widgets.value(st.text_input, state, "good", "Right answer", width=130, help=ANSWER_HELP)
+        widgets.value(st.text_input, state, "bad", "Wrong answer", width=130)
         st.button("Trace", type="primary")
-    if not choices.may_load(state["model"]):
+    if not pickers.may_load(state["model"]):
         return
-    request = ("circuit", *(state[name] for name in ("model", "text", "good", "bad")))
+    request = ("circuit", *(state[name] for name in INPUTS))
     with elements.progress():
         asked = state["text"], _answers(state, "good"), _answers(state, "bad")
         circuit, flow = store.latest(
-            "circuit", request, lambda: outputs.trace_with_flow(store.model(state["model"]), *asked)
+            "circuit",
+            request,
+            lambda: outputs.trace_with_flow(pickers.fitting_model(state["model"], can_trace), *asked),
         )
         _circuit(state, circuit, flow, request)
 
 
 def _answers(state: PageState, name: str) -> list[str]:
-    answers = [answer for answer in state[name].split(SEPARATOR) if answer] or [state[name]]
-    # A leading space cannot be seen in the box, and a word after a word has one.
-    after_a_word = not state["text"][-1:].isspace()
-    return [" " + answer if answer[:1].isalpha() and after_a_word else answer for answer in answers]
+    """Spaces are hard to see in the box. After a word, a word gets one, and so do all if the first has."""
+    answers = [answer.strip() for answer in state[name].split(SEPARATOR) if answer.strip()]
+    follows_a_word, is_spaced = not state["text"][-1:].isspace(), state[name].startswith(" ")
+    return [" " * (follows_a_word and (is_spaced or one[0].isalpha())) + one for one in answers] or [
+        state[name]
+    ]
 
 
 def _circuit(state: PageState, circuit: Circuit, flow: Result, request: tuple[str, ...]) -> None:
     elements.headline(outputs.headline(circuit), outputs.summary(circuit))
-    edges = min(MOST_EDGES, max(FEWEST_EDGES, state["edges"]))
+    edges = state["edges"]
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
-        st.slider("Strongest edges", FEWEST_EDGES, MOST_EDGES, width=320, **state.widget("edges", edges))
-        elements.download("HTML report", lambda: outputs.circuit_report(circuit, flow, edges), "circuit.html")
-        elements.download("GraphML", circuit.to_graphml, "circuit.graphml")
+        widgets.value(
+            st.slider,
+            state,
+            "edges",
+            "Strongest edges",
+            min_value=FEWEST_EDGES,
+            max_value=MOST_EDGES,
+            width=320,
+        )
+        downloads.offer("HTML report", lambda: outputs.circuit_report(circuit, flow, edges), "circuit.html")
+        downloads.offer("GraphML", circuit.to_graphml, "circuit.graphml")
     left, right = st.columns([3, 2], gap="medium")
-    with left, elements.clickable("circuit"):
+    with left, widgets.clickable(state, "circuit", lambda click: state.set(picked=click["name"])):
         elements.title("Click a head, or the marker on an edge", "circuit")
         elements.chart(figures.circuit_figure(circuit, edges, state["picked"], width=700), "circuit")
     with right, elements.guarded():
@@ -91,7 +112,7 @@ def _circuit(state: PageState, circuit: Circuit, flow: Result, request: tuple[st
     for column, method in zip(st.columns(3, gap="medium"), flow.methods, strict=False):
         with column:
             elements.title(flow.method(method).label, method)
-            overview.draw(flow, scaled(flow, method), method, large=False)
+            panels.draw(flow, scaled(flow, method), method, large=False)
 
 
 def _picked(state: PageState, circuit: Circuit, request: tuple[str, ...]) -> None:
@@ -114,7 +135,7 @@ def _picked(state: PageState, circuit: Circuit, request: tuple[str, ...]) -> Non
             )
         )
         with st.container(horizontal=True):
-            either = partial(choices.segments, state, label_visibility="visible")
+            either = partial(widgets.segments, state, label_visibility="visible")
             action = either(
                 "action", "Edit", {"ablate": "Ablate (remove)", "boost": "Boost (double)"}, "ablate"
             )
@@ -135,10 +156,8 @@ def _head(report: HeadReport) -> None:
         f"Head {report.component.describe(report.tokens, titled=True)}, "
         f"with {phrases.percent(report.attention)} of its attention"
     )
-    elements.note(
-        "The singular vectors in colour account for that. Here layers and heads count from 0, "
-        "as the papers do."
-    )
+    counted = f"The papers count layers and heads from 0, and so call this head {report.component.name}."
+    elements.note(f"The singular vectors in colour account for that. {counted}")
     elements.chart(figures.spectrum_figure(report), "spectrum")
     elements.title("Who wrote along those vectors")
     elements.chart(figures.writers_figure(report), "writers")

@@ -9,56 +9,63 @@ from flowcore.figures import captions, checks, text
 from flowcore.figures.scales import scaled
 from flowcore.methods.registry import METHODS
 from flowcore.models import catalogue
-from flowcore.ui import choices, elements, examples, hosting, store
+from flowcore.models.catalogue import ListedModel
+from flowcore.ui import (
+    address,
+    elements,
+    examples,
+    hosting,
+    pickers,
+    store,
+    widgets,
+)
 from flowcore.ui.state import PageState
 
 MODELS, TEXTS = "Two models", "Two texts"
 REVIEW = examples.EXAMPLES["text"]["Mixed review"]["text"]
+CHANGED = REVIEW.replace("wonderful", "dreadful")
 EXAMPLES = {
+    "One word changed": {"vary": TEXTS, "model": catalogue.SST2, "text": REVIEW, "other_text": CHANGED},
     "Before and after fine-tuning": {
         "vary": MODELS,
         "model": catalogue.DISTILBERT,
         "other_model": catalogue.SST2,
         "text": REVIEW,
-        "method": "rollout",
-    },
-    "One word changed": {
-        "vary": TEXTS,
-        "model": catalogue.SST2,
-        "text": REVIEW,
-        "other_text": REVIEW.replace("wonderful", "dreadful"),
-        "method": "evidence",
     },
 }
+DEFAULTS = {"other_model": catalogue.DISTILBERT, "typed_model": "", "typed_other_model": "", "method": ""}
+
+
+def reads_one_text(model: ListedModel) -> bool:
+    return model.signature.needs == ("text",)
 
 
 def show() -> None:
-    first_example, second_example = EXAMPLES.values()
-    state = PageState.of("compare", second_example | first_example)
-    state.follow_link()
-    state.write_link()
-    by_model = state["vary"] != TEXTS
+    state = address.opened(PageState("compare", DEFAULTS | EXAMPLES["One word changed"], examples=EXAMPLES))
+    by_model = state["vary"] == MODELS
     with elements.row():
-        choices.segments(state, "vary", "Compare", {MODELS: MODELS, TEXTS: TEXTS}, MODELS)
-        choices.model_picker(state, ("text", "generate"), label="Model A" if by_model else "Model")
+        widgets.segments(state, "vary", "Compare", {TEXTS: TEXTS, MODELS: MODELS}, TEXTS)
+        pickers.model(state, reads_one_text, label="Model A" if by_model else "Model")
         if by_model:
-            choices.model_picker(state, ("text", "generate"), "other_model", "Model B")
+            pickers.model(state, reads_one_text, "other_model", "Model B")
         with st.popover("Examples"):
-            choices.example_picker(state, EXAMPLES, {})
+            pickers.example(state, {"method": ""})
     with elements.row():
-        choices.text_box(state, "text", "Text" if by_model else "Text A")
+        pickers.text(state, "text", "Text" if by_model else "Text A")
         if not by_model:
-            choices.text_box(state, "other_text", "Text B")
+            pickers.text(state, "other_text", "Text B")
         st.button("Compare", type="primary")
     sides = [
         (state["model"], state["text"]),
         (state["other_model"], state["text"]) if by_model else (state["model"], state["other_text"]),
     ]
-    if not all(choices.may_load(model) for model in dict.fromkeys(model for model, _ in sides)):
+    if not all(pickers.may_load(model) for model in dict.fromkeys(model for model, _ in sides)):
         return
     with elements.progress():
         first = store.latest(
-            "compare-a", sides[0], lambda: api.explain(store.model(sides[0][0]), sides[0][1])
+            "compare-a",
+            sides[0],
+            lambda: api.explain(pickers.fitting_model(sides[0][0], reads_one_text), sides[0][1]),
         )
         # Evidence for two different answers could not be compared, so both sides explain A's.
         is_class = first.answer and first.answer.heading == "Prediction" and first.answer.is_probability
@@ -66,7 +73,7 @@ def show() -> None:
         second = store.latest(
             "compare-b",
             (sides[1], label),
-            lambda: api.explain(store.model(sides[1][0]), sides[1][1], label=label),
+            lambda: api.explain(pickers.fitting_model(sides[1][0], reads_one_text), sides[1][1], label=label),
         )
         titles = [
             entry.title if (entry := hosting.listed_models().get(model)) else model for model, _ in sides
@@ -83,7 +90,7 @@ def _comparison(state: PageState, first: Result, second: Result, names: tuple[st
     elements.headline(
         captions.largest_change(rows), f"Each word's share of {METHODS[method].label.lower()}, in A and in B."
     )
-    choices.method_picker(state, shared, method)
+    pickers.method(state, shared, method)
     for column, name, result in zip(st.columns(2, gap="medium"), names, (first, second), strict=True):
         with column:
             elements.title(name)

@@ -1,7 +1,6 @@
 """Small pieces of a page. They escape plain text, since Markdown would reinterpret a user's words."""
 
 import errno
-import mimetypes
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -66,24 +65,8 @@ def chart(figure: go.Figure, key: str) -> None:
     st.plotly_chart(figure, key=key, config={"displayModeBar": False})
 
 
-def download(label: str, contents: Any, name: str) -> None:
-    """`contents` may be a function, which is called on the click."""
-    st.download_button(label, contents, name, mimetypes.guess_type(name)[0], on_click="ignore")
-
-
 def row(**layout: Any) -> Any:
     return st.container(horizontal=True, vertical_alignment="center", **layout)
-
-
-def clickable(area: str, name: str = "") -> Any:
-    """A container whose words and figures report clicks under `area`."""
-    return st.container(key=f"click-{area}-{name}")
-
-
-def click(area: str) -> dict[str, Any]:
-    """What was clicked in `area` to start this run, if anything."""
-    found = st.session_state.get("click") or {}
-    return found if found.get("area") == area else {}
 
 
 @contextmanager

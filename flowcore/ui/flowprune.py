@@ -9,11 +9,9 @@ from flowcore.core.ranking import tied
 from flowcore.errors import InputError
 from flowcore.figures import captions, checks, phrases
 from flowcore.figures.scales import scaled
-from flowcore.ui import choices, elements, sources, store
-from flowcore.ui.explorer import overview
+from flowcore.ui import address, choices, elements, pickers, sources, store
 from flowcore.ui.pages import INPUT_PAGES, PAGES
 
-UNCHANGED = "leaves every flow as it was"
 RATES = (0.25, 0.5, 0.75, 1.0)
 # igraph keeps every other user's page waiting while it solves, so larger networks are timed by the command.
 MOST_TIMED_EDGES = 600_000
@@ -21,22 +19,18 @@ ERROR_FORMATS = {"absolute_error": ".2g", "relative_error": ".2%"}
 
 
 def show() -> None:
-    page = st.query_params.get("of") or st.session_state.get("current_page")
-    state = choices.page_state(page if page in INPUT_PAGES else "text")
-    state.follow_link()
-    state.write_link(of=state.page)
-    st.session_state.current_page = state.page
+    session = store.session()
+    if (page := st.query_params.get("of")) in INPUT_PAGES:
+        session.input_page = page
+    state = address.opened(choices.fresh_state(session.input_page), of=session.input_page)
     with st.container():
         found = sources.result_of(state)
         if found is None:
             return
         current = choices.applied(state, found)
-    state.values["prune_retain"] = min(1.0, max(0.1, state["prune_retain"]))
-    state.values["prune_threshold"] = max(0.0, state["prune_threshold"])
     choice = state["prune_threshold"], state["prune_retain"]
     pruned = current.view(threshold=choice[0], retain=choice[1], relative=False)
-    cached = store.cached(state.page)
-    request = (state.page, cached and cached.request, pruned.settings)
+    request = (state.page, state.input_key, *(state[name] for name in choices.QUESTION), pruned.settings)
     with elements.progress():
         study = pruning.PruningStudy(current)
         if not len(study.sources):
@@ -51,9 +45,9 @@ def show() -> None:
             )
             st.page_link(f"pages/{state.page}.py", label="Change the model or input", icon=":material/edit:")
         with threshold:
-            choices.pruning_slider(state, "threshold", "prune_")
+            pickers.pruning(state, "threshold", "prune_")
         with retain:
-            choices.pruning_slider(state, "retain", "prune_")
+            pickers.pruning(state, "retain", "prune_")
         elements.title("Which layers stay, and where the flow is really held back", "flowprune")
         elements.chart(checks.layer_votes(layers), "votes")
         elements.note(
@@ -65,11 +59,9 @@ def show() -> None:
 
 
 def _headline(study: pruning.PruningStudy, choice: tuple[float, float], layers: pruning.LayerChoice) -> None:
-    found = study.of_pruning(*choice)
-    error, edges = found["relative_error"], found["edges_dropped"]
-    effect = f"changes flow by {phrases.percent(error)} on average" if error >= 1e-9 else UNCHANGED
+    edges = study.of_pruning(*choice)["edges_dropped"]
     elements.headline(
-        f"Retaining {choice[1]:.0%} of the layers {effect}",
+        captions.pruning_effect(study, *choice),
         "FlowPrune speeds up attention flow by dropping weak edges and skipping layers that rarely limit it.",
     )
     bridges = int(np.sum(layers.kept[:-1] & ~layers.kept[1:]))
@@ -83,16 +75,16 @@ def _headline(study: pruning.PruningStudy, choice: tuple[float, float], layers: 
 
 
 def _side_by_side(exact: Result, pruned: Result) -> None:
-    panels = (
+    shown = (
         ("Exact flow", exact, "flow"),
         ("Pruned flow" + " (approximate)" * pruned.approximate, pruned, "flow"),
         ("Rollout", exact, "rollout"),
     )
-    for column, (title, result, method) in zip(st.columns(3, gap="medium"), panels, strict=True):
+    for column, (title, result, method) in zip(st.columns(3, gap="medium"), shown, strict=True):
         with column:
             found = scaled(result, method)
             elements.title(title)
-            overview.draw(result, found, title, large=False)
+            panels.draw(result, found, title, large=False)
 
 
 def _measures(study: pruning.PruningStudy, choice: tuple[float, float], request: object) -> None:
@@ -145,5 +137,5 @@ def _timings(study: pruning.PruningStudy, prunings: dict[str, tuple[float, float
         )
         elements.note(
             f"Unpruned, igraph takes {1000 * found[0].exact_per_pair:.3g} ms per pair. Measured just now, "
-            f"on {pruning.TIMED_PAIRS} pairs."
+            f"on {pruning.TIMED_PAIRS} pairs, as the best of several rounds."
         )

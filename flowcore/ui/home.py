@@ -8,8 +8,7 @@ from flowcore import api
 from flowcore.analysis.result import Result
 from flowcore.figures import captions, text
 from flowcore.figures.scales import scaled
-from flowcore.ui import elements
-from flowcore.ui.examples import EXAMPLES
+from flowcore.ui import address, choices, elements
 from flowcore.ui.sources import SAVED_EXAMPLE
 
 DOORS = (
@@ -42,7 +41,7 @@ def show() -> None:
             f"Blue speaks for the answer and orange against it. {captions.balance(result, 'evidence')}"
         )
         if st.button("Explore this example", type="primary", icon=":material/arrow_forward:"):
-            st.switch_page("pages/text.py", query_params=next(iter(EXAMPLES["text"].values())))
+            address.go_to(choices.fresh_state("text"))
     for column, (page, label, promise) in zip(st.columns(len(DOORS)), DOORS, strict=True):
         with column.container(border=True, height="stretch", gap="xsmall"):
             st.page_link(f"pages/{page}.py", label=f"**{label}**")

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from flowcore.models import request
+from flowcore.models.catalogue import ListedModel
 from flowcore.models.request import Signature
 
 
@@ -10,6 +11,9 @@ class Page(NamedTuple):
     title: str
     signatures: tuple[Signature, ...] = ()
     in_menu: bool = True
+
+    def fits(self, model: ListedModel) -> bool:
+        return model.signature in self.signatures
 
     def takes(self, field: str) -> bool:
         return any(field in signature.takes for signature in self.signatures)

@@ -5,7 +5,7 @@ from typing import Any
 import streamlit as st
 
 from flowcore.core.paths import asset_text, style_element
-from flowcore.ui import elements
+from flowcore.ui import downloads, elements, store, widgets
 
 
 @st.cache_resource(show_spinner=False)
@@ -19,11 +19,14 @@ def run(page: Any) -> None:
         page_icon=":material/conversion_path:",
         layout="wide",
     )
-    st.session_state.same_page = st.session_state.get("last_page") == page.title
-    st.session_state.last_page = page.title
+    session = store.session()
+    if session.title != page.title:
+        session.title, session.is_new_page, session.has_arrived = page.title, True, bool(session.title)
+    widgets.take_input()
     st.html(style_element("app.css", "figure_tools.css", "text.css"))
     with st.container(key="listener"):
-        st.session_state.click = _click_listener()(key="clicks", on_click_change=lambda: None).get("click")
+        _click_listener()(key=widgets.EVENTS, on_events_change=lambda: None)
+    downloads.deliver()
     with elements.guarded():
         page.run()
 

@@ -1,198 +1,123 @@
-"""Each input page's controls, and the result that they ask for."""
+"""The result that an input page's choices ask for."""
 
 import io
-from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import streamlit as st
 
 from flowcore import api
 from flowcore.analysis.result import Result
 from flowcore.core.paths import ASSETS
-from flowcore.errors import InputError, ModelError
-from flowcore.inputs.images import IMAGE_SUFFIXES
+from flowcore.errors import InputError
 from flowcore.inputs.series import AmbiguousInput, read_series
-from flowcore.methods.ablation.measuring import QUICK
-from flowcore.sharing import storage
-from flowcore.ui import choices, elements, hosting, store
-from flowcore.ui.examples import EXAMPLES, PHOTOS, SERIES, sample_series
+from flowcore.methods.ablation.measuring import DEFAULT_EFFORT, QUICK
+from flowcore.ui import choices, elements, hosting, pickers, store, widgets
+from flowcore.ui.examples import PHOTOS, SERIES, sample_series
 from flowcore.ui.pages import PAGES
 from flowcore.ui.state import PageState, Upload
 
 SAVED_EXAMPLE = ASSETS / "review.flowcore"
-MOST_GENERATED = 64
-READING = {
-    "column": "Which column?",
-    "date_order": "Which order are the dates in?",
-    "decimal": "Which is the decimal mark?",
-}
-READING_NAMES = {
-    "dmy": "day, month, year",
-    "mdy": "month, day, year",
-    ".": "the point (1,234.5)",
-    ",": "the comma (1.234,5)",
-}
+JUST_OPENED = "just opened"
 
 
-def controls(state: PageState) -> None:
-    page = state.page
-    with elements.row():
-        if page == "files":
-            _uploader(state, *_UPLOADS[page][1:])
-        else:
-            choices.model_picker(state, (page,))
-            choices.example_picker(state, EXAMPLES[page], _CLEARED)
-            if page in _UPLOADS:
-                with st.popover(_UPLOADS[page][0], icon=":material/upload:"):
-                    _uploader(state, *_UPLOADS[page][1:])
-    if page in _INPUTS:
-        _INPUTS[page](state)
-    if state.upload:
-        with elements.row():
-            st.button("Close", icon=":material/close:", type="tertiary", on_click=state.close_upload)
-            elements.note(f"Showing {state.upload.name}.")
-    elif page == "files":
-        elements.note("Until you open a file, this is a saved example.")
+class Attempt(NamedTuple):
+    input_key: str
+    result: Result
+    problem: str = ""
+    """Why this is not the answer that was asked for, but the one before."""
 
-
-def _typed(
-    state: PageState, label: str, more: Callable[[], object] = lambda: None, labelled: bool = False
-) -> None:
-    with elements.row():
-        choices.text_box(state, "text", label, labelled)
-        more()
-        # Leaving the box is what sends the text; the button gives somewhere to go.
-        st.button("Explain", type="primary")
-
-
-def _text(state: PageState) -> None:
-    is_question = "text_pair" in store.signature(state["model"]).needs
-    paired = bool(is_question or state["pair"] or state["paired"])
-
-    def second() -> None:
-        if paired:
-            choices.text_box(
-                state, "pair", "Context" if is_question else "Second text (optional)", labelled=True
-            )
-        else:
-            st.button("Add a second text", type="tertiary", on_click=state.set, kwargs={"paired": True})
-
-    _typed(state, "Question" if is_question else "Text", second, labelled=paired)
-
-
-def _generate(state: PageState) -> None:
-    state.values["generate"] = min(MOST_GENERATED, max(0, state["generate"]))
-    options = sorted({0, 8, 16, 32, MOST_GENERATED, state["generate"]})
-    names = {0: "Answer" if store.signature(state["model"]).always_generates else "Next token"}
-    _typed(
-        state,
-        "Prompt",
-        lambda: st.selectbox(
-            "Write",
-            options,
-            format_func=lambda count: names.get(count, f"Write {count} tokens"),
-            width=170,
-            label_visibility="collapsed",
-            **state.widget("generate"),
-        ),
-    )
-
-
-def _series(state: PageState) -> None:
-    """Questions that the uploaded file left open."""
-    for option, answers in (
-        st.session_state.get("series-asked", {}).get(state.upload and state.upload.digest, {}).items()
-    ):
-        st.selectbox(
-            READING[option],
-            ["", *answers],
-            format_func=lambda answer: READING_NAMES.get(answer, answer or "Choose…"),
-            **state.widget(option),
-        )
-
-
-_INPUTS: dict[str, Callable[[PageState], None]] = {
-    "text": _text,
-    "generate": _generate,
-    "vision": lambda state: _typed(state, "Question"),
-    "series": _series,
-}
-_CLEARED = {name: value for name, value in choices.INPUT.items() if name != "model"}
-_CLEARED |= choices.QUESTION | {"paired": False}
-_TYPED = ("text", "pair", "generate", *choices.QUESTION)
-_PHOTO = ("Your own photo", "A photo", IMAGE_SUFFIXES)
-_UPLOADS = {
-    "files": (
-        "",
-        "A saved explanation, or your own attention shaped [layer, head, query, key]",
-        (storage.SUFFIX, ".npy", ".npz"),
-    ),
-    "image": _PHOTO,
-    "vision": _PHOTO,
-    "series": ("Your own CSV", "A column of values, and dates if you have them", (".csv", ".tsv", ".txt")),
-}
-
-
-def _uploader(state: PageState, label: str, suffixes: tuple[str, ...]) -> None:
-    key = f"{state.page}-upload-{state.uploads_cleared}"
-
-    def changed() -> None:
-        file = st.session_state[key]
-        state.upload = file and Upload(file.name, file.getvalue())
-        state.reset_after("model" if state.page == "files" else "sample")
-        state.values |= dict.fromkeys(READING, "")
-
-    # Files are told apart by content, so any may be chosen and a wrong one gets a sentence.
-    st.file_uploader(label, key=key, on_change=changed, help=" ".join(suffixes))
+    @property
+    def nbytes(self) -> int:
+        return self.result.nbytes
 
 
 def result_of(state: PageState) -> Result | None:
-    """What the page's input and question ask for, as a quick estimate; None while a model awaits consent."""
-    if state.page == "files":
+    """As a quick estimate, before any setting is applied. None while a model awaits consent."""
+    if not PAGES[state.page].signatures:
         return _opened(state)
-    if not choices.may_load(state["model"]):
+    if not pickers.may_load(state["model"]):
         return None
-    given = choices.input_key(state)
-    question = {"label": state["label"] or None, "against": state["against"] or None, "step": state["step"]}
+    asked = {name: state[name] for name in choices.QUESTION if state[name]}
+    typed = ("text", "pair", "generate", "upload", *choices.QUESTION)
+    examples = (choices.INPUT | choices.QUESTION | dict(example) for example in state.examples.values())
+    is_example = any(all(state[name] == example[name] for name in typed) for example in examples)
+    is_shared = is_example and state["model"] in hosting.listed_models()
+    with elements.progress():
+        request = state.page, state.input_key, *asked.items()
+        attempt = store.latest(state.page, request, lambda: _attempt(state, asked), is_shared)
+    if attempt.problem:
+        elements.callout(f"{attempt.problem} Below is the answer that was explained before.", "problem")
+        widgets.button("Explain the model's own answer", state.set, choices.QUESTION)
+    return attempt.result
 
-    def compute() -> Result:
-        before = store.cached(state.page)
-        if before and before.request[1] == given:  # type: ignore[index]
-            return before.value.ask(**question)
+
+def is_quick(result: Result) -> bool:
+    """Whether evidence has still to be measured."""
+    return result.can_rerun and DEFAULT_EFFORT not in result.attributions
+
+
+def measured(result: Result) -> Result:
+    """The result with its quick estimate replaced, if the model is at hand."""
+    return result.refine() if result.can_rerun else result
+
+
+def is_paired(state: PageState) -> bool:
+    is_wanted = state["paired"] == "1" or (state["paired"] != "0" and bool(state["pair"]))
+    return PAGES[state.page].takes("text_pair") and (is_wanted or pickers.needs_pair(state["model"]))
+
+
+def series_questions(state: PageState) -> dict[str, tuple[str, ...]]:
+    """What the uploaded file leaves open, up to the first question that has no answer yet."""
+
+    def find() -> dict[str, tuple[str, ...]]:
+        asked: dict[str, tuple[str, ...]] = {}
+        while all(state[option] in answers for option, answers in asked.items()):
+            try:
+                read_series(_file(state["upload"]), **{option: state[option] for option in asked})
+            except AmbiguousInput as error:
+                if error.option not in asked:
+                    asked[error.option] = error.choices
+                    continue
+            except InputError:
+                pass  # Explaining it will say why.
+            break
+        return asked
+
+    return store.latest("series-questions", state.input_key, find)
+
+
+def _attempt(state: PageState, asked: dict[str, Any]) -> Attempt:
+    cached = store.cached(state.page)
+    before = cached.value.result if cached and cached.value.input_key == state.input_key else None
+
+    def explain(**question: Any) -> Result:
         inputs = _inputs(state)
-        model = store.model(state["model"])
-        if model.family.signature not in PAGES[state.page].signatures:
-            homes = (
-                f"on the {page.title} page"
-                for page in PAGES.values()
-                if model.family.signature in page.signatures
-            )
-            where = next(homes, "with the library")
-            raise ModelError(f"{model.name} is {model.family.description}; open it {where}.")
+        model = pickers.fitting_model(state["model"], PAGES[state.page].fits)
         return api.explain(model, **inputs, **question, effort=QUICK)
 
-    examples = (choices.INPUT | choices.QUESTION | example for example in EXAMPLES[state.page].values())
-    is_example = any(all(state[name] == example[name] for name in _TYPED) for example in examples)
-    is_example &= state.upload is None and state["model"] in hosting.listed_models()
-    with elements.progress():
-        return store.latest(state.page, (state.page, given, *question.values()), compute, shared=is_example)
+    try:
+        return Attempt(state.input_key, before.ask(**{"step": 0} | asked) if before else explain(**asked))
+    except InputError as error:
+        if not asked:
+            raise
+        return Attempt(state.input_key, before or explain(), str(error))
 
 
 def _inputs(state: PageState) -> dict[str, Any]:
-    page, inputs = PAGES[state.page], dict[str, Any]()
+    page, upload, inputs = PAGES[state.page], state["upload"], dict[str, Any]()
     if page.takes("text"):
         inputs["text"] = state["text"]
-    if page.takes("text_pair") and state["pair"].strip():
+    if is_paired(state) and (state["pair"].strip() or pickers.needs_pair(state["model"])):
         inputs["text_pair"] = state["pair"]
     if page.takes("generate") and state["generate"]:
-        inputs["generate"] = min(MOST_GENERATED, state["generate"])
+        inputs["generate"] = state["generate"]
     if page.takes("image"):
-        inputs["image"] = (
-            _file(state.upload) if state.upload else ASSETS / "photos" / f"{_sample(state, PHOTOS)}.jpg"
-        )
+        inputs["image"] = _file(upload) if upload else ASSETS / "photos" / f"{_sample(state, PHOTOS)}.jpg"
     if page.takes("series"):
+        reading = {option: state[option] or None for option in choices.READING}
         inputs["series"] = (
-            _uploaded_series(state, state.upload) if state.upload else sample_series(_sample(state, SERIES))
+            read_series(_file(upload), **reading) if upload else sample_series(_sample(state, SERIES))
         )
     return inputs
 
@@ -209,26 +134,11 @@ def _file(upload: Upload) -> io.BytesIO:
     return file
 
 
-def _uploaded_series(state: PageState, upload: Upload) -> Any:
-    try:
-        return read_series(_file(upload), *(state[option] or None for option in READING))
-    except AmbiguousInput as error:
-        asked = st.session_state.get("series-asked", {}).get(upload.digest, {})
-        if error.option not in asked:
-            st.session_state["series-asked"] = {upload.digest: asked | {error.option: error.choices}}
-            st.rerun()
-        raise
-
-
 def _opened(state: PageState) -> Result:
-    upload = state.upload
-
-    def read() -> Result:
-        if upload and upload.name.lower().endswith((".npy", ".npz")):
-            return api.explain_attention(_file(upload))
-        result = api.load(_file(upload) if upload else SAVED_EXAMPLE)
-        if upload:
-            choices.adopt(state, result)
-        return result
-
-    return store.latest("files", upload and (upload.digest, id(upload)), read)
+    upload = state["upload"]
+    read = api.explain_attention if upload and upload.name.lower().endswith((".npy", ".npz")) else api.load
+    result = store.latest("files", state.input_key, partial(read, _file(upload) if upload else SAVED_EXAMPLE))
+    if state.scratch.pop(JUST_OPENED, False):
+        state.set(**choices.of_result(result))
+        st.rerun()
+    return result

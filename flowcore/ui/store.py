@@ -4,6 +4,7 @@ A result is filed under its session's own key. Only those of built-in examples a
 """
 
 import gc
+import itertools
 import os
 import threading
 import uuid
@@ -19,13 +20,15 @@ from flowcore.core.cache import ByteCache
 from flowcore.core.lock import PriorityLock
 from flowcore.core.progress import report
 from flowcore.errors import ModelError
+from flowcore.models.catalogue import ListedModel
 from flowcore.models.probe import Model
-from flowcore.models.request import TEXT, Signature
+from flowcore.models.request import TEXT
 from flowcore.ui import hosting
+from flowcore.ui.state import PageState
 
-_MEMORY = psutil.virtual_memory().total
-MODELS = ByteCache(_MEMORY // 3, keep_newest=True)
-RESULTS = ByteCache(_MEMORY // 6, keep_newest=True)
+MEMORY = psutil.virtual_memory().total
+MODELS = ByteCache(MEMORY // 3, keep_newest=True)
+RESULTS = ByteCache(MEMORY // 6, keep_newest=True)
 # A model that has left its cache lives on in results, and must not be loaded a second time.
 _alive: weakref.WeakValueDictionary[str, Model] = weakref.WeakValueDictionary()
 _in_progress: weakref.WeakValueDictionary[Hashable, PriorityLock] = weakref.WeakValueDictionary()
@@ -40,12 +43,20 @@ class Cached(NamedTuple):
 
 
 class Session:
-    """Lives in one user's session state, so that their results go when it does."""
+    """One browser tab's. It lives in the tab's session state, so that the tab's results go when it does."""
 
     def __init__(self) -> None:
-        self.key = uuid.uuid4().hex
+        self.key, self.numbers = uuid.uuid4().hex, itertools.count()
         self.approved: set[str] = set()
         """Models outside the catalogue that this user chose themselves."""
+        self.states: dict[str, PageState] = {}
+        self.title, self.input_page, self.has_arrived, self.is_new_page = "", "text", False, False
+        # What is on screen, and what the person has done to it. See widgets.py and downloads.py.
+        self.bindings: dict[str, Any] = {}
+        self.clickables: dict[str, tuple[str, Callable[..., object]]] = {}
+        self.pressed: list[Callable[[], object]] = []
+        self.downloads: dict[int, tuple[str, Callable[[], Any]]] = {}
+        self.last_event = 0
         # A finaliser can run inside the cache's lock, so it only leaves word.
         weakref.finalize(self, _ended.append, self.key)
 
@@ -87,11 +98,11 @@ def model(name: str) -> Model:
     return _once(MODELS, name, load)
 
 
-def signature(name: str) -> Signature:
-    """What a model takes. One outside the list counts as a text model until it has been loaded."""
-    if entry := hosting.listed_models().get(name):
-        return entry.signature
-    return loaded.family.signature if (loaded := _alive.get(name)) else TEXT
+def described(name: str) -> ListedModel:
+    """A model outside the list counts as a text model until it has been loaded."""
+    if loaded := _alive.get(name):
+        return ListedModel(name, loaded.family.signature, name, model_type=loaded.module.config.model_type)
+    return hosting.listed_models().get(name) or ListedModel(name, TEXT, name)
 
 
 def cached(slot: str) -> Cached | None:

@@ -1,10 +1,13 @@
 """The app on a real server, driven in Chromium with real models."""
 
 import os
+from urllib.parse import urlencode
 
 import pytest
 
 from benchmarks.serving import chromium_path, open_browser, running_app
+from tests.browser.person import Person
+from tests.browser.relay import delayed
 
 
 @pytest.fixture(scope="session")
@@ -17,11 +20,30 @@ def browser():
 
 
 @pytest.fixture(scope="session")
-def server(browser, tmp_path_factory):
+def tiny_names(tiny_folder):
+    """What the server calls the tiny models, which keep long sequences of actions quick."""
+    names = ("bert-classifier", "bert-questions", "gpt2", "t5", "vit", "llava", "chronos")
+    return {name: f"{tiny_folder(name).name} (local)" for name in names}
+
+
+@pytest.fixture(scope="session")
+def server(browser, tmp_path_factory, tiny_folder, tiny_names):
     log = tmp_path_factory.mktemp("server") / "log"
-    with running_app(log=log) as app:
+    with running_app(*(f"--model={tiny_folder(name)}" for name in tiny_names), log=log) as app:
         yield app.url
     assert "Traceback" not in log.read_text()
+
+
+@pytest.fixture(scope="session")
+def relay(server):
+    with delayed(server) as slow:
+        yield slow
+
+
+@pytest.fixture
+def person(visit, relay):
+    """Someone new, on a slow network, who has opened a page with these parameters."""
+    return lambda page, **link: Person(visit(""), relay).open(f"{page}{'?' * bool(link)}{urlencode(link)}")
 
 
 @pytest.fixture
@@ -33,7 +55,8 @@ def visit(browser, server):
         contexts.append(browser.new_context(viewport={"width": 1280, "height": 720}))
         contexts[-1].set_default_timeout(120_000)
         page = contexts[-1].new_page()
-        page.goto(path if "://" in path else f"{base}/{path}")
+        if path:
+            page.goto(path if "://" in path else f"{base}/{path.lstrip('/')}")
         return page
 
     yield open_page

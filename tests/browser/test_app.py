@@ -78,7 +78,7 @@ def test_a_shared_server_loads_only_its_list(visit, offline_server):
 
 
 def test_one_click_to_a_result_then_a_token_and_a_cell(visit):
-    page = visit("")
+    page = visit("/")
     press(page, "Explore this example")
     says(page, "Without “wonderful”", ".flow-lead")
     page.locator(".flow-large [data-at]", has_text="acting").click()
@@ -246,8 +246,8 @@ def test_a_generated_token_and_the_way_into_circuits(visit):
     says(page, "Each row is scaled")
 
     page = visit("generate?tab=Heads&layer=9&head=9")
-    page.get_by_role("link", name="Open it in Circuits").click()
-    says(page, "Head 9.9 at")
+    press(page, "Open it in Circuits")
+    says(page, "Head L10 H10 at")
     marker = plot(page, "circuit").locator(".scatterlayer .point").first
     marker.scroll_into_view_if_needed()
     edge = marker.bounding_box()
@@ -275,7 +275,7 @@ def test_a_series_file_that_leaves_a_question_open(visit):
 
 
 def test_compare_and_flowprune(visit):
-    says(visit("compare"), "changes most", ".flow-headline")
+    says(visit("compare"), "The largest difference is", ".flow-headline")
     page = visit("text?text=A+short+one")
     says(page, "Prediction")
     page.get_by_role("link", name="FlowPrune").click()

@@ -7,6 +7,7 @@ from streamlit.testing.v1 import AppTest
 from flowcore.core.paths import APP_FOLDER
 from flowcore.learn.course import COURSE
 from flowcore.learn.glossary import TERMS
+from tests.ui.finding import labelled
 
 LINKED = (
     "evidence", "flow", "rollout", "attention", "minimum-cut", "head", "faithfulness", "flowprune",
@@ -64,17 +65,17 @@ def test_moving_on_forgets_the_answer():
     click(app, "Next lesson")
     assert COURSE[4].headline in words(app)
     assert "Right." not in words(app)
-    app.selectbox(key="learn-lesson").set_value(2).run()
+    labelled(app, "Lesson").set_value(2).run()
     assert COURSE[1].headline in words(app)
 
 
 def test_editing_a_pipe_asks_again_and_a_link_carries_it():
     app = opened(lesson=4)
     click(app, "9")
-    app.selectbox(key="learn-pipe").set_value("C1 → C2").run()
-    app.text_input(key="learn-capacity").set_value("-3").run()
+    labelled(app, "Edit a pipe").select_index(labelled(app, "Edit a pipe").options.index("C1 → C2")).run()
+    labelled(app, "Capacity").set_value("-3").run()
     assert "A capacity is a number" in words(app)
-    app.text_input(key="learn-capacity").set_value("2").run()
+    labelled(app, "Capacity").set_value("2").run()
     assert "Right." not in words(app)
     linked = opened(**{name: "".join(value) for name, value in app.query_params.items()})
     click(linked, "10")

@@ -11,6 +11,7 @@ from flowcore.core.cache import ByteCache
 from flowcore.core.paths import APP_FOLDER
 from flowcore.models.request import TEXT
 from flowcore.ui import hosting, store
+from tests.ui.finding import labelled
 
 NAME = "tiny (local)"
 
@@ -36,7 +37,7 @@ def passes(monkeypatch, tiny, tiny_folder):
 
 def user(text, **link):
     app = AppTest.from_function(text_page, default_timeout=120)
-    app.query_params.update(model=NAME, text=text, **link)
+    app.query_params.update({"model": NAME, "text": text} | link)
     return app.run()
 
 
@@ -48,14 +49,14 @@ def shown(app):
 def test_a_view_control_never_reruns_the_model(passes):
     app = user("a fine cat")
     before, first = shown(app), len(passes)
-    app.slider(key="text-layers").set_range(1, 2).run()
-    app.select_slider(key="text-threshold").set_value(0.05).run()
-    app.select_slider(key="text-retain").set_value(0.5).run()
-    app.selectbox(key="text-heads").set_value("2").run()
-    app.selectbox(key="text-target").set_value(3).run()
-    app.toggle(key="text-words").set_value(False).run()
+    labelled(app, "Layers").set_range(1, 2).run()
+    labelled(app, "Threshold").set_value(0.05).run()
+    labelled(app, "Layers retained").set_value(0.5).run()
+    labelled(app, "Heads").set_value("2").run()
+    labelled(app, "Trace flow into").set_value((2, 3, 4, 5, 6)).run()
+    labelled(app, "Merge tokens into words").set_value(False).run()
     assert len(passes) == first and "layers 1 to 2 · head 2" in shown(app) != before
-    app.selectbox(key="text-label").set_value("LABEL_1").run()
+    labelled(app, "Explain").set_value("LABEL_1").run()
     assert len(passes) > first
 
 
@@ -70,9 +71,9 @@ def test_a_user_holds_one_result_and_it_goes_when_they_do(passes):
     app = user("cat a")
     held = store.RESULTS.nbytes
     for letter in "bcd":
-        app.text_area(key="text-text").set_value(f"cat {letter}").run()
+        labelled(app, "Text").set_value(f"cat {letter}").run()
     assert store.RESULTS.nbytes == held
-    del app.session_state["session"]
+    del app
     gc.collect()
     user("cat e")
     assert store.RESULTS.nbytes == held
@@ -101,9 +102,8 @@ def test_what_if_works_for_a_value_which_has_no_candidates(monkeypatch, tiny, ti
 
 def test_a_link_cannot_name_a_folder(passes, tiny_folder, monkeypatch):
     monkeypatch.setattr(store, "open_to_any_model", lambda: True)
-    app = user("cat")
-    app.query_params["model"] = str(tiny_folder("gpt2"))
-    next(button for button in app.run().button if "Download" in button.label).click().run()
+    app = user("cat", model=str(tiny_folder("gpt2")))
+    next(button for button in app.button if "Download" in button.label).click().run()
     assert "is not a model id" in shown(app)
 
 
@@ -117,8 +117,10 @@ def test_the_cache_is_bounded_in_bytes_and_forgets_the_least_recent():
 
 def test_an_edited_caption_outlasts_another_question(passes):
     app = user("cat", tab="Present and share")
-    app.text_area(key="text-caption-answer").set_value("Mine").run()
-    app.selectbox(key="text-label").set_value("LABEL_1").run()
-    assert app.text_area(key="text-caption-answer").value != "Mine"
-    app.selectbox(key="text-label").set_value("").run()
-    assert app.text_area(key="text-caption-answer").value == "Mine"
+    labelled(app, "What the model said").set_value("Mine").run()
+    labelled(app, "Explain").set_value("LABEL_1").run()  # the model's own answer, by name
+    assert labelled(app, "What the model said").value == "Mine"
+    labelled(app, "Explain").set_value("LABEL_0").run()
+    assert labelled(app, "What the model said").value != "Mine"
+    labelled(app, "Explain").set_value("").run()
+    assert labelled(app, "What the model said").value == "Mine"

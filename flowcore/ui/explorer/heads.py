@@ -7,8 +7,14 @@ from flowcore.analysis import heads
 from flowcore.analysis.result import Result
 from flowcore.figures import captions, matrices
 from flowcore.figures.scales import scaled
-from flowcore.ui import elements
-from flowcore.ui.explorer import overview
+from flowcore.ui import (
+    address,
+    circuits,
+    elements,
+    panels,
+    store,
+    widgets,
+)
 from flowcore.ui.state import PageState
 
 
@@ -19,7 +25,10 @@ def show(state: PageState, result: Result) -> None:
         telling = np.where(summary.behaviour == heads.SINK, -np.inf, summary.carried)
         layer, head = map(int, np.unravel_index(telling.argmax(), telling.shape))
     left, right = st.columns(2, gap="medium")
-    with left, elements.clickable("head"):
+    with (
+        left,
+        widgets.clickable(state, "head", lambda cell: state.set(layer=cell["row"], head=cell["column"])),
+    ):
         carried = (
             "The evidence that each head carries, by gradients"
             if summary.is_evidence
@@ -47,8 +56,12 @@ def show(state: PageState, result: Result) -> None:
             elements.chart(matrices.heatmap(whole, "attention", weights), "head")
     elements.title(f"Flow to {captions.target_name(result)} through this head alone")
     found = scaled(result, "flow", heads.flow_through(result, layer, head))
-    overview.draw(result, found, "through-head", large=True)
-    if state.page == "generate" and record.attention.idle is None and len(record.tokens) > 1:
+    panels.draw(result, found, "through-head", large=True)
+    if (
+        state.page == "generate"
+        and circuits.can_trace(store.described(state["model"]))
+        and len(record.tokens) > 1
+    ):
         _way_to_circuits(state, result, layer, head)
 
 
@@ -59,16 +72,6 @@ def _way_to_circuits(state: PageState, result: Result, layer: int, head: int) ->
         return
     good = result.answer.label
     bad = result.answer.against or next(label for label in candidates if label != good)
-    asked = {
-        "model": state["model"],
-        "text": state["text"],
-        "good": good,
-        "bad": bad,
-        "picked": f"head:{layer}.{head}",
-    }
-    st.page_link(
-        "pages/circuits.py",
-        label=f"Why does it attend there? Open it in Circuits (head {layer}.{head}, counting from 0)",
-        icon=":material/account_tree:",
-        query_params=asked,
-    )
+    asked = {"model": state["model"], "text": state["text"], "good": good, "bad": bad}
+    if st.button("Why does it attend there? Open it in Circuits", icon=":material/account_tree:"):
+        address.go_to(circuits.fresh_state(), **asked, picked=f"head:{layer}.{head}")

@@ -1,35 +1,29 @@
 """Views of pairs: one source's routes, every pair as a heatmap, and a whole answer against its prompt."""
 
 from dataclasses import replace
+from typing import Any
 
 import streamlit as st
 
 from flowcore.analysis import answers
 from flowcore.analysis.result import Result
-from flowcore.analysis.routes import chosen_route, strongest_sources
+from flowcore.analysis.routes import chosen_route, lanes, strongest_sources
 from flowcore.figures import captions, matrices
 from flowcore.figures.sankey import route_figure
-from flowcore.ui import choices, elements, store
+from flowcore.ui import choices, elements, pickers, store, widgets
 from flowcore.ui.state import PageState
 
 
 def routes(state: PageState, result: Result) -> None:
-    labels = result.tokens
+    labels = {unit.positions[0]: unit.token.label for unit in lanes(result)[0]}
     with elements.row():
-        method = choices.method_picker(state, result.routed_methods, result.routed_methods[0])
+        method = pickers.method(state, result.routed_methods, result.routed_methods[0])
         applied, strongest = result.method(method), strongest_sources(result, method)
         _, source, side = chosen_route(result)
-        options = list(dict.fromkeys([*strongest, *range(len(labels))]))
-        st.selectbox(
-            "From",
-            options,
-            format_func=lambda at: f"From {labels[at]} (token {at})",
-            width=300,
-            label_visibility="collapsed",
-            **state.widget("source", source),
-        )
+        titles = {at: f"From {labels[at]} (token {at})" for at in (*strongest, *labels)}
+        widgets.select(state, "source", "From", titles, source, width=300, label_visibility="collapsed")
         if not applied.reads_attention:
-            choices.segments(
+            widgets.segments(
                 state, "side", "Evidence", {name: name for name in choices.SIDES}, choices.SIDES[side]
             )
     figure, sentence = route_figure(result, method, source, side, height=360)
@@ -44,13 +38,17 @@ def routes(state: PageState, result: Result) -> None:
 
 
 def heatmaps(state: PageState, result: Result) -> None:
-    method = choices.method_picker(state, result.routed_methods, "flow")
+    method = pickers.method(state, result.routed_methods, "flow")
     wanted = (method, replace(result.settings, target=None))
     if not result.method(method).matrix_is_quick(result) and state.scratch.get("matrix") != wanted:
         elements.note(f"There are {len(result.tokens) ** 2:,} pairs to solve, which can take a while.")
-        st.button("Compute every pair", on_click=state.scratch.update, kwargs={"matrix": wanted})
+        widgets.button("Compute every pair", state.scratch.update, {"matrix": wanted})
         return
-    with elements.clickable("pair"):
+
+    def open_routes(cell: dict[str, Any]) -> None:
+        state.set(target=tuple(cell["row"]), source=cell["column"][0], side="", tab="Routes", method=method)
+
+    with widgets.clickable(state, "pair", open_routes):
         for column, shown in zip(st.columns(2, gap="medium"), (method, "rollout"), strict=True):
             with column:
                 elements.title(result.view(target=0).method(shown).label, shown)
@@ -63,17 +61,12 @@ def heatmaps(state: PageState, result: Result) -> None:
 
 
 def whole_answer(state: PageState, result: Result) -> None:
-    method = choices.method_picker(state, list(result.methods), result.methods[0])
-    cached, plain = store.cached(state.page), result.view(target=None)
-    wanted = (cached and cached.request[1], method, plain.settings)  # type: ignore[index]
+    method = pickers.method(state, list(result.methods), result.methods[0])
+    plain = result.view(target=None)
+    wanted = (state.page, state.input_key, method, plain.settings)
     done = store.cached("answer-map")
     if not (done and done.request == wanted) and state.scratch.get("answer-map") != wanted:
-        st.button(
-            "Explain every token",
-            type="primary",
-            on_click=state.scratch.update,
-            args=({"answer-map": wanted},),
-        )
+        widgets.button("Explain every token", state.scratch.update, {"answer-map": wanted}, type="primary")
         elements.note(
             "This runs the model again."
             if plain.method(method).reads_attention
@@ -81,6 +74,6 @@ def whole_answer(state: PageState, result: Result) -> None:
         )
         return
     found = store.latest("answer-map", wanted, lambda: answers.answer_map(plain, method))
-    with elements.clickable("answer"):
+    with widgets.clickable(state, "answer", lambda cell: state.set(step=cell["row"][0], tab="Overview")):
         elements.chart(matrices.answer_heatmap(found, method), "answer-map")
     elements.note("Each row is scaled to its own strongest cell. Click a row to explain that token.")

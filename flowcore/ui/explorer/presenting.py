@@ -8,7 +8,7 @@ from flowcore.core.paths import style_element
 from flowcore.core.tokens import of_kind
 from flowcore.figures.views import view_of
 from flowcore.sharing import slides
-from flowcore.ui import choices, elements, sources
+from flowcore.ui import choices, elements, sources, widgets
 from flowcore.ui.state import PageState
 
 LONG_CAPTION, LONG_TEXT = 110, 40
@@ -16,21 +16,19 @@ LONG_CAPTION, LONG_TEXT = 110, 40
 
 def show(state: PageState) -> None:
     keys = list(slides.TITLES)
-    number = min(len(keys), max(1, state["slide"]))
+    number = state["slide"]
     st.html(style_element("presenting.css"))
     with st.container(key="steps", horizontal=True):
-        st.button("Back", shortcut="Left", on_click=lambda: state.set(slide=max(1, state["slide"] - 1)))
-        st.button(
-            "Next", shortcut="Right", on_click=lambda: state.set(slide=min(len(keys), state["slide"] + 1))
-        )
-        st.button("Leave", shortcut="Esc", on_click=state.set, kwargs={"slide": 0})
+        widgets.button("Back", lambda: state.set(slide=max(1, state["slide"] - 1)), shortcut="Left")
+        widgets.button("Next", lambda: state.set(slide=min(len(keys), state["slide"] + 1)), shortcut="Right")
+        widgets.button("Leave", state.set, {"slide": 0}, shortcut="Esc")
     st.html(f'<div class="flow-counter">{number} / {len(keys)} &emsp; ← → &emsp; Esc</div>')
     with st.container():
         found = sources.result_of(state)
         if found is None:
             return
         with elements.progress():
-            result = choices.measured(choices.applied(state, found))
+            result = sources.measured(choices.applied(state, found))
         if keys[number - 1] == "trust" and result.can_rerun:
             with elements.progress(), elements.guarded():
                 result.trust()

@@ -9,11 +9,11 @@ import streamlit as st
 from flowcore.analysis.result import Result
 from flowcore.figures import captions
 from flowcore.sharing import report, slides, storage, tables
-from flowcore.ui import choices, elements
-from flowcore.ui.state import PageState
+from flowcore.ui import downloads, elements, widgets
+from flowcore.ui.state import PageState, spelled
 
-# Saving a smaller record cannot pass the file limit, so it can wait for the click.
-SAFE_TO_DEFER = storage.MAX_FILE_BYTES // 2
+# Proxies commonly refuse a longer address.
+LONGEST_LINK = 7500
 SAVED_NAME = f"explanation{storage.SUFFIX}"
 
 
@@ -29,22 +29,18 @@ def show(state: PageState, result: Result) -> None:
 
 def _presentation(state: PageState, result: Result) -> None:
     with elements.row():
-        st.button(
-            "Present", type="primary", icon=":material/slideshow:", on_click=state.set, kwargs={"slide": 1}
-        )
+        widgets.button("Present", state.set, {"slide": 1}, type="primary", icon=":material/slideshow:")
         elements.note("Four screens. The arrow keys step through them, and Esc leaves.")
     written = result.captions
     for name, title in slides.TITLES.items():
         computed = slides.slide(replace(result, captions={}), name).caption
-        key = f"{state.page}-caption-{name}"
-        if st.session_state.get(key) != (shown := written.get(name) or computed):
-            st.session_state[key] = shown
 
-        def keep(name: str = name, key: str = key, computed: str = computed) -> None:
-            typed = st.session_state[key].strip()
-            written[name] = "" if typed == computed else typed
+        def keep(typed: str, name: str = name, computed: str = computed) -> None:
+            written[name] = "" if typed.strip() == computed else typed.strip()
 
-        st.text_area(title, height=68, key=key, on_change=keep)
+        shown = written.get(name) or computed
+        bound = widgets.bind(f"{state.page}-caption-{name}", shown, keep, state.input_key, is_typed=True)
+        st.text_area(title, shown, height=68, key=bound.key)
     elements.note(
         "Edit any caption; the report and the saved file keep your words. "
         "Empty one to get the computed caption back."
@@ -54,14 +50,10 @@ def _presentation(state: PageState, result: Result) -> None:
 def _files(state: PageState, result: Result) -> None:
     elements.title("Download")
     with st.container(horizontal=True):
-        elements.download("HTML report", lambda: report.explanation_report(result), "flowcore-report.html")
-        if result.record.nbytes < SAFE_TO_DEFER:
-            elements.download("Saved file", lambda: storage.to_bytes(result), SAVED_NAME)
-        elif st.button("Prepare the saved file"):
-            with elements.guarded():
-                elements.download("Saved file", storage.to_bytes(result), SAVED_NAME)
-        elements.download("CSV", lambda: tables.to_csv(result), "scores.csv")
-        elements.download("JSON", lambda: json.dumps(tables.to_json(result)), "scores.json")
+        downloads.offer("HTML report", lambda: report.explanation_report(result), "flowcore-report.html")
+        downloads.offer("Saved file", lambda: storage.to_bytes(result), SAVED_NAME)
+        downloads.offer("CSV", lambda: tables.to_csv(result), "scores.csv")
+        downloads.offer("JSON", lambda: json.dumps(tables.to_json(result)), "scores.json")
     untested = result.can_rerun and not result.checked
     elements.note(
         "The report works offline. The saved file reopens on the Files page, with no model.",
@@ -72,10 +64,14 @@ def _files(state: PageState, result: Result) -> None:
 
 def _link(state: PageState) -> None:
     elements.title("Link")
-    if state.fits_a_link:
-        chosen = state.parameters(spelled_out=choices.INPUT)
-        query = urlencode({name: text for name, text in chosen.items() if name != "tab"})
-        st.code(f"{st.context.url}{'?' * bool(query)}{query}", language=None, wrap_lines=True)
-    else:
-        what = "an uploaded file" if state.upload else "a text this long"
+    # The input is spelled out even where it is the default, which a later version may change.
+    chosen = {name: state[name] for name in state.inputs if state[name]} | state.changed
+    query = urlencode(
+        spelled({name: one for name, one in chosen.items() if name not in ("tab", "typed_model")})
+    )
+    if state["upload"] or len(query) > LONGEST_LINK:
+        what = "an uploaded file" if state["upload"] else "a text this long"
         elements.callout(f"A link cannot carry {what}. Send the saved file instead.")
+    else:
+        st.code(f"{st.context.url}{'?' * bool(query)}{query}", language=None, wrap_lines=True)
+        elements.note("Unlike the browser's own address, this link holds your text." * bool(state["text"]))

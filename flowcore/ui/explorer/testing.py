@@ -1,5 +1,7 @@
 """Asking the model itself: remove parts by hand, or test every method's ranking."""
 
+from typing import Any
+
 import streamlit as st
 
 from flowcore.analysis.result import Result
@@ -7,7 +9,7 @@ from flowcore.analysis.trust import tested_parts
 from flowcore.figures import captions, checks, markup, phrases, text, verdicts
 from flowcore.figures.scales import scaled
 from flowcore.figures.views import view_of
-from flowcore.ui import elements
+from flowcore.ui import elements, sources, widgets
 from flowcore.ui.state import PageState
 
 
@@ -24,9 +26,14 @@ def what_if(state: PageState, result: Result) -> None:
         return
     result = result.view(target=None).displayed(specials=False)
     record, view = result.record, view_of(result)
-    removed, found = state.scratch.get("removed", frozenset()), scaled(result, result.methods[0])
+    removed, found = set(state["removed"]), scaled(result, result.methods[0])
+
+    def toggle(click: dict[str, Any]) -> None:
+        clicked = set(click.get("positions", ())) & set(record.content.tolist())
+        state.set(removed=tuple(sorted(set(state["removed"]) ^ clicked)))
+
     left, right = st.columns([3, 2], gap="medium")
-    with left, elements.clickable("remove"):
+    with left, widgets.clickable(state, "remove", toggle):
         elements.title("Click parts of the input to remove them, and again to put them back")
         if view.draws_input:
             elements.chart(view.figure(found, removed=removed), "what-if")
@@ -38,15 +45,9 @@ def what_if(state: PageState, result: Result) -> None:
             order = (-result.answer.support(found.values)).argsort()
             strongest = [found.units[at] for at in order if not removed & set(found.units[at].positions)]
             more = {at for unit in strongest[: max(1, len(found.units) // 10)] for at in unit.positions}
-            st.button(
-                "Remove the strongest", on_click=state.scratch.update, kwargs={"removed": removed | more}
-            )
-            st.button(
-                "Put all back",
-                on_click=state.scratch.update,
-                kwargs={"removed": frozenset()},
-                disabled=not removed,
-            )
+            remove = widgets.for_this_input(state, state.set)
+            widgets.button("Remove the strongest", remove, {"removed": tuple(sorted(removed | more))})
+            widgets.button("Put all back", state.set, {"removed": ()}, disabled=not removed)
         if not removed:
             elements.title(captions.outcome(result.answer))
             elements.html(markup.chances(result.answer))
@@ -68,6 +69,11 @@ def what_if(state: PageState, result: Result) -> None:
 
 def trust(state: PageState, result: Result) -> None:
     if not result.checked:
+        if result.reruns is None and (saved := sources.result_of(state)) and saved.checked:
+            elements.callout(
+                "This file's check is for the settings that it was saved with. Press Reset to see it."
+            )
+            return
         if _needs_model(result):
             return
         place = st.empty()

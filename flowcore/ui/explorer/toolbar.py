@@ -1,13 +1,18 @@
 """Beside the headline: which output to explain, and the settings, folded away."""
 
+from typing import Any
+
 import streamlit as st
 
 from flowcore.analysis.result import Result
-from flowcore.core.tokens import distinct, units, visible
+from flowcore.analysis.routes import lanes
+from flowcore.core.tokens import distinct, joined, units
 from flowcore.figures import captions, text
 from flowcore.figures.style import BLUE, rgba
 from flowcore.figures.views import view_of
-from flowcore.ui import choices, elements
+from flowcore.methods.settings import Settings
+from flowcore.models.request import DEFAULT_ANSWER_TOKENS
+from flowcore.ui import choices, elements, pickers, widgets
 from flowcore.ui.state import PageState
 
 
@@ -23,96 +28,93 @@ def show(state: PageState, result: Result) -> None:
             _display(state, result)
 
 
-def changed_settings(state: PageState, result: Result) -> None:
-    """Folded-away settings must not change the picture unseen."""
-    if any(state[name] != default for name, default in choices.SETTINGS.items()):
+def changed_settings(state: PageState, result: Result, own: dict[str, Any]) -> None:
+    """Folded-away settings must not change the picture unseen. Reset returns to the result's `own`."""
+    can_reset = any(state[name] != own[name] for name in choices.SETTINGS)
+    if can_reset or result.settings != Settings():
         with elements.row():
-            defaults = choices.SETTINGS | choices.POINTING
-            st.button("Reset", icon=":material/undo:", on_click=state.set, kwargs=defaults)
+            if can_reset:
+                before = {name: own[name] for name in (*choices.SETTINGS, *choices.ROUTE)}
+                widgets.button("Reset", state.set, before, icon=":material/undo:")
             elements.note(captions.settings(result))
 
 
-def _target(state: PageState, result: Result) -> None:
-    labels = result.tokens
-    st.selectbox(
-        "Trace flow into",
-        range(choices.NONE, len(labels)),
-        format_func=lambda at: "the output" if at == choices.NONE else f"{labels[at]} (token {at})",
-        help=elements.explained("You can also click a word or a patch.", "target"),
-        **state.widget("target"),
-    )
-
-
-def generated_answer(result: Result) -> None:
+def generated_answer(state: PageState, result: Result) -> None:
     """The model's answer, in which a click chooses the token to explain."""
-    record = result.record
-    shown = units(record.generated, words=False, specials=True)
-    colours = {unit.positions: (rgba(BLUE, 0.12), "") for unit in shown}
-    with elements.clickable("step" if result.reruns else "still"):
-        elements.note("The model's answer" + ". Click a token to explain it." * bool(result.reruns))
-        st.html(f'<div class="flow-large">{text.running_text(shown, colours, marked=[record.step])}</div>')
+    generated, step = result.record.generated, result.record.step
+    shown = units(generated, words=False, specials=True)
+    words = text.running_text(
+        shown, {unit.positions: (rgba(BLUE, 0.12), "") for unit in shown}, marked=[step]
+    )
+    elements.note("The model's answer" + ". Click a token to explain it." * bool(result.reruns))
+    with elements.row():
+        place = st.container()
+        if result.reruns:
+            with place:
+                place = widgets.clickable(state, "step", lambda click: state.set(step=click["positions"][0]))
+        place.html(f'<div class="flow-large">{words}</div>')
+        is_unfinished = (
+            len(generated) == (state["generate"] or DEFAULT_ANSWER_TOKENS) and generated[-1].kind != "special"
+        )
+        if result.reruns and is_unfinished and len(generated) < choices.MOST_GENERATED:
+            longer = {"generate": min(2 * len(generated), choices.MOST_GENERATED), "step": step}
+            widgets.button("Write more", state.set, longer, icon=":material/more_horiz:")
+
+
+def _target(state: PageState, result: Result) -> None:
+    words = [unit.positions for unit in lanes(result)[0]]
+    options = sorted({*words, state["target"]} - {()})
+    titles = {one: f"{joined(result.record.tokens, one).label} (token {one[0]})" for one in options}
+    about = elements.explained("You can also click a word or a patch.", "target")
+    widgets.select(state, "target", "Trace flow into", {(): "the output"} | titles, help=about)
 
 
 def _question(state: PageState, result: Result) -> None:
-    answer = result.answer
-    assert answer is not None
+    assert result.answer is not None
     if steps := view_of(result).step_names():
-        st.selectbox("Explain", range(len(steps)), format_func=steps.__getitem__, **state.widget("step"))
-    if not answer.is_probability:
+        widgets.select(state, "step", "Explain", dict(enumerate(steps)), result.record.step)
+    if not result.answer.is_probability:
         return
-    candidates = [label for label, _ in answer.candidates]
-    names = dict(zip(candidates, distinct(candidates), strict=True))
+    about = elements.explained("Choose one, or type any other class or word.", "contrast")
     for name, label, empty in (
         ("label", "Explain", "the model's answer"),
         ("against", "rather than", "anything else"),
     ):
-        st.selectbox(
-            label,
-            list(dict.fromkeys(["", *candidates, state[name]])),
-            format_func=lambda option, empty=empty: names.get(option) or visible(option) if option else empty,  # type: ignore[misc]
-            accept_new_options=True,
-            help=elements.explained("Choose one, or type any other class or word.", "contrast"),
-            **state.widget(name),
-        )
+        options = list(dict.fromkeys(filter(None, [*dict(result.answer.candidates), state[name]])))
+        titles = {"": empty} | dict(zip(options, distinct(options), strict=True))
+        widgets.select(state, name, label, titles, accept_new_options=True, help=about)
 
 
 def _settings(state: PageState, result: Result) -> None:
-    record = result.record
+    record, whole = result.record, (1, result.record.layers)
+
+    def choose_layers(layers: tuple[int, int]) -> None:
+        state.set(layers=() if layers == whole else layers)
+
     elements.note("These reshape attention flow and rollout. Evidence always uses the whole model.")
     if record.layers > 1:
-        whole = (1, record.layers)
-        st.slider(
-            "Layers",
-            *whole,
-            **state.widget("layers", whole if state["layers"] == choices.ALL_LAYERS else None),
+        shown = state["layers"] or whole
+        widgets.value(
+            st.slider, state, "layers", "Layers", shown, choose_layers, min_value=1, max_value=whole[1]
         )
-    choices.pruning_slider(state, "threshold")
+    pickers.pruning(state, "threshold")
     count = 0 if record.attention.heads is None else record.attention.heads.shape[1]
-    names = {"mean": "Mean of all heads", "max": "Maximum over heads"}
-    st.selectbox(
-        "Heads",
-        [*names, *map(str, range(1, count + 1))],
-        format_func=lambda head: names.get(head, f"Head {head} alone"),
-        **state.widget("heads"),
+    single = {str(head): f"Head {head} alone" for head in range(1, count + 1)}
+    widgets.select(
+        state, "heads", "Heads", {"mean": "Mean of all heads", "max": "Maximum over heads"} | single
     )
-    st.toggle(
-        "Residual connections",
-        help=elements.explained("Each token also keeps its own content.", "residual-connection"),
-        **state.widget("residual"),
-    )
+    about = elements.explained("Each token also keeps its own content.", "residual-connection")
+    widgets.value(st.toggle, state, "residual", "Residual connections", help=about)
     if record.causal and record.attention.idle is None:
-        st.toggle(
-            "Relative to uniform attention",
-            help=elements.explained("Cancels the head start that early tokens have.", "causal-mask"),
-            **state.widget("relative"),
-        )
-    choices.pruning_slider(state, "retain")
+        about = elements.explained("Cancels the head start that early tokens have.", "causal-mask")
+        widgets.value(st.toggle, state, "relative", "Relative to uniform attention", help=about)
+    pickers.pruning(state, "retain")
 
 
 def _display(state: PageState, result: Result) -> None:
     if any(token.kind == "text" for token in result.record.tokens):
-        st.toggle("Merge tokens into words", **state.widget("words"))
-    st.toggle("Show special tokens", **state.widget("specials"))
+        widgets.value(st.toggle, state, "words", "Merge tokens into words")
+    widgets.value(st.toggle, state, "specials", "Show special tokens")
     if view_of(result).is_overlay:
-        st.slider("Overlay opacity", 0.0, 1.0, step=0.05, **state.widget("opacity", result.display.opacity))
-        st.toggle("Smooth the overlay", **state.widget("smooth"))
+        widgets.value(st.slider, state, "opacity", "Overlay opacity", min_value=0.0, max_value=1.0, step=0.05)
+        widgets.value(st.toggle, state, "smooth", "Smooth the overlay")

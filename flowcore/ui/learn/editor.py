@@ -5,7 +5,7 @@ import streamlit as st
 from flowcore.errors import InputError
 from flowcore.learn import pipes
 from flowcore.learn.lesson import amount
-from flowcore.ui import elements
+from flowcore.ui import elements, widgets
 from flowcore.ui.state import PageState
 
 ORIGINAL = " ".join(map(amount, pipes.CAPACITIES))
@@ -15,27 +15,32 @@ def capacities(state: PageState) -> list[float]:
     try:
         return pipes.parse_capacities(state["pipes"])
     except InputError as error:
-        elements.callout(f"The link's network cannot be used, so this is the original. {error}", "problem")
         state.set(pipes=ORIGINAL)
-        return list(pipes.CAPACITIES)
+        state.problem = f"The link's network cannot be used, so this is the original. {error}"
+        st.rerun()
 
 
 def show(state: PageState, values: list[float]) -> None:
-    names = [pipes.edge_name(edge) for edge in pipes.EDGES]
+    index = state["pipe"]
+    typed, problem = state.scratch.get(f"refused-{index}", (amount(values[index]), ""))
+
+    def apply(text: str) -> None:
+        state.scratch.pop(f"refused-{index}", None)
+        try:
+            changed = [*values[:index], pipes.parse_capacity(text), *values[index + 1 :]]
+        except InputError as error:
+            state.scratch[f"refused-{index}"] = text, str(error)
+        else:
+            state.set(pipes=" ".join(map(amount, changed)))
+
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        index = names.index(st.selectbox("Edit a pipe", names, key="learn-pipe", width=150))
-
-        def apply() -> None:
-            try:
-                values[index] = pipes.parse_capacity(st.session_state["learn-capacity"])
-            except InputError as error:
-                state.scratch["problem"] = str(error)
-            else:
-                state.set(pipes=" ".join(map(amount, values)))
-
-        st.session_state["learn-capacity"] = amount(values[index])
-        st.text_input("Capacity", key="learn-capacity", on_change=apply, width=190)
+        widgets.select(
+            state, "pipe", "Edit a pipe", dict(enumerate(map(pipes.edge_name, pipes.EDGES))), width=150
+        )
+        st.text_input(
+            "Capacity", typed, key=widgets.bind("capacity", typed, apply, index, True).key, width=190
+        )
         if state["pipes"] != ORIGINAL:
-            st.button("Reset", on_click=lambda: state.set(pipes=ORIGINAL))
-    if problem := state.scratch.pop("problem", ""):
+            widgets.button("Reset", state.set, {"pipes": ORIGINAL})
+    if problem:
         elements.callout(problem, "problem")

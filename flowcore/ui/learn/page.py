@@ -8,12 +8,13 @@ import streamlit as st
 from flowcore.core.paths import style_element
 from flowcore.learn import pipes
 from flowcore.learn.course import COURSE
-from flowcore.learn.lesson import Lesson, Puzzle, Scene
-from flowcore.ui import elements
+from flowcore.learn.lesson import Lesson, Option, Puzzle, Scene
+from flowcore.ui import address, elements, widgets
 from flowcore.ui.learn import editor
 from flowcore.ui.state import PageState
 
-DEFAULTS = {"lesson": 1, "question": 1, "pipes": editor.ORIGINAL}
+DEFAULTS = {"lesson": 1, "question": 1, "pipes": editor.ORIGINAL, "pipe": 0}
+RANGES = {"lesson": (1, len(COURSE)), "question": (1, 9), "pipe": (0, len(pipes.EDGES) - 1)}
 # Any of these changing also empties the scratch, which holds the answer and the step.
 RESETS = {"lesson": ("question", "pipes"), "question": (), "pipes": ()}
 
@@ -24,9 +25,7 @@ def _lesson(number: int, capacities: tuple[float, ...]) -> Lesson:
 
 
 def show() -> None:
-    state = PageState.of("learn", DEFAULTS, RESETS)
-    state.follow_link()
-    state.set(lesson=min(max(state["lesson"], 1), len(COURSE)))
+    state = address.opened(PageState("learn", DEFAULTS, (), RESETS, RANGES))
     chapter = COURSE[state["lesson"] - 1]
     st.html(style_element("learn.css"))
     with elements.row():
@@ -35,13 +34,15 @@ def show() -> None:
     with st.container():
         capacities = editor.capacities(state) if chapter.build is pipes.maximum_flow else []
     lesson = _lesson(state["lesson"], tuple(capacities))
-    state.set(question=min(max(state["question"], 1), len(lesson.puzzles)))
-    state.write_link()
     with heading:
         elements.headline(chapter.headline)
     st.html(f'<p class="flow-lead" style="margin-top:-.6rem">{escape(lesson.lead)}</p>')
-    puzzle = lesson.puzzles[state["question"] - 1]
-    scene = puzzle.reveal[state.scratch.get("step", 0)] if "answer" in state.scratch else puzzle.setup
+    puzzle = lesson.puzzles[min(state["question"], len(lesson.puzzles)) - 1]
+    # By its label, since editing the network can change the options under a click.
+    chosen = next((option for option in puzzle.options if option.label == state.scratch.get("answer")), None)
+    scene = (
+        puzzle.reveal[min(state.scratch.get("step", 0), len(puzzle.reveal) - 1)] if chosen else puzzle.setup
+    )
     left, right = st.columns([5, 3], gap="medium")
     with left:
         with st.container(key="scene", gap="xsmall"):
@@ -53,23 +54,17 @@ def show() -> None:
             st.code(lesson.command, language=None, wrap_lines=True)
     with right:
         with st.container(border=True):
-            _question(state, puzzle)
-            if "answer" in state.scratch:
+            _question(state, puzzle, chosen)
+            if chosen:
                 _onward(state, lesson, puzzle)
         st.markdown(f"[Glossary](glossary#{chapter.term})")
 
 
 def _navigation(state: PageState) -> None:
     number = state["lesson"]
-    st.selectbox(
-        "Lesson",
-        range(1, len(COURSE) + 1),
-        format_func=lambda shown: f"{shown}. {COURSE[shown - 1].name}",
-        label_visibility="collapsed",
-        width=260,
-        **state.widget("lesson"),
-    )
-    st.button("Next lesson", disabled=number == len(COURSE), on_click=lambda: state.set(lesson=number + 1))
+    titles = {at: f"{at}. {chapter.name}" for at, chapter in enumerate(COURSE, start=1)}
+    widgets.select(state, "lesson", "Lesson", titles, label_visibility="collapsed", width=260)
+    widgets.button("Next lesson", state.set, {"lesson": number + 1}, disabled=number == len(COURSE))
 
 
 def _scene(scene: Scene) -> None:
@@ -83,22 +78,17 @@ def _scene(scene: Scene) -> None:
     st.html(f'<p class="flow-caption">{escape(scene.caption)}</p>')
 
 
-def _question(state: PageState, puzzle: Puzzle) -> None:
-    chosen = state.scratch.get("answer")
+def _question(state: PageState, puzzle: Puzzle, chosen: Option | None) -> None:
     st.html(f'<p class="flow-question">Predict: {escape(puzzle.question)}</p>')
     with st.container(horizontal=True, key="options", gap="xsmall"):
-        for index, option in enumerate(puzzle.options):
-            st.button(
-                option.label,
-                key=f"learn-option-{index}",
-                type="primary" if index == chosen else "secondary",
-                width="stretch",
-                on_click=state.scratch.update,
-                kwargs={"answer": index},
+        for option in puzzle.options:
+            look = {"type": "primary" if option is chosen else "secondary", "key": f"option-{option.label}"}
+            widgets.button(
+                option.label, state.scratch.update, {"answer": option.label}, width="stretch", **look
             )
     if chosen is None:
         return
-    option, right = puzzle.options[chosen], next(option for option in puzzle.options if option.right)
+    option, right = chosen, next(option for option in puzzle.options if option.right)
     if option.right:
         elements.callout(f"Right. {option.why}", "good")
     else:
@@ -111,17 +101,17 @@ def _onward(state: PageState, lesson: Lesson, puzzle: Puzzle) -> None:
     if last or more_questions:
         with elements.row(gap="xsmall"):
             if last:
-                st.button("Back", disabled=not step, on_click=state.scratch.update, kwargs={"step": step - 1})
+                widgets.button("Back", state.scratch.update, {"step": step - 1}, disabled=not step)
             if step == last and more_questions:
                 following = {"question": state["question"] + 1}
-                st.button("Next question", type="primary", on_click=state.set, kwargs=following)
+                widgets.button("Next question", state.set, following, type="primary")
             else:
-                st.button(
+                widgets.button(
                     "Next step",
+                    state.scratch.update,
+                    {"step": step + 1},
                     type="primary",
                     disabled=step == last,
-                    on_click=state.scratch.update,
-                    kwargs={"step": min(step + 1, last)},
                 )
             if last:
                 elements.note(f"Step {step + 1} of {last + 1}")

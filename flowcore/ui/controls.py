@@ -1,0 +1,105 @@
+"""The controls at the top of an input page: its model, examples, text and file."""
+
+from typing import Any
+
+import streamlit as st
+
+from flowcore.inputs.images import IMAGE_SUFFIXES
+from flowcore.models.request import DEFAULT_ANSWER_TOKENS
+from flowcore.sharing import storage
+from flowcore.ui import choices, elements, pickers, sources, store, widgets
+from flowcore.ui.pages import PAGES
+from flowcore.ui.state import PageState, Upload
+
+READING_QUESTIONS = {
+    "column": "Which column?",
+    "date_order": "Which order are the dates in?",
+    "decimal": "Which is the decimal mark?",
+}
+READING_NAMES = {"": "Choose…", "dmy": "day, month, year", "mdy": "month, day, year"}
+READING_NAMES |= {".": "the point (1,234.5)", ",": "the comma (1.234,5)"}
+OWN_FILE = "A saved explanation, or your own attention shaped [layer, head, query, key]"
+UPLOADS = {
+    "image": ("Your own photo", "A photo", IMAGE_SUFFIXES),
+    "series": ("Your own CSV", "A column of values, and dates if you have them", (".csv", ".tsv", ".txt")),
+}
+_CLEARED = {name: value for name, value in (choices.INPUT | choices.QUESTION).items() if name != "model"}
+
+
+def show(state: PageState) -> None:
+    page = PAGES[state.page]
+    with elements.row():
+        if page.signatures:
+            pickers.model(state, page.fits)
+            pickers.example(state, _CLEARED)
+        else:
+            _uploader(state, OWN_FILE, (storage.SUFFIX, ".npy", ".npz"))
+        for title, label, suffixes in (UPLOADS[kind] for kind in UPLOADS if page.takes(kind)):
+            with st.popover(title, icon=":material/upload:"):
+                _uploader(state, label, suffixes)
+    if page.takes("text"):
+        _typed(state)
+    if page.takes("series") and state["upload"]:
+        for option, answers in sources.series_questions(state).items():
+            titles = {answer: READING_NAMES.get(answer, answer) for answer in ("", *answers, state[option])}
+            widgets.select(state, option, READING_QUESTIONS[option], titles)
+    if state["upload"]:
+        with elements.row():
+            widgets.button("Close", lambda: _open(state, None), icon=":material/close:", type="tertiary")
+            elements.note(f"Showing {state['upload'].name}.")
+    elif not page.signatures:
+        elements.note("Until you open a file, this is a saved example.")
+
+
+def _typed(state: PageState) -> None:
+    page, is_paired, needs_pair = (
+        PAGES[state.page],
+        sources.is_paired(state),
+        pickers.needs_pair(state["model"]),
+    )
+    label = (
+        "Question" if needs_pair or page.takes("image") else "Prompt" if page.takes("generate") else "Text"
+    )
+    with elements.row():
+        pickers.text(state, "text", label, labelled=is_paired)
+        if is_paired:
+            pickers.text(state, "pair", "Context" if needs_pair else "Second text", labelled=True)
+        if page.takes("text_pair") and not needs_pair:
+            change = "Remove the second text" if is_paired else "Add a second text"
+            widgets.button(change, state.set, {"paired": "0" if is_paired else "1"}, type="tertiary")
+        if page.takes("generate"):
+            _length(state)
+        # Leaving the box is what sends the text; the button gives somewhere to go.
+        st.button("Explain", type="primary")
+
+
+def _length(state: PageState) -> None:
+    counts = sorted({8, 16, 32, 64, 128, choices.MOST_GENERATED, state["generate"]} - {0})
+    usual = (
+        f"Write {DEFAULT_ANSWER_TOKENS} tokens"
+        if store.described(state["model"]).signature.always_generates
+        else "Next token"
+    )
+    titles = {0: usual} | {count: f"Write {count} tokens" for count in counts}
+    if titles.get(DEFAULT_ANSWER_TOKENS) == usual:
+        del titles[0]
+    widgets.select(state, "generate", "Write", titles, width=170, label_visibility="collapsed")
+
+
+def _uploader(state: PageState, label: str, suffixes: tuple[str, ...]) -> None:
+    name = f"{state.page}-upload"
+    held = st.session_state.get(getattr(store.session().bindings.get(name), "key", name))
+    # The widget cannot be given a file, so it is emptied when the page has gone on to another.
+    shown = held if _upload(held) == state["upload"] else None
+    # Files are told apart by content, so any may be chosen and a wrong one gets a sentence.
+    bound = widgets.bind(name, shown, lambda file: _open(state, _upload(file)))
+    st.file_uploader(label, key=bound.key, help=" ".join(suffixes))
+
+
+def _upload(file: Any) -> Upload | None:
+    return Upload(file.name, file.getvalue()) if hasattr(file, "getvalue") else None
+
+
+def _open(state: PageState, upload: Upload | None) -> None:
+    state.set(upload=upload)
+    state.scratch[sources.JUST_OPENED] = True
