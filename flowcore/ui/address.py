@@ -58,12 +58,11 @@ def opened(fresh: PageState, **more: str) -> PageState:
     is_known = fresh.page in session.states
     state = session.states.setdefault(fresh.page, fresh)
     if is_link or not is_known:
-        _restore(state, given if is_link else last)
+        _restore(state, given if is_link else last.get("parameters", {}))
     session.has_arrived, session.is_new_page = True, False
-    last.clear()
-    last.update(_parameters(state))
-    if given != last | more:
-        st.query_params.from_dict(last | more)
+    last["parameters"] = parameters = _parameters(state)
+    if given != parameters | more:
+        st.query_params.from_dict(parameters | more)
     with st.container(key="problem"):
         if state.problem:
             elements.callout(state.problem, "problem")

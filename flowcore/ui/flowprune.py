@@ -9,7 +9,7 @@ from flowcore.core.ranking import tied
 from flowcore.errors import InputError
 from flowcore.figures import captions, checks, phrases
 from flowcore.figures.scales import scaled
-from flowcore.ui import address, choices, elements, pickers, sources, store
+from flowcore.ui import address, choices, elements, panels, pickers, sources, store
 from flowcore.ui.pages import INPUT_PAGES, PAGES
 
 RATES = (0.25, 0.5, 0.75, 1.0)

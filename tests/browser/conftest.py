@@ -22,7 +22,7 @@ def browser():
 @pytest.fixture(scope="session")
 def tiny_names(tiny_folder):
     """What the server calls the tiny models, which keep long sequences of actions quick."""
-    names = ("bert-classifier", "bert-questions", "gpt2", "t5", "vit", "llava", "chronos")
+    names = ("bert-classifier", "bert-regression", "bert-questions", "gpt2", "t5", "vit", "llava", "chronos")
     return {name: f"{tiny_folder(name).name} (local)" for name in names}
 
 

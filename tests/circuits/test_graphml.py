@@ -3,7 +3,9 @@ from dataclasses import replace
 import networkx as nx
 import pytest
 
-from flowcore.circuits import Prompt
+from flowcore.circuits import Prompt, Tracer
+from flowcore.circuits.architectures import MODEL_TYPES
+from flowcore.circuits.circuit import TRACEABLE
 
 
 def parse(circuit):
@@ -46,3 +48,15 @@ def test_a_merged_circuit_survives_the_round_trip(traced):
     graph = parse(merged)
     assert len(graph) == len(merged.nodes)
     assert {effect for *_, effect in graph.edges(data="effect")} == {edge.effect for edge in merged.edges}
+
+
+def test_a_model_from_a_folder_is_named_without_its_path(build, byte_tokenizer, traced, tmp_path):
+    model, prompt = build("gpt2"), traced("gpt2").circuit.prompt
+    for folder, name in ((tmp_path, tmp_path.name), ("/srv/hub/models--some--gpt/snapshots/1f", "some/gpt")):
+        model.config.name_or_path = str(folder)
+        circuit = Tracer(model, byte_tokenizer).trace(prompt.text, prompt.good, prompt.bad)
+        assert circuit.to_json()["model"] == name and str(folder) not in circuit.to_graphml()
+
+
+def test_the_types_that_the_app_offers_are_those_that_can_be_traced():
+    assert set(TRACEABLE) == set(MODEL_TYPES)

@@ -262,3 +262,10 @@ def test_pythia_loads_in_full_precision_and_predicts_as_itself(real):
     result = flowcore.explain(model, text)
     assert model.module.dtype == torch.float32 and "evidence" in result.methods
     assert result.answer.value == pytest.approx(float(own_chances(model, text)[-1].max()), abs=1e-3)
+
+
+def test_an_answer_that_is_stopped_early_says_so_and_a_finished_one_does_not(real):
+    asked = {"text": "Translate to German: The house is small.", "effort": 0}
+    assert not flowcore.explain(real(catalogue.FLAN), **asked).record.notes
+    [note] = flowcore.explain(real(catalogue.FLAN), **asked, generate=2).record.notes
+    assert note == "The answer is unfinished: it was stopped after 2 tokens."
