@@ -8,6 +8,7 @@ from typing import Any
 
 from flowcore.errors import InputError
 from flowcore.explanation import Explanation
+from flowcore.inputs.archives import read_arrays
 from flowcore.inputs.files import Source
 from flowcore.methods.ablation import measuring
 from flowcore.methods.builtin.baselines import ATTENTION_GRADIENTS
@@ -110,3 +111,9 @@ def load(source: Source) -> Explanation:
     'POSITIVE'
     """
     return storage.read(source, Explanation)
+
+
+def open_file(source: Source, name: str) -> Explanation:
+    """For the app and the command: a saved explanation, whatever its `name`, or else attention arrays."""
+    is_arrays = name.lower().endswith((".npy", ".npz")) and "manifest" not in read_arrays(source)
+    return explain_attention(source) if is_arrays else load(source)

@@ -42,6 +42,7 @@ def test_files_are_written_and_reopen(capsys, tiny_folder, tmp_path):
     _, first, _ = run(
         capsys, "explain", tiny_folder("vit"), "--image", tmp_path / "photo.png", "--trust", *files
     )
+    assert run(capsys, "explain", shutil.copy(tmp_path / "a.flowcore", tmp_path / "a.npz"))[1] == first
     assert run(capsys, "explain", tmp_path / "a.flowcore")[1] == first and "patch 4,4" in first
     assert (
         "Comprehensiveness" in (tmp_path / "a.html").read_text()

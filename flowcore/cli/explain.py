@@ -63,8 +63,7 @@ def _explanation(options: argparse.Namespace) -> Explanation:
             raise InputError(
                 f"A file comes with no model to run, so leave out --{min(inputs).replace('_', '-')}."
             )
-        read = api.explain_attention if suffix in (".npy", ".npz") else api.load
-        return read(options.model).including(*added)
+        return api.open_file(options.model, options.model).including(*added)
     if not inputs.keys() & {"text", "image", "series"}:
         raise InputError("There is nothing to explain; give --text, --image or --series.")
     # Reading files first refuses a bad one before the model is loaded.

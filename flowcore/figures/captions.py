@@ -76,6 +76,7 @@ def drivers(result: Result, method: str) -> str:
         return f"{applied.label} is {', and '.join(ends)}."
     kind = "The earlier estimate" if applied.is_earlier else "An unchecked estimate"
     into = "" if result.settings.target is None else f" of the evidence that {goal}"
+    into += ", from the rest of the input," * bool(into)
     return f"{kind}{into} is {', and '.join(ends)}. It comes from gradients, and no rerun confirms it."
 
 
@@ -141,7 +142,7 @@ def route(result: Result, found: WordRoute, carried: str, estimated: bool) -> st
         return (
             f"Gradients trace this route for {carried}, from {source} to {target}. It is narrowest {where}."
         )
-    return f"From {source}, {found.value:.3g} of {carried} reaches {target}. It is held back {where}."
+    return f"From {source}, a {carried} of {found.value:.3g} reaches {target}. It is held back {where}."
 
 
 def part_shares(result: Result, method: str) -> str:
@@ -197,16 +198,16 @@ def largest_change(rows: Sequence[AlignedWord]) -> str:
 
 
 def pruning_effect(study: PruningStudy, threshold: float, retain: float) -> str:
-    """Names the threshold, or the skipped layers, only if that alone causes a real part of the error."""
-    causes = {
-        f"a threshold of {threshold:g}": (threshold, 1.0),
-        f"retaining {retain:.0%} of the layers": (0.0, retain),
+    """Names the threshold, or the skipped layers, only if the error would be notably different without it."""
+    without = {
+        f"a threshold of {threshold:g}": (0.0, retain),
+        f"retaining {retain:.0%} of the layers": (threshold, 1.0),
     }
-    alone = {name: study.of_pruning(*choice)["relative_error"] for name, choice in causes.items()}
+    other = {name: study.of_pruning(*choice)["relative_error"] for name, choice in without.items()}
     error = study.of_pruning(threshold, retain)["relative_error"]
     if error < 1e-9:
         return "This pruning leaves every flow as it was"
-    named = [name for name in causes if alone[name] >= NOTABLE_CAUSE * max(alone.values())]
+    named = [name for name in other if abs(error - other[name]) >= NOTABLE_CAUSE * error] or list(other)
     verb = "changes" if len(named) == 1 else "together change"
     sentence = f"{listed(named)} {verb} flow by {percent(error)} on average"
     return sentence[0].upper() + sentence[1:]

@@ -54,7 +54,9 @@ def running_text(
         token = unit.token
         word = token.text.strip() or token.label
         gap = token.text[: len(token.text) - len(token.text.lstrip())]
-        if not token.text.strip():
+        if token.text == " ":  # which some tokenizers split off the word after it
+            word, gap = " ", ""
+        elif not token.text.strip():
             word, gap = (token.label, "") if token.text else ("·", "")
         if not blocks or (named and token.kind == "text" and part not in (None, token.part)):
             blocks.append("")

@@ -69,10 +69,15 @@ def opened(fresh: PageState, **more: str) -> PageState:
     return state
 
 
-def go_to(fresh: PageState, **choices: Any) -> None:
-    """Open another page on these choices, without their passing through the address."""
-    store.session().states.setdefault(fresh.page, fresh).restore({}, **choices)
-    st.switch_page(f"pages/{fresh.page}.py")
+def link_to(fresh: PageState, label: str, **choices: Any) -> None:
+    """A link to another page, on these choices."""
+    fresh.set(**choices)
+    st.page_link(
+        f"pages/{fresh.page}.py",
+        label=label,
+        icon=":material/arrow_forward:",
+        query_params=_parameters(fresh),
+    )
 
 
 def _browser() -> str:

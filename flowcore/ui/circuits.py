@@ -11,6 +11,7 @@ from flowcore.circuits import TASKS, Circuit, figures, outputs
 from flowcore.circuits.circuit import TRACEABLE
 from flowcore.circuits.reports import HeadReport, Intervention
 from flowcore.core.lock import MODEL_LOCK
+from flowcore.errors import InputError
 from flowcore.figures import phrases
 from flowcore.figures.scales import scaled
 from flowcore.models import catalogue
@@ -19,7 +20,7 @@ from flowcore.models.request import PROMPT
 from flowcore.ui import address, downloads, elements, panels, pickers, store, widgets
 from flowcore.ui.state import PageState
 
-SEPARATOR = "|"
+SEPARATOR, WHITESPACE = "|", str.maketrans("↵⇥␣", "\n\t ")
 PRESETS = {
     task.title: {
         "text": task.example.text,
@@ -58,25 +59,33 @@ def show() -> None:
         pickers.example(state, {})
     with st.container(horizontal=True, vertical_alignment="bottom"):
         pickers.text(state, "text", "Prompt")
-        widgets.value(st.text_input, state, "good", "Right answer", width=130, help=ANSWER_HELP)
-        widgets.value(st.text_input, state, "bad", "Wrong answer", width=130)
+        widgets.value(st.text_input, state, "good", "Good answer", width=130, help=ANSWER_HELP)
+        widgets.value(st.text_input, state, "bad", "Bad answer", width=130)
         st.button("Trace", type="primary")
     if not pickers.may_load(state["model"]):
         return
     request = ("circuit", *(state[name] for name in INPUTS))
+    asked = state["text"], _answers(state, "good"), _answers(state, "bad")
     with elements.progress():
-        asked = state["text"], _answers(state, "good"), _answers(state, "bad")
-        circuit, flow = store.latest(
-            "circuit",
-            request,
-            lambda: outputs.trace_with_flow(pickers.fitting_model(state["model"], can_trace), *asked),
-        )
-        _circuit(state, circuit, flow, request)
+        model = pickers.fitting_model(state["model"], can_trace)
+        try:
+            circuit, flow = store.latest("circuit", request, lambda: outputs.trace_with_flow(model, *asked))
+        except InputError as error:
+            if not state["picked"].startswith("head:"):
+                raise
+            elements.callout(
+                f"There is no circuit to draw, but here is the head that you chose. {error}", "mixed"
+            )
+            _picked(state, None, request)
+        else:
+            _circuit(state, circuit, flow, request)
 
 
 def _answers(state: PageState, name: str) -> list[str]:
     """Spaces are hard to see in the box. After a word, a word gets one, and so do all if the first has."""
-    answers = [answer.strip() for answer in state[name].split(SEPARATOR) if answer.strip()]
+    answers = [
+        answer.strip().translate(WHITESPACE) for answer in state[name].split(SEPARATOR) if answer.strip()
+    ]
     follows_a_word, is_spaced = not state["text"][-1:].isspace(), state[name].startswith(" ")
     return [" " * (follows_a_word and (is_spaced or one[0].isalpha())) + one for one in answers] or [
         state[name]
@@ -115,7 +124,7 @@ def _circuit(state: PageState, circuit: Circuit, flow: Result, request: tuple[st
             panels.draw(flow, scaled(flow, method), method, large=False)
 
 
-def _picked(state: PageState, circuit: Circuit, request: tuple[str, ...]) -> None:
+def _picked(state: PageState, circuit: Circuit | None, request: tuple[str, ...]) -> None:
     def ask(question: Callable[[Any], Any], *details: str) -> Any:
         def run() -> Any:
             model = store.model(state["model"])
@@ -126,7 +135,11 @@ def _picked(state: PageState, circuit: Circuit, request: tuple[str, ...]) -> Non
 
     kind, _, which = state["picked"].partition(":")
     layer, _, head = which.partition(".")
-    if kind == "edge" and which.isdecimal():
+    if kind == "head" and layer.isdecimal() and head.isdecimal():
+        _head(ask(lambda tracer: tracer.inspect_head(state["text"], int(layer), int(head))))
+    elif circuit is None:
+        return
+    elif kind == "edge" and which.isdecimal():
         edge = circuit.edge(int(which))
         elements.title(
             " → ".join(
@@ -143,8 +156,6 @@ def _picked(state: PageState, circuit: Circuit, request: tuple[str, ...]) -> Non
                 "scope", "Where", {"local": "This edge only", "global": "All later layers"}, "local"
             )
         _intervention(ask(lambda tracer: tracer.intervene(circuit, edge.index, action, scope), action, scope))
-    elif kind == "head" and layer.isdecimal() and head.isdecimal():
-        _head(ask(lambda tracer: tracer.inspect_head(state["text"], int(layer), int(head))))
     elif kind == "node" and which.isdecimal():
         _head(ask(lambda tracer: tracer.inspect(circuit, int(which))))
     elif heads := [node for node in circuit.nodes if node.kind == "head" and node.destination > 0]:

@@ -15,7 +15,7 @@ def offer(label: str, make: Callable[[], bytes | str], name: str) -> None:
 
 
 def deliver() -> None:
-    """Each file gets a hidden button, which assets/clicks.js presses."""
+    """Each file gets a hidden button, which assets/events.js presses."""
     waiting = store.session().downloads
     with st.container(key="downloads"), elements.guarded():
         for number, (name, make) in list(waiting.items()):

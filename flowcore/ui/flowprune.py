@@ -69,6 +69,7 @@ def _headline(study: pruning.PruningStudy, choice: tuple[float, float], layers: 
     elements.note(
         f"It keeps {layers.kept.sum()} of {len(layers.kept)} layers, always the first and last, and "
         f"spends {bridges} more on bridges over the rest. It drops {dropped} of the edges. "
+        "Dropping edges lowers a flow and bridges raise it, so the two can partly cancel. "
         f"With no pruning, {study.proved.sum()} of {len(study.sources)} "
         "values equal its three-layer bound, which proves them exact."
     )

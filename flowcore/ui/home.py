@@ -8,7 +8,7 @@ from flowcore import api
 from flowcore.analysis.result import Result
 from flowcore.figures import captions, text
 from flowcore.figures.scales import scaled
-from flowcore.ui import address, choices, elements
+from flowcore.ui import choices, elements, store
 from flowcore.ui.sources import SAVED_EXAMPLE
 
 DOORS = (
@@ -41,7 +41,8 @@ def show() -> None:
             f"Blue speaks for the answer and orange against it. {captions.balance(result, 'evidence')}"
         )
         if st.button("Explore this example", type="primary", icon=":material/arrow_forward:"):
-            address.go_to(choices.fresh_state("text"))
+            store.session().states["text"] = choices.fresh_state("text")
+            st.switch_page("pages/text.py")
     for column, (page, label, promise) in zip(st.columns(len(DOORS)), DOORS, strict=True):
         with column.container(border=True, height="stretch", gap="xsmall"):
             st.page_link(f"pages/{page}.py", label=f"**{label}**")

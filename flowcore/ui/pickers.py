@@ -116,13 +116,11 @@ def example(state: PageState, cleared: dict[str, Any]) -> None:
         if all(state[field] == value for field, value in values.items() if field != "step")
     )
     current = None if state.values.get("upload") else next(matching, None)
-
-    def choose(name: str | None) -> None:
-        """A click on the current example arrives as None."""
-        state.set(**cleared | dict(state.examples[name or current or ""]))
-
-    bound = widgets.bind(f"{state.page}-example", current, choose)
-    st.pills("Examples", list(state.examples), default=current, key=bound.key, label_visibility="collapsed")
+    # Buttons, since a widget with a value is replaced when a typed text ends the example, in mid-press.
+    with st.container(horizontal=True, gap="xsmall", width="content", key="examples"):
+        for name, values in state.examples.items():
+            look = {"type": "primary" if name == current else "secondary", "key": f"example-{name}"}
+            widgets.button(name, state.set, cleared | dict(values), **look)
 
 
 def text(state: PageState, name: str, label: str, labelled: bool = False) -> None:

@@ -10,7 +10,7 @@ from flowcore.ui import downloads, elements, store, widgets
 
 @st.cache_resource(show_spinner=False)
 def _click_listener() -> Any:
-    return st.components.v2.component("flowcore_clicks", js=asset_text("figure_tools.js", "clicks.js"))
+    return st.components.v2.component("flowcore_clicks", js=asset_text("figure_tools.js", "events.js"))
 
 
 def run(page: Any) -> None:

@@ -1,7 +1,6 @@
 """The result that an input page's choices ask for."""
 
 import io
-from functools import partial
 from typing import Any, NamedTuple
 
 import streamlit as st
@@ -136,8 +135,8 @@ def _file(upload: Upload) -> io.BytesIO:
 
 def _opened(state: PageState) -> Result:
     upload = state["upload"]
-    read = api.explain_attention if upload and upload.name.lower().endswith((".npy", ".npz")) else api.load
-    result = store.latest("files", state.input_key, partial(read, _file(upload) if upload else SAVED_EXAMPLE))
+    file = _file(upload) if upload else SAVED_EXAMPLE
+    result = store.latest("files", state.input_key, lambda: api.open_file(file, file.name))
     if state.scratch.pop(JUST_OPENED, False):
         state.set(**choices.of_result(result))
         st.rerun()

@@ -135,7 +135,7 @@ def for_this_input(state: PageState, action: Callable[..., object]) -> Callable[
 
 
 def clickable(state: PageState, name: str, on_click: Callable[[dict[str, Any]], object]) -> Any:
-    """A container whose words and figures report their clicks. assets/clicks.js lists what a click holds."""
+    """A container whose words and figures report their clicks. assets/events.js lists what a click holds."""
     key = f"click-{name}-{state.input_key}"
     store.session().clickables[name] = key, for_this_input(state, on_click)
     return st.container(key=key)

@@ -1,6 +1,7 @@
 """Scores, sentences and figures, on attention small enough to work out by hand."""
 
 import io
+import itertools
 
 import numpy as np
 import pytest
@@ -205,7 +206,7 @@ def test_a_route_between_words_has_their_names_and_their_cell_s_number():
     cell = result.matrix("flow")[2:5, 5:7]
     assert cell.max() != cell[0, 0]
     figure, sentence = route_figure(result, "flow", 6)
-    assert sentence.startswith(f"From “plotline”, {cell.max():.3g} of flow reaches “clunky”.")
+    assert sentence.startswith(f"From “plotline”, a flow of {cell.max():.3g} reaches “clunky”.")
     assert {"clunky", "plotline"} <= set(figure.data[0].node.customdata)
     assert word_route(result, "evidence", 5, 0).value == pytest.approx(result.evidence(0)[5:7].sum())
 
@@ -244,3 +245,17 @@ def test_a_pruning_s_error_is_put_down_to_its_real_cause():
     weights[2], weights[1, 0, 0] = [[1, 0, 0, 0]] * 4, (0.01, 0.01, 0.01, 0.97)
     narrow = pruning.PruningStudy(flowcore.explain_attention(weights, residual=False, target=1))
     assert captions.pruning_effect(narrow, 1e-6, 0.5).startswith("Retaining 50% of the layers changes flow")
+
+
+def test_a_cause_that_is_named_alone_would_give_that_error_alone():
+    openings = set()
+    for seed, threshold, retain in itertools.product(range(4), (1e-6, 0.02, 0.1), (0.5, 1)):
+        weights = np.random.default_rng(seed).dirichlet(np.full(8, 0.2), (6, 1, 8))
+        study = pruning.PruningStudy(flowcore.explain_attention(weights))
+        said, error = captions.pruning_effect(study, threshold, retain), study.of_pruning(threshold, retain)
+        openings.add(opening := "both" if "together" in said else said.split()[0])
+        if alone := {"A": (threshold, 1), "Retaining": (0, retain)}.get(opening):
+            assert study.of_pruning(*alone)["relative_error"] == pytest.approx(
+                error["relative_error"], rel=0.05
+            )
+    assert openings >= {"A", "Retaining", "both"}

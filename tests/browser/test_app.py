@@ -246,7 +246,7 @@ def test_a_generated_token_and_the_way_into_circuits(visit):
     says(page, "Each row is scaled")
 
     page = visit("generate?tab=Heads&layer=9&head=9")
-    press(page, "Open it in Circuits")
+    page.get_by_role("link", name="Open it in Circuits").click()
     says(page, "Head L10 H10 at")
     marker = plot(page, "circuit").locator(".scatterlayer .point").first
     marker.scroll_into_view_if_needed()

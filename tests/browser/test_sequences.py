@@ -193,7 +193,7 @@ def test_a_word_of_several_tokens_is_clicked_whole(person):
     assert me.plot("matrix-flow").locator(".shapelayer path").count() == 1
     cell = me.plot("matrix-flow").evaluate("plot => plot._fullData[0].z[2][1]")
     me.click_plot("matrix-flow", 1.5 / 3, 2.5 / 3)
-    assert f"From “clunky”, {cell:.3g} of flow reaches “plot”" in me.text()
+    assert f"From “clunky”, a flow of {cell:.3g} reaches “plot”" in me.text()
 
 
 def test_a_context_leaves_with_its_model_and_mistakes_lose_nothing(on, tiny_names):
@@ -220,7 +220,7 @@ def test_a_context_leaves_with_its_model_and_mistakes_lose_nothing(on, tiny_name
 
 def test_circuits_offers_what_it_can_trace_and_exports_no_path(person):
     me = person("circuits")
-    me.type("Right answer", "Mary | her")
+    me.type("Good answer", "Mary | her")
     me.press("Trace")
     assert "prefers “Mary/her” to “John”" in me.headline and "Head L10 H" in me.text()
     graph = me.download("GraphML").decode()
@@ -228,3 +228,28 @@ def test_circuits_offers_what_it_can_trace_and_exports_no_path(person):
     me.dropdown("Model").click()
     options = " ".join(me.page.get_by_role("option").all_inner_texts())
     assert "Pythia" in options and "FLAN" not in options and "t5" not in options
+
+
+def test_an_example_and_typing_never_undo_each_other(person):
+    me = person("text")
+    me.type("Text", "Mine")
+    me.press("Negation")
+    assert me.box("Text").input_value().startswith("The jokes")
+    me.click(me.button("Mixed review"), wait=False)
+    me.box("Text").focus()
+    me.page.keyboard.press("Control+A")
+    me.page.keyboard.type("I hate this film.", delay=40)
+    me.press("Explain")
+    assert me.box("Text").input_value() == "I hate this film." and "NEGATIVE" in me.headline
+
+
+def test_a_head_opens_in_circuits_privately_and_back_returns_to_it(person):
+    me = person("generate", tab="Heads", layer=4, head=11)
+    me.type("Prompt", "Write a long story about a dog who goes to the sea.")  # GPT-2 answers with a new line
+    me.press("Explain")
+    me.click(me.page.get_by_role("link", name="Open it in Circuits"))
+    assert (
+        "Head L5 H12" in me.text() and me.box("Good answer").input_value() == "↵" and "dog" not in me.page.url
+    )
+    me.back()
+    assert "dog" in me.box("Prompt").input_value() and me.address["tab"] == "Heads"

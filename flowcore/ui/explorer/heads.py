@@ -5,6 +5,7 @@ import streamlit as st
 
 from flowcore.analysis import heads
 from flowcore.analysis.result import Result
+from flowcore.core.tokens import visible
 from flowcore.figures import captions, matrices
 from flowcore.figures.scales import scaled
 from flowcore.ui import (
@@ -72,6 +73,6 @@ def _way_to_circuits(state: PageState, result: Result, layer: int, head: int) ->
         return
     good = result.answer.label
     bad = result.answer.against or next(label for label in candidates if label != good)
-    asked = {"model": state["model"], "text": state["text"], "good": good, "bad": bad}
-    if st.button("Why does it attend there? Open it in Circuits", icon=":material/account_tree:"):
-        address.go_to(circuits.fresh_state(), **asked, picked=f"head:{layer}.{head}")
+    answers = {"good": good if good.strip() else visible(good), "bad": bad if bad.strip() else visible(bad)}
+    asked = {"model": state["model"], "text": state["text"], "picked": f"head:{layer}.{head}"} | answers
+    address.link_to(circuits.fresh_state(), "Why does it attend there? Open it in Circuits", **asked)

@@ -44,6 +44,23 @@ export default function ({ setStateValue }) {
     plot.flowcoreListener = ({ points }) => onPoint(plot, points);
     plot.on("plotly_click", plot.flowcoreListener);
   };
+  // A box is replaced when an example arrives. Whoever has begun typing in it meanwhile carries on in the new one.
+  const keepTyping = () => {
+    const { box, name, isEdited } = page.editing ?? {};
+    const next = box && !box.isConnected && document.querySelector(`[class*='st-key-${name}'] textarea`);
+    if (!next) return;
+    next.focus();
+    if (isEdited) next.select(), document.execCommand("insertText", false, box.value);
+  };
+  const onEditing = ({ type, target, key, ctrlKey, metaKey }) => {
+    if (type === "popstate") page.editing = null;
+    if (!target.matches?.("textarea")) return;
+    if (type === "focusin") page.editing = { box: target, name: keyOf(target).replace(/\d+$/, "") };
+    if (type === "input") page.typedIn = target;
+    if (type === "focusout") setTimeout(() => target.isConnected && page.editing?.box === target && (page.editing = null));
+    const isSent = key === "Enter" && (ctrlKey || metaKey);
+    if (page.editing && (type === "input" || isSent)) page.editing.isEdited = !isSent;
+  };
   const saveFiles = () => {
     for (const button of document.querySelectorAll(".st-key-downloads button:enabled")) {
       if (!page.pressed.has(keyOf(button))) page.pressed.add(keyOf(button)), button.click();
@@ -52,9 +69,9 @@ export default function ({ setStateValue }) {
   page.listening?.abort();
   const { signal } = (page.listening = new AbortController());
   document.addEventListener("click", onClick, { signal, capture: true });
-  document.addEventListener("input", ({ target }) => target.matches("textarea") && (page.typedIn = target), { signal });
+  for (const name of ["focusin", "focusout", "input", "keydown", "popstate"]) addEventListener(name, onEditing, { signal, capture: true });
   document.addEventListener("pointermove", onPointer, { signal, passive: true });
   document.addEventListener("pointerdown", onPointer, { signal, capture: true });
-  page.watching ??= new MutationObserver(saveFiles);
+  page.watching ??= new MutationObserver(() => (saveFiles(), keepTyping()));
   page.watching.observe(document.body, { childList: true, subtree: true });
 }
