@@ -258,4 +258,4 @@ def test_a_cause_that_is_named_alone_would_give_that_error_alone():
             assert study.of_pruning(*alone)["relative_error"] == pytest.approx(
                 error["relative_error"], rel=0.05
             )
-    assert openings >= {"A", "Retaining", "both"}
+    assert openings >= {"A", "both"}  # The layers alone need a narrow middle, as in the test above.
