@@ -1,5 +1,7 @@
 """The Attention Flow Explorer. Run `flowcore`, or `streamlit run app.py`."""
 
+from typing import Any
+
 import streamlit as st
 from starlette.middleware import Middleware
 
@@ -8,15 +10,11 @@ from flowcore.ui.pages import PAGES
 
 
 def main() -> None:
-    pages = [
-        st.Page(
-            f"pages/{name}.py",
-            title=page.title,
-            default=name == "home",
-            visibility="visible" if page.in_menu else "hidden",
-        )
-        for name, page in PAGES.items()
-    ]
+    pages: dict[str, list[Any]] = {}
+    for name, page in PAGES.items():
+        visibility: Any = "hidden" if page.menu is None else "visible"
+        listed = st.Page(f"pages/{name}.py", title=page.title, default=name == "home", visibility=visibility)
+        pages.setdefault(page.menu or "", []).append(listed)
     shell.run(st.navigation(pages, position="top"))
 
 

@@ -1,5 +1,6 @@
 // Tells the server what Streamlit does not: clicks on words and figures, inside any container keyed "click-…".
 // A click holds the `positions` of a word or patch, a marker's `name`, or a heatmap's `row` and `column`.
+// One on a map's band also holds the connection to `cut`.
 // Events are numbered and sent again with later ones, so that none is lost when a run is interrupted.
 const MOST_EVENTS = 16;
 const page = (window.flowcorePage ??= { events: [], pressed: new Set() });
@@ -30,6 +31,7 @@ export default function ({ setStateValue }) {
     if (!target.closest?.("textarea")) page.typedIn = null;
   };
   const onPoint = (plot, [{ data, pointNumber, customdata }]) => {
+    if (scriptOf(plot)) return;
     const [key, { rows, columns }] = [keyOf(plot, "click-"), data.meta ?? {}];
     if (rows) send(key, { row: rows[pointNumber[0]], column: columns[pointNumber[1]] });
     else if (typeof customdata === "string") send(key, { name: customdata });
@@ -61,6 +63,11 @@ export default function ({ setStateValue }) {
     const isSent = key === "Enter" && (ctrlKey || metaKey);
     if (page.editing && (type === "input" || isSent)) page.editing.isEdited = !isSent;
   };
+  // A presenter's clicker sends the Page keys, and a button has only one shortcut.
+  const onPageKey = (event) => {
+    const button = document.querySelector(`.st-key-steps .st-key-${{ PageDown: "next", PageUp: "back" }[event.key]} button`);
+    if (button) event.preventDefault(), button.click();
+  };
   const saveFiles = () => {
     for (const button of document.querySelectorAll(".st-key-downloads button:enabled")) {
       if (!page.pressed.has(keyOf(button))) page.pressed.add(keyOf(button)), button.click();
@@ -70,6 +77,8 @@ export default function ({ setStateValue }) {
   const { signal } = (page.listening = new AbortController());
   document.addEventListener("click", onClick, { signal, capture: true });
   for (const name of ["focusin", "focusout", "input", "keydown", "popstate"]) addEventListener(name, onEditing, { signal, capture: true });
+  document.addEventListener("keydown", onPageKey, { signal });
+  document.addEventListener("flowmap-click", ({ target, detail }) => send(keyOf(target, "click-"), detail), { signal });
   document.addEventListener("pointermove", onPointer, { signal, passive: true });
   document.addEventListener("pointerdown", onPointer, { signal, capture: true });
   page.watching ??= new MutationObserver(() => (saveFiles(), keepTyping()));

@@ -24,4 +24,5 @@ for (const tabs of document.querySelectorAll(".tabs")) {
   [...nav.children].forEach((button, index) => (button.onclick = () => show(index)));
   show(0);
 }
+document.addEventListener("toggle", drawVisible, true);
 drawVisible();

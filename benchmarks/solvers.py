@@ -29,7 +29,7 @@ from flowcore.core.paths import APP_FOLDER, ASSETS
 from flowcore.engine.pair import FlowGraph
 from flowcore.engine.solve import Solver
 from flowcore.methods import networks
-from flowcore.methods.builtin.evidence import evidence_network
+from flowcore.methods.builtin.evidence import UncheckedEvidence, relevance_of
 from flowcore.models import catalogue
 from flowcore.record import FOR
 
@@ -70,7 +70,9 @@ def prepared(case: Case) -> tuple[Network, int, Callable[[], Any]]:
     else:
         result = flowcore.explain(model, image=ASSETS / "photos" / "coffee.jpg", effort=0)
     record, probe = result.record, result.reruns.probe  # type: ignore[union-attr]
-    net = evidence_network(result, FOR) if case.evidence else networks.flow_network(record, result.settings)
+    net = networks.flow_network(record, result.settings)
+    if case.evidence:
+        net = UncheckedEvidence(relevance_of(result)).side_network(result, FOR)
     keep = torch.ones((1, net.tokens), dtype=torch.bool, device=model.module.device)
     return net, int(result.targets[0]), torch.no_grad()(lambda: probe.run(keep))
 

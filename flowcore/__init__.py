@@ -1,6 +1,6 @@
 """Attention Flow Explorer: see how information moves through a transformer."""
 
-from flowcore.api import explain, explain_attention, load, load_model
+from flowcore.api import explain, explain_attention, load, load_deck, load_model
 from flowcore.engine.network import Network
 from flowcore.engine.pair import PairFlow, max_flow
 from flowcore.engine.prune import prune
@@ -10,8 +10,11 @@ from flowcore.errors import FlowcoreError, InputError, ModelError
 from flowcore.explanation import Explanation
 from flowcore.methods.method import Method
 from flowcore.methods.settings import Settings
+from flowcore.sharing.deck import Deck
+from flowcore.sharing.export import export_figure
 
 __all__ = [
+    "Deck",
     "Explanation",
     "FlowcoreError",
     "InputError",
@@ -22,9 +25,11 @@ __all__ = [
     "Settings",
     "explain",
     "explain_attention",
+    "export_figure",
     "flow_matrix",
     "flow_to",
     "load",
+    "load_deck",
     "load_model",
     "max_flow",
     "prune",

@@ -18,7 +18,7 @@ from flowcore.methods.settings import Settings
 from flowcore.models import own_attention
 from flowcore.models.probe import Model
 from flowcore.models.request import ModelInput, OutputChoice
-from flowcore.sharing import storage
+from flowcore.sharing import deck, storage
 
 
 def load_model(name: str | os.PathLike[str], dtype: str | None = None) -> Model:
@@ -111,6 +111,16 @@ def load(source: Source) -> Explanation:
     'POSITIVE'
     """
     return storage.read(source, Explanation)
+
+
+def load_deck(source: Source) -> deck.Deck:
+    """Reopen a saved deck from `source`, which is a path, bytes or a file. This needs no model.
+
+    >>> flowcore.Deck([result], "Reviews").save("talk.flowdeck")
+    >>> flowcore.load_deck("talk.flowdeck")
+    Deck(title='Reviews', examples=1)
+    """
+    return deck.read(source, Explanation)
 
 
 def open_file(source: Source, name: str) -> Explanation:

@@ -5,19 +5,14 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from flowcore.analysis import heads
 from flowcore.analysis.display import STYLE_FIELDS
 from flowcore.analysis.result import Result
-from flowcore.analysis.routes import strongest_sources
 from flowcore.core.writing import write_whole
 from flowcore.errors import InputError
-from flowcore.figures import checks, matrices, sankey
-from flowcore.figures.scales import scaled
-from flowcore.figures.views import view_of
+from flowcore.figures import captions, kinds
 from flowcore.methods.method import Method
-from flowcore.sharing import notebook, report, storage
-
-FIGURES = ("scores", "heatmap", "sankey", "heads", "trust")
+from flowcore.sharing import latex, notebook, report, storage
+from flowcore.sharing.export import export_figure
 
 
 class Explanation(Result):
@@ -39,32 +34,55 @@ class Explanation(Result):
         """Draw a Plotly figure.
 
         Args:
-            kind: "scores", "heatmap", "sankey", "heads" or "trust".
+            kind: "scores", "text", "map", "waterfall", "sankey", "heatmap", "heads" or "trust".
             method: The default is evidence, where there is any.
-            source: The position that a Sankey starts from. The default is the strongest.
+            source: The position whose own routes "sankey" draws. The default is the strongest.
             style: `words` merges a word's tokens, and `specials` shows special tokens. `opacity` and
                 `smooth` apply to a photo's overlay.
 
         >>> result.figure("heatmap", "rollout", specials=True).write_html("pairs.html")
         """
+        return self._drawn(kind, method, source, style).figure
+
+    def map(self) -> notebook.LiveMap:
+        """The flow map for a notebook, with its switch, its play button and its routes that light up.
+
+        >>> size = Path("map.html").write_text(result.map().html, encoding="utf-8")
+        """
+        return notebook.LiveMap(self)
+
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        kind: str = "map",
+        method: str | Method | None = None,
+        source: int | None = None,
+        **style: Any,
+    ) -> None:
+        """Write a labelled figure to `path`, as SVG, PDF or PNG by its ending. This needs Chrome or Chromium.
+
+        `kind`, `method`, `source` and `style` are as in `figure`.
+
+        >>> result.export("words.pdf", "text")
+        """
+        figure, caption = self._drawn(kind, method, source, style)
+        export_figure(figure, path, captions.headline(self), f"{caption}\nModel: {self.record.model}")
+
+    def to_latex(self, kind: str = "scores") -> str:
+        """A table for LaTeX's booktabs package. Its `kind` is every method's "scores", or the "trust" check.
+
+        >>> result.to_latex().splitlines()[5]
+        'Part & Evidence & Attention flow & Rollout & Raw attention \\\\\\\\'
+        """
+        return latex.to_latex(self, kind)
+
+    def _drawn(
+        self, kind: str, method: str | Method | None, source: int | None, style: dict[str, Any]
+    ) -> kinds.Labelled:
         result, name = (self.including(method), method.name) if isinstance(method, Method) else (self, method)
         if unknown := style.keys() - STYLE_FIELDS:
             raise InputError(f"There is no option {min(unknown)!r}; choose from {', '.join(STYLE_FIELDS)}.")
-        result = result.displayed(**style)
-        name = name or (result.routed_methods if kind in ("heatmap", "sankey") else result.methods)[0]
-        match kind:
-            case "scores":
-                return view_of(result).figure(scaled(result, name))
-            case "heatmap":
-                return matrices.heatmap(result, name)
-            case "sankey":
-                source = strongest_sources(result, name)[0] if source is None else source
-                return sankey.route_figure(result, name, source)[0]
-            case "heads":
-                return matrices.head_grid(heads.summarise(result), result.record.attention.layer_names)
-            case "trust":
-                return checks.trust_curves(result.checked or result.trust(), name)
-        raise InputError(f"There is no figure {kind!r}; choose from {', '.join(FIGURES)}.")
+        return kinds.drawn(result.displayed(**style), kind, name, source)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file at `path`, which `flowcore.load` reopens with no model.

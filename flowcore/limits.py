@@ -11,6 +11,8 @@ MAX_FULL_SIZE_PIXELS = 70_000_000
 # A processor that scales the short side up would need gigabytes for a thinner strip.
 MAX_ASPECT = 100
 
+MAX_DECK_EXAMPLES = 30
+
 MAX_TOKENS = 2048
 MAX_TEXT_CHARACTERS = 100_000
 

@@ -1,6 +1,6 @@
 """What each attention head carries to the target, and how it behaves."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -21,8 +21,8 @@ SEASONAL_CORRELATION = 0.5
 class HeadSummary(NamedTuple):
     carried: np.ndarray
     """[layer, head]"""
-    is_evidence: bool
-    """Whether `carried` is evidence for the answer, as gradients estimate it, or else a share of rollout."""
+    kind: Literal["handed", "estimated", "rollout"]
+    """Evidence that it hands from token to token; without the model, an estimate; or a share of rollout."""
     behaviour: np.ndarray
     """[layer, head]: an index into BEHAVIOURS."""
     share: np.ndarray
@@ -41,15 +41,18 @@ def summarise(result: Result) -> HeadSummary:
     share = np.take_along_axis(shares, behaviour[..., None], axis=2)[..., 0]
     if record.forecast:
         behaviour[(behaviour == LONG_RANGE) & (_seasonality(record) > SEASONAL_CORRELATION)] = SEASONAL
-    if record.relevance and result.settings.target is None:
-        return HeadSummary(record.relevance.by_head, True, behaviour, share)
+    if result.settings.target is None:
+        if (result.can_rerun or result.traces) and result.handovers.by_head.any():
+            return HeadSummary(result.handovers.by_head, "handed", behaviour, share)
+        if record.relevance:
+            return HeadSummary(record.relevance.by_head, "estimated", behaviour, share)
     net = Network.from_attention(record.attention.mean[:, None], idle=record.attention.idle)
     reach, carried = networks.target_weights(record, result.settings), np.empty(heads.shape[:2])
     for layer in reversed(range(record.layers)):
         own = heads[layer].diagonal(axis1=1, axis2=2) * is_own
         carried[layer] = (heads[layer] @ is_own - own) @ reach / (2 * heads.shape[1])
         reach = reach @ np.nan_to_num(net.capacity[layer], posinf=1)
-    return HeadSummary(carried, False, behaviour, share)
+    return HeadSummary(carried, "rollout", behaviour, share)
 
 
 def flow_through(result: Result, layer: int, head: int) -> np.ndarray:

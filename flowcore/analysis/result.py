@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from flowcore.analysis import cutting
 from flowcore.analysis.display import Display
 from flowcore.analysis.trust import CURVE, RUN_BY_CHECK, SCORED, Trust, check
 from flowcore.core.lock import low_priority
@@ -53,7 +54,9 @@ class Result(Run):
     @property
     def methods(self) -> tuple[str, ...]:
         """Those of evidence, flow, rollout and attention that this result has, and then any added."""
-        is_measured = self.settings.target is None and (self.can_rerun or bool(self.attributions))
+        is_measured = self.can_rerun or bool(
+            self.attributions if self.settings.target is None else self.traces
+        )
         usual = DEFAULT_METHODS if is_measured or self.record.relevance else DEFAULT_METHODS[1:]
         return (*usual, *(method.name for method in self.added if method.name not in DEFAULT_METHODS))
 
@@ -77,7 +80,7 @@ class Result(Run):
 
     @property
     def nbytes(self) -> int:
-        return self.record.nbytes + self._memo.limit
+        return self.record.nbytes + self.record.attention.mean.nbytes + self._memo.limit  # with its routes
 
     def method(self, method: str | Method) -> Method:
         """A method by name, as it applies to this result."""
@@ -181,8 +184,9 @@ class Result(Run):
         >>> result.matrix("flow").shape
         (7, 7)
         """
-        every, known = self.view(target=None), self._known(method)
-        return self.memoised(("matrix", known.scores, every.settings), lambda: known.matrix(every)).copy()
+        every = self.view(target=None)
+        key = "matrix", self._known(method).scores, every.settings, self.effort
+        return self.memoised(key, lambda: every.method(method).matrix(every)).copy()
 
     def route(self, source: int, method: str | Method = "flow", side: int = FOR) -> PairFlow:
         """One maximum flow from the position `source` to the target, with its edges and minimum cut.
@@ -205,6 +209,18 @@ class Result(Run):
         if not chosen <= set(self.record.content.tolist()):
             raise InputError("Only the input's own tokens can be removed, not special ones.")
         return self.answers(np.isin(np.arange(len(self.record.tokens)), list(chosen))[None])[0]
+
+    def cut(self, edges: Any, seed: int = 0) -> cutting.Cut:
+        """The model's answer with attention blocked along `edges`, beside that of random controls.
+
+        Each edge is (layer, query, key), counted from 0. `seed` draws the controls.
+
+        >>> found = result.route(4, "evidence")  # from "lovely"
+        >>> tested = result.cut(found.edges[found.in_cut])
+        >>> tested.answer.value < min(control.value for control in tested.controls)
+        True
+        """
+        return cutting.cut(self, edges, seed)
 
     def trust(
         self, seed: int = 0, *, curves: bool = True, occlusion: bool = True, hide: bool = False

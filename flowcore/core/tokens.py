@@ -16,6 +16,17 @@ Kind = Literal["text", "special", "patch", "span"]
 
 UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA")
 JOINER = "\u200d"
+NINTHS = (
+    "upper left",
+    "top",
+    "upper right",
+    "left",
+    "centre",
+    "right",
+    "lower left",
+    "bottom",
+    "lower right",
+)
 
 
 @dataclass(frozen=True)
@@ -53,6 +64,13 @@ def patch_cells(tokens: Sequence[Token]) -> np.ndarray:
     """[patch, (column, row)]"""
     corners = np.reshape([token.extent[:2] for token in tokens if token.kind == "patch"], (-1, 2))
     return np.stack([np.unique(axis, return_inverse=True)[1] for axis in corners.T], axis=1)
+
+
+def ninth(patch: Token) -> str:
+    """Where in the picture a patch lies, in words."""
+    left, top, right, bottom = patch.extent
+    column, row = (min(2, max(0, int(1.5 * total))) for total in (left + right, top + bottom))
+    return NINTHS[3 * row + column]
 
 
 def special(label: str, part: str) -> Token:

@@ -1,19 +1,20 @@
 """Plain sentences about a result, computed from it. They are text: escape them before showing them."""
 
+import textwrap
 from collections.abc import Sequence
 
 import numpy as np
 
 from flowcore.analysis.comparison import AlignedWord
+from flowcore.analysis.heads import HeadSummary
 from flowcore.analysis.pruning import PruningStudy
 from flowcore.analysis.result import Result
-from flowcore.analysis.routes import WordRoute
 from flowcore.core.ranking import tied
 from flowcore.core.tokens import joined
 from flowcore.figures import findings
 from flowcore.figures.phrases import answer_name, listed, number, percent, quoted, region, token_name
 from flowcore.figures.scales import ScaledScores, scaled
-from flowcore.methods.builtin.evidence import UncheckedEvidence
+from flowcore.methods.builtin.evidence import HandedEvidence, UncheckedEvidence
 from flowcore.record import Answer
 
 # A token worth naming has at least this share of the leading score.
@@ -54,7 +55,7 @@ def drivers(result: Result, method: str) -> str:
         return findings.summary(result.record, result.attribution)
     found = scaled(result, method)
     values, goal = found.values, f"reaches {target_name(result)}"
-    if isinstance(applied, UncheckedEvidence) and result.settings.target is not None:
+    if isinstance(applied, HandedEvidence) and result.settings.target is not None:
         # That a token draws on itself says nothing.
         values = values * [result.targets[0] not in unit.positions for unit in found.units]
     if not values.any():
@@ -73,7 +74,8 @@ def drivers(result: Result, method: str) -> str:
         if side.max() > NOTABLE * abs(values).max()
     ]
     if not isinstance(applied, UncheckedEvidence):
-        return f"{applied.label} is {', and '.join(ends)}."
+        into = f" to {target_name(result)}" * isinstance(applied, HandedEvidence)
+        return f"{applied.label}{into} is {', and '.join(ends)}."
     kind = "The earlier estimate" if applied.is_earlier else "An unchecked estimate"
     into = "" if result.settings.target is None else f" of the evidence that {goal}"
     into += ", from the rest of the input," * bool(into)
@@ -128,21 +130,32 @@ def bottleneck(result: Result) -> str:
     return sentence
 
 
-def route(result: Result, found: WordRoute, carried: str, estimated: bool) -> str:
-    """`carried` is what flows, such as "evidence for the answer". An `estimated` flow has no unit."""
-    source, target = token_name(found.lanes[found.source].token), target_name(result)
-    if np.isinf(found.value):
-        return f"{source} is the target itself, so there is no route to draw. Choose another source."
-    if found.value == 0:
-        return f"No {carried} gets from {source} to {target} under these settings."
-    cut = np.bincount(found.edges[found.in_cut, 0], found.amounts[found.in_cut]) / found.value
-    layer = found.layer_names[int(cut.argmax())].lower()
-    where = f"{'in' if cut.max() > 0.995 or estimated else 'most of all in'} {layer}"
-    if estimated:
-        return (
-            f"Gradients trace this route for {carried}, from {source} to {target}. It is narrowest {where}."
-        )
-    return f"From {source}, a {carried} of {found.value:.3g} reaches {target}. It is held back {where}."
+def opening(result: Result) -> str:
+    """How the input begins, to tell it from others."""
+    record = result.record
+    words = "".join(token.text for token in record.tokens if token.kind == "text")
+    return textwrap.shorten(words, 50, placeholder="…") or (
+        record.forecast.name if record.forecast else "a photo"
+    )
+
+
+def heads(result: Result, summary: HeadSummary) -> str:
+    return {
+        "handed": "The evidence that each head hands from token to token",
+        "estimated": "The evidence that each head carries, estimated by gradients",
+        "rollout": f"What each head carries to {target_name(result)}",
+    }[summary.kind]
+
+
+def why_they_differ(result: Result) -> str:
+    """Attention flow and rollout beside evidence, with what each ranks first."""
+    general = "Flow and rollout differ from evidence because they follow attention, whatever the answer is."
+    if "evidence" not in result.methods:
+        return "Attention shows where the model looks. That may not be what decides anything."
+    flow = scaled(result, "flow")
+    if flow.tied_at_top > 3:
+        return f"{general} Attention flow ties for {flow.tied_at_top} of {len(flow.values)} parts."
+    return general
 
 
 def part_shares(result: Result, method: str) -> str:

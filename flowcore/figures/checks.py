@@ -22,8 +22,8 @@ from flowcore.figures.style import (
     YELLOW,
     plain,
     rgba,
+    score_colour,
     shortened,
-    signed_colour,
 )
 
 LINES = {
@@ -71,9 +71,9 @@ def layer_votes(layers: LayerChoice) -> go.Figure:
     positions, votes = np.arange(len(layers.names)), layers.votes / max(1, layers.votes.sum())
     kept, cut, bar = layers.kept, layers.cut_share > 0, partial(go.Bar, width=0.7)
     hatched = {"color": rgba(GREY, 0.6), "pattern_shape": "/"}
-    diamonds = {"mode": "markers", "marker": {"symbol": "diamond", "size": 15, "color": rgba(PINK)}}
+    diamonds = {"mode": "markers", "marker": {"symbol": "diamond", "size": 15, "color": rgba(style.RED)}}
     traces = [
-        bar(x=positions[kept], y=votes[kept], name="Votes: kept", marker_color=rgba(BLUE, 0.85)),
+        bar(x=positions[kept], y=votes[kept], name="Votes: kept", marker_color=rgba(style.VIOLET, 0.85)),
         bar(x=positions[~kept], y=votes[~kept], name="Votes: bridged", marker=hatched),
         go.Scatter(x=positions[cut], y=layers.cut_share[cut], name="True minimum cuts", **diamonds),
     ]
@@ -116,7 +116,7 @@ def difference(rows: Sequence[AlignedWord], names: tuple[str, str]) -> go.Figure
     traces = [
         bar(y=[row.first for row in rows], name=shortened(names[0], 48), marker_color=rgba(GREY, 0.8)),
         bar(y=[row.second for row in rows], name=shortened(names[1], 48), marker_color=rgba(GREEN, 0.85)),
-        bar(y=changes, yaxis="y2", showlegend=False, marker_color=list(map(signed_colour, changes))),
+        bar(y=changes, yaxis="y2", showlegend=False, marker_color=list(map(score_colour, changes))),
     ]
     share = {"tickformat": ".1~%"}
     return style.figure(

@@ -1,10 +1,12 @@
 """Measured evidence in words. Whatever a sentence names was removed in a rerun, whose result it gives."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from flowcore.core.tokens import Token, units
 from flowcore.figures.phrases import answer_name, change, listed, number, percent, quoted, region
 from flowcore.methods.ablation.attribution import Attribution, Removal
+from flowcore.methods.ablation.checking import matters
 from flowcore.record import Answer, Record
 
 QUICK = "These scores are a quick estimate, not yet checked against the model."
@@ -20,7 +22,7 @@ def summary(record: Record, attribution: Attribution) -> str:
         return "The input has no words of its own, so there is no evidence to measure."
     if finding is None:
         return QUICK
-    subject, [first, *others] = _subject(answer), finding.alone
+    named, [first, *others] = subject(answer), finding.alone
 
     def without(removal: Removal) -> str:
         return f"Without {removed_name(record, attribution, removal)}"
@@ -31,10 +33,10 @@ def summary(record: Record, attribution: Attribution) -> str:
         )
         is_apart = bool(record.quoted) and first.positions[0] not in record.quoted
         apart = "Not only the answer's own words matter. " * is_apart
-        return f"{apart}{without(first)}, {subject} {_moves(answer, first.answer)}.{more}"
+        return f"{apart}{without(first)}, {named} {_moves(answer, first.answer)}.{more}"
     if nothing_matters(answer, attribution):
         effect = _moves(answer, attribution.baseline)
-        return f"Nothing here matters much. With the whole input removed, {subject} {effect}."
+        return f"Nothing here matters much. With the whole input removed, {named} {effect}."
     kinds = {record.tokens[position].kind for position in record.content}
     noun = NOUNS[kinds.pop()] if len(kinds) == 1 else "part"
     single = f"single {noun}" + " that was tried" * (not finding.exhaustive)
@@ -42,12 +44,12 @@ def summary(record: Record, attribution: Attribution) -> str:
         backed = f"No {single} decides it: the reasons back each other up."
         names, effect = removed_name(record, attribution, together), _moves(answer, together.answer)
         if answer.is_probability and together.answer.rejected == answer.rejected:
-            return f"{backed} Even without {names}, {subject} only {effect}."
-        return f"{backed} Without {names}, {subject} {effect}. No smaller set was found to do that."
+            return f"{backed} Even without {names}, {named} only {effect}."
+        return f"{backed} Without {names}, {named} {effect}. No smaller set was found to do that."
     leans = answer.is_probability and attribution.baseline.rejected == answer.rejected
     blank = f": with no input at all, it gets {percent(attribution.baseline.value)}" * leans
     effect = _moves(answer, first.answer)
-    return f"{without(first)}, {subject} {effect}. No removal that was tried changes the answer{blank}."
+    return f"{without(first)}, {named} {effect}. No removal that was tried changes the answer{blank}."
 
 
 def nothing_matters(answer: Answer, attribution: Attribution) -> bool:
@@ -64,9 +66,25 @@ def balance(answer: Answer, attribution: Attribution) -> str:
         return number(one.value, digits)
 
     added = f"{total:+z.2f}" if answer.is_probability else "+" * bool(total >= 0) + number(total)
-    start = f"{_subject(answer)} {'gets' if answer.is_probability else 'is'}"
+    start = f"{subject(answer)} {'gets' if answer.is_probability else 'is'}"
     blank, whole = amount(attribution.baseline), amount(answer)
     return f"With no input, {start} {blank}. The scores add {added}, which makes {whole}."
+
+
+def against_controls(answer: Answer, cut: Answer, controls: Sequence[Answer]) -> str:
+    """How a cut compares with random ones, which are in rising order."""
+    *_, low, high = change(answer, cut, controls[0], controls[-1])
+    span = low if low == high else f"{low} to {high}"
+    found = f"{len(controls)} random cuts of the same size, into the same tokens, give {span}."
+    own, *others = (abs((one.output or 0) - (answer.output or 0)) for one in (cut, *controls))
+    if own < answer.noticeable:
+        return f"{found} This cut changes little, so the model does not depend on it alone."
+    if own <= max(others):
+        return f"{found} This cut moves the answer no further than some of those."
+    holds = " The answer still holds, through other routes." * (
+        answer.is_probability and not matters(answer, cut)
+    )
+    return f"{found} This cut moves the answer further than any of those.{holds}"
 
 
 def outlined(record: Record, attribution: Attribution) -> tuple[int, ...]:
@@ -97,9 +115,9 @@ def removed_name(record: Record, attribution: Attribution, removal: Removal) -> 
     if len(others) > MOST_LISTED:
         noun = NOUNS[others[0][1].kind]
         others.sort(key=lambda entry: -abs(attribution.scores[entry[0]]))
-        named = [_name(record, *entry) for entry in others[: 3 if noun == "word" else 1]]
+        named = [part_name(record, *entry) for entry in others[: 3 if noun == "word" else 1]]
         return listed([*names, *named, f"{len(others) - len(named)} more {noun}s"])
-    return listed([*names, *(_name(record, *entry) for entry in others)])
+    return listed([*names, *(part_name(record, *entry) for entry in others)])
 
 
 def _removed_units(record: Record, positions: tuple[int, ...]) -> list[tuple[int, Token]]:
@@ -107,7 +125,7 @@ def _removed_units(record: Record, positions: tuple[int, ...]) -> list[tuple[int
     return [(unit.positions[0], unit.token) for unit in units(record.tokens) if removed & set(unit.positions)]
 
 
-def _name(record: Record, position: int, token: Token) -> str:
+def part_name(record: Record, position: int, token: Token) -> str:
     if token.kind == "span":
         return f"the history from {token.label}"
     # A repeated word says which of its occurrences it is.
@@ -124,7 +142,7 @@ def _name(record: Record, position: int, token: Token) -> str:
     )
 
 
-def _subject(answer: Answer) -> str:
+def subject(answer: Answer) -> str:
     is_class = answer.is_probability and answer.against is None and answer.heading == "Prediction"
     return answer.label if is_class and answer.label.isupper() else answer_name(answer)
 

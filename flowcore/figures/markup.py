@@ -18,9 +18,15 @@ def chances(answer: Answer | None, most: int = 3) -> str:
     if not (answer and answer.candidates):
         return ""
     labels, values = zip(*answer.candidates[:most], strict=True)
-    rows = (
-        f'<span>{escape(label)}</span><div class="bar" style="width:{100 * chance:.1f}%"></div>'
-        f"<span>{phrases.percent(chance)}</span>"
-        for label, chance in zip(distinct(labels), values, strict=True)
+    rows = zip(distinct(labels), values, strict=True)
+    return bars((label, chance, phrases.percent(chance)) for label, chance in rows)
+
+
+def bars(rows: Iterable[tuple[str, float, str]]) -> str:
+    """Each row is a label, a share of the full width, and the amount in words."""
+    cells = (
+        f'<span>{escape(label)}</span><div class="bar" style="width:{100 * share:.1f}%"></div>'
+        f"<span>{escape(amount)}</span>"
+        for label, share, amount in rows
     )
-    return f'<div class="flow-chances">{"".join(rows)}</div>'
+    return f'<div class="flow-chances">{"".join(cells)}</div>'

@@ -8,9 +8,11 @@ import plotly.graph_objects as go
 
 from flowcore.analysis.answers import AnswerMap
 from flowcore.analysis.heads import BEHAVIOURS, HeadSummary
+from flowcore.analysis.pairs import Pairs
 from flowcore.analysis.result import Result
 from flowcore.core.tokens import Token, Unit, unit_scores, units
 from flowcore.figures import scales, style
+from flowcore.figures.phrases import place_label
 from flowcore.figures.style import plain, shortened
 
 MOST_TICKS = 32
@@ -18,34 +20,41 @@ FRAME = {"color": style.rgba(style.PINK), "width": 3}
 BEHAVIOUR_MARKS = ("○", "←", "●", "↔", "∿")
 
 
-def heatmap(result: Result, method: str, matrix: np.ndarray | None = None) -> go.Figure:
-    """A row for each target and a column for each source. `matrix` is one head's attention instead."""
-    shown, applied = result.units, result.method(method)
-    by_source = unit_scores(shown, result.matrix(method) if matrix is None else matrix, applied.additive)
-    cells = np.array([applied.merge_targets(by_source[list(unit.positions)]) for unit in shown])
-    sink = scales.has_sink(result, method, shown)
-    if matrix is None:
-        return _grid(cells, shown, shown, applied.signed, sink, ("From", "Into")).update_layout(
-            shapes=_marks(result)
-        )
+def heatmap(result: Result, found: Pairs) -> go.Figure:
+    """A row for each target and a column for each source."""
+    applied = result.view(target=None).method(found.method)
+    sink = scales.has_sink(result, found.method, found.columns)
+    figure = _grid(found.cells, found.rows, found.columns, applied.signed, sink, ("From", "Into"))
+    if applied.is_measured:
+        # The answer takes so much that, on its scale, every other row would be blank.
+        others = [not result.record.readout[list(unit.positions)].any() for unit in found.rows]
+        high = max(abs(found.cells[others]).max(initial=0), abs(found.cells).max() / 4) or 1.0
+        figure.update_traces(zmin=-high, zmax=high)
+    return figure.update_layout(shapes=_marks(result, found))
+
+
+def head_heatmap(result: Result, weights: np.ndarray) -> go.Figure:
+    """One head's attention, [query, key]."""
+    shown = result.units
+    by_source = unit_scores(shown, weights, additive=True)
+    cells = np.array([by_source[list(unit.positions)].mean(axis=0) for unit in shown])
     # One head of an encoder-decoder fills one block of the matrix.
     rows, columns = (np.flatnonzero(cells.any(axis=axis)) if cells.any() else np.arange(1) for axis in (1, 0))
     ends = [shown[row] for row in rows], [shown[column] for column in columns]
-    return _grid(
-        cells[np.ix_(rows, columns)], *ends, False, sink and len(columns) > 1, ("Attends to", "Token")
-    )
+    sink = scales.has_sink(result, "attention", shown) and len(columns) > 1
+    return _grid(cells[np.ix_(rows, columns)], *ends, False, sink, ("Attends to", "Token"))
 
 
-def _marks(result: Result) -> list[dict[str, Any]]:
+def _marks(result: Result, found: Pairs) -> list[dict[str, Any]]:
     """A frame around the chosen target's row, and another around the chosen source's cell in it."""
     if result.settings.target is None:
         return []
-    shown, marks = [unit.positions for unit in result.units], []
+    shown, marks = [unit.positions for unit in found.columns], []
     spans = [
         (0, len(shown) - 1),
         *((at, at) for at, one in enumerate(shown) if result.display.route_source in one),
     ]
-    for row in (at for at, one in enumerate(shown) if np.isin(one, result.targets).any()):
+    for row in (at for at, one in enumerate(found.rows) if np.isin(one.positions, result.targets).any()):
         marks += [
             style.box(first - 0.5, row - 0.5, last + 0.5, row + 0.5, line=FRAME) for first, last in spans
         ]
@@ -84,9 +93,9 @@ def _grid(
     names = {}
     for axis, shown, title in (("x", columns, titles[0]), ("y", rows, titles[1])):
         # The position in each name keeps repeated words in cells of their own.
-        names[axis] = [f"{plain(unit.token.label)} ({unit.positions[0]})" for unit in shown]
+        names[axis] = [f"{shortened(place_label(unit.token), 60)} ({unit.positions[0]})" for unit in shown]
         every = -(-len(shown) // MOST_TICKS) * (1 if len(shown) <= 2 * MOST_TICKS else 2)
-        labels = [shortened(unit.token.label.split(" to ")[0], 16) for unit in shown[::every]]
+        labels = [shortened(_start(unit.token), 18) for unit in shown[::every]]
         axes[f"{axis}axis"] = {
             "type": "category",
             "tickvals": names[axis][::every],
@@ -111,11 +120,21 @@ def _grid(
     return style.figure([trace], min(620, max(340, 150 + 20 * len(rows))), **axes)
 
 
+def _start(token: Token) -> str:
+    return token.label.split(" to ")[0] if token.kind == "span" else place_label(token)
+
+
+def behaviour_key(summary: HeadSummary) -> str:
+    return "  ·  ".join(
+        f"{BEHAVIOUR_MARKS[kind]} {BEHAVIOURS[kind]}" for kind in np.unique(summary.behaviour)
+    )
+
+
 def head_grid(
     summary: HeadSummary, layer_names: Sequence[str], selected: tuple[int, int] = (-1, -1)
 ) -> go.Figure:
     layers, heads = summary.carried.shape
-    high, signed = float(abs(summary.carried).max()) or 1.0, bool((summary.carried < 0).any())
+    high, signed = float(abs(summary.carried).max()) or 1.0, summary.kind != "rollout"
     described = np.empty((layers, heads), object)
     for (layer, head), share in np.ndenumerate(summary.share):
         behaviour = f"{BEHAVIOURS[summary.behaviour[layer, head]]} ({share:.0%} of its attention)"

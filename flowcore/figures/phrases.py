@@ -5,14 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from flowcore.core.tokens import Token, visible
+from flowcore.core.tokens import NINTHS, Token, ninth, visible
 from flowcore.record import Answer
 
-REGIONS = (
-    ("upper left", "top", "upper right"),
-    ("left", "centre", "right"),
-    ("lower left", "bottom", "lower right"),
-)
 MOST_DECIMALS = 6
 
 
@@ -22,6 +17,10 @@ def quoted(label: str) -> str:
 
 def listed(names: Sequence[str]) -> str:
     return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+
+
+def sentence(words: str) -> str:
+    return f"{words[:1].upper()}{words[1:]}."
 
 
 def percent(share: float) -> str:
@@ -37,29 +36,36 @@ def number(value: float, digits: int = 4) -> str:
     return f"{value:z,.{max(0, digits - 4)}f}" if abs(value) >= 1000 else f"{value:z.{digits}g}"
 
 
-def change(before: Answer, after: Answer) -> tuple[str, str]:
-    """Two values of one output, with as many digits as it takes to tell them apart."""
-    values = before.value, after.value
+def change(before: Answer, after: Answer, *others: Answer) -> list[str]:
+    """Values of one output, with as many digits as it takes to tell the first two apart."""
+    answers = before, after, *others
+    values, compared = [answer.value for answer in answers], (before.value, after.value)
     if not before.is_probability:
         spellings = [[number(value, digits) for value in values] for digits in range(4, 10)]
     else:
         spellings = [[percent(value) for value in values]]
         # Near either end, "over 99.9%" beside "99.9%" would show no change either.
-        if max(values) < 0.01 or min(values) > 0.99:
+        if max(compared) < 0.01 or min(compared) > 0.99:
             spellings = []
-        nearest = min(min(value, 1 - value) for value in values)
+        nearest = min(min(value, 1 - value) for value in compared)
         fewest = max(1, math.ceil(-math.log10(nearest or 1e-300)) - 2)
         spellings += [
             [f"{value:.{places}%}" for value in values] for places in range(fewest, MOST_DECIMALS + 1)
         ]
-        spellings += [[f"log-odds {answer.output:z.2f}" for answer in (before, after)]]
-    first, second = next((pair for pair in spellings if pair[0] != pair[1]), spellings[0])
-    return first, second
+        spellings += [[f"log-odds {answer.output:z.2f}" for answer in answers]]
+    return next((spelled for spelled in spellings if spelled[0] != spelled[1]), spellings[0])
+
+
+def place_label(token: Token) -> str:
+    """A token's label, or where in the picture a patch lies."""
+    return ninth(token) if token.kind == "patch" and token.extent else token.label
 
 
 def token_name(token: Token) -> str:
     if token.kind == "span":
         return f"the span starting {token.label.split(' to ')[0]}"
+    if token.kind == "patch":
+        return f"a patch at the {ninth(token)}"
     return quoted(token.label) if token.kind == "text" else token.label
 
 
@@ -73,9 +79,5 @@ def answer_name(answer: Answer) -> str:
 
 def region(patches: Sequence[Token], weights: Sequence[float] | np.ndarray) -> str:
     """The ninth of the picture in which these patches weigh most."""
-    totals = np.zeros((3, 3))
-    for patch, weight in zip(patches, weights, strict=True):
-        left, top, right, bottom = patch.extent
-        column, row = (min(2, max(0, int(1.5 * total))) for total in (left + right, top + bottom))
-        totals[row, column] += weight
-    return str(np.ravel(REGIONS)[totals.argmax()])
+    places = [NINTHS.index(ninth(patch)) for patch in patches]
+    return NINTHS[np.bincount(places, weights, len(NINTHS)).argmax()]

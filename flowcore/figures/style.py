@@ -1,7 +1,8 @@
 """Colours, escaping and layout shared by every figure.
 
-Blue and orange stay apart under the common colour-vision deficiencies. Scales fade to transparent
-rather than to white, so one figure serves the light and the dark theme.
+Blue always means "for" and orange "against", and they stay apart under the common colour-vision
+deficiencies. A score with no sign is violet. Scales fade to transparent rather than to white, so one figure
+serves the light and the dark theme.
 """
 
 import html
@@ -10,6 +11,8 @@ from typing import Any
 
 import plotly.graph_objects as go
 
+Colour = tuple[int, int, int]
+
 BLUE = (30, 125, 215)
 ORANGE = (230, 120, 10)
 GREEN = (0, 158, 115)
@@ -17,17 +20,19 @@ PINK = (204, 121, 167)
 YELLOW = (200, 170, 20)
 SKY = (86, 180, 233)
 GREY = (135, 140, 150)
+VIOLET = (150, 85, 190)
+RED = (220, 45, 75)
 
 
-def rgba(colour: tuple[int, int, int], alpha: float = 1.0) -> str:
+def rgba(colour: Colour, alpha: float = 1.0) -> str:
     return f"rgba({colour[0]},{colour[1]},{colour[2]},{alpha:.3f})"
 
 
-def signed_colour(value: float, alpha: float = 0.85) -> str:
-    return rgba(ORANGE if value < 0 else BLUE, alpha)
+def score_colour(value: float, signed: bool = True, alpha: float = 0.85) -> str:
+    return rgba(VIOLET if not signed else ORANGE if value < 0 else BLUE, alpha)
 
 
-ONE_SIDED = [[0.0, rgba(BLUE, 0.03)], [1.0, rgba(BLUE)]]
+ONE_SIDED = [[0.0, rgba(VIOLET, 0.03)], [1.0, rgba(VIOLET)]]
 TWO_SIDED = [[0.0, rgba(ORANGE)], [0.5, rgba(ORANGE, 0.0)], [0.5, rgba(BLUE, 0.0)], [1.0, rgba(BLUE)]]
 TOP_LEGEND = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "font": {"size": 15}}
 

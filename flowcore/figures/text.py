@@ -3,19 +3,27 @@
 from collections.abc import Collection, Sequence
 from html import escape
 
+import numpy as np
+
 from flowcore.analysis.result import Result
-from flowcore.core.tokens import Unit, units
+from flowcore.core.tokens import Token, Unit, units
 from flowcore.figures.scales import ScaledScores
-from flowcore.figures.style import signed_colour
+from flowcore.figures.style import score_colour
 
 # Fuller colour would leave the text unreadable in one of the two themes.
 STRONGEST = 0.72
+GAP = Unit(Token("…", "special"), ())
 
 
-def coloured_text(result: Result, found: ScaledScores, removed: Collection[int] = ()) -> str:
-    """The words of a result. The target is outlined, and a hidden mask keeps its place in the sentence."""
+def coloured_text(
+    result: Result, found: ScaledScores, removed: Collection[int] = (), most: int | None = None
+) -> str:
+    """The words of a result. The target is outlined, and a hidden mask keeps its place in the sentence.
+
+    A text of well over `most` words is an excerpt around those that matter.
+    """
     colours = {
-        unit.positions: (signed_colour(strength, STRONGEST * abs(strength)), f"{value:z.4g}")
+        unit.positions: (score_colour(strength, found.signed, STRONGEST * abs(strength)), f"{value:z.4g}")
         for unit, strength, value in zip(found.units, found.strengths, found.values, strict=True)
     }
     tokens, targets = result.record.tokens, set(result.targets.tolist())
@@ -27,17 +35,50 @@ def coloured_text(result: Result, found: ScaledScores, removed: Collection[int] 
             shown.append(Unit(tokens[position], (position,)))
     marked = targets if len(targets) < len(content) or result.settings.target is not None else set()
     named = () if removed else found.outlined
-    return running_text(sorted(shown, key=lambda unit: unit.positions), colours, marked, removed, named)
+    shown, note = excerpt(sorted(shown, key=lambda unit: unit.positions), found, most, marked)
+    return running_text(shown, colours, marked, removed, named) + note
 
 
-def plain_text(result: Result) -> str:
+def plain_text(
+    result: Result, found: ScaledScores | None = None, most: int | None = None, removed: Collection[int] = ()
+) -> str:
     tokens = result.record.tokens
     shown = [
         unit
         for unit in units(tokens, specials=True)
         if unit.token.kind == "text" or "mask" in unit.token.label.lower()
     ]
-    return running_text(shown, {})
+    shown, note = excerpt(shown, found, most, {*result.targets.tolist()}) if found else (shown, "")
+    return running_text(shown, {}, removed=removed) + note
+
+
+def excerpt(
+    shown: list[Unit], found: ScaledScores, most: int | None, wanted: Collection[int]
+) -> tuple[list[Unit], str]:
+    """The units around the strongest and the `wanted` ones, with a `GAP` between; and a note that says so."""
+    if most is None or len(shown) <= 1.2 * most:
+        return shown, ""
+    size = {
+        position: abs(value)
+        for unit, value in zip(found.units, found.values, strict=True)
+        for position in unit.positions
+    }
+    weights = [
+        np.inf if set(unit.positions) & set(wanted) else size.get(unit.positions[0], 0) for unit in shown
+    ]
+    kept, reach = set[int](), max(2, most // 9)
+    for at in np.argsort(np.negative(weights), kind="stable").tolist():
+        more = kept | set(range(max(0, at - reach), min(len(shown), at + reach + 1)))
+        if len(more) > most:
+            break
+        kept = more
+    cut = [
+        shown[at] if at in kept else GAP
+        for at in range(len(shown))
+        if at in kept or at == 0 or at - 1 in kept
+    ]
+    counts = (sum(any(map(str.isalnum, unit.token.text)) for unit in some) for some in (cut, shown))
+    return cut, '<p class="flow-excerpt">An excerpt: {} of {} words</p>'.format(*counts)
 
 
 def running_text(
@@ -52,6 +93,9 @@ def running_text(
     part = None
     for unit in shown:
         token = unit.token
+        if unit is GAP:
+            blocks[-1:] = ["".join(blocks[-1:]) + " …"]
+            continue
         word = token.text.strip() or token.label
         gap = token.text[: len(token.text) - len(token.text.lstrip())]
         if token.text == " ":  # which some tokenizers split off the word after it

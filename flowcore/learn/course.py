@@ -7,7 +7,7 @@ from typing import NamedTuple
 from flowcore.analysis.result import Result
 from flowcore.api import load
 from flowcore.core.paths import ASSETS
-from flowcore.learn import head, mixing, pipes, real, shortcut
+from flowcore.learn import head, mixing, pipes, reading_maps, real, shortcut
 from flowcore.learn.lesson import Lesson
 
 
@@ -24,6 +24,11 @@ def review() -> Result:
     return load(ASSETS / "review.flowcore")
 
 
+@cache
+def negation() -> Result:
+    return load(ASSETS / "negation.flowcore")
+
+
 COURSE = (
     Chapter("Attention", "One layer's attention can mislead", "attention", mixing.attention),
     Chapter(
@@ -38,6 +43,12 @@ COURSE = (
         "What flow misses, and what the model confirms",
         "evidence",
         lambda: real.saturation(review()),
+    ),
+    Chapter(
+        "The flow map",
+        "How evidence travels to the answer",
+        "flow-map",
+        lambda: reading_maps.lesson(negation()),
     ),
     Chapter(
         "Faithful or plausible",

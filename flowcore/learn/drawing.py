@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 from flowcore.engine.network import Network
 from flowcore.engine.pair import PairFlow
 from flowcore.figures import style
-from flowcore.figures.style import BLUE, ORANGE, plain, rgba
+from flowcore.figures.style import plain, rgba
 from flowcore.learn.lesson import amount
 
 Edge = tuple[int, int, int]
@@ -130,11 +130,11 @@ def product(matrices: Mapping[str, np.ndarray], tokens: Sequence[str]) -> go.Fig
 def columns(
     labels: Sequence[str], values: np.ndarray, title: str, colours: Sequence[Colour] = (), spec: str = ".2f"
 ) -> go.Figure:
-    """Bars in the order given. Without `colours`, negative ones are orange."""
-    crowded = len(labels) > 8
+    """Bars in the order given. Without `colours`, they have the colours of scores."""
+    crowded, signed = len(labels) > 8, bool((np.asarray(values) < 0).any())
     trace = go.Bar(
         y=values,
-        marker={"color": [rgba(c, 0.85) for c in colours or [ORANGE if v < 0 else BLUE for v in values]]},
+        marker={"color": [rgba(c, 0.85) for c in colours] or [style.score_colour(v, signed) for v in values]},
         text=None if crowded else [format(round(value, 9) + 0.0, spec) for value in values],
         textposition="outside",
         textfont={"size": 17},

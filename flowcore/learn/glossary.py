@@ -15,7 +15,7 @@ TERMS = {
         "Ablation",
         "Removing a signal inside the model and measuring what changes. It means little without a control, "
         "which removes as many other directions, chosen at random.",
-        9,
+        10,
     ),
     "attention": Term(
         "Attention",
@@ -64,13 +64,13 @@ TERMS = {
         "A graph of the parts of a model behind one answer to one prompt. A few directions account for a "
         "head's preference for a token; the parts that wrote along them become its edges, and are traced in "
         "turn. Each edge can be tested by ablation.",
-        9,
+        10,
     ),
     "comprehensiveness": Term(
         "Comprehensiveness",
         "How far the answer's probability falls without a method's top parts, averaged over the top 10, 20 "
         "and 50%. Higher is better.",
-        8,
+        9,
     ),
     "contrast": Term(
         "Contrast",
@@ -82,8 +82,8 @@ TERMS = {
         "Each word's, region's or span's share of one chosen answer, for it or against it. It is measured by "
         "removing parts and rerunning the model, and gradients guide it where there are too many parts to "
         "try. The output with the whole input removed, plus the scores, is the real output. A quick "
-        "estimate comes first, from a few reruns. Evidence's routes, and evidence with no model to rerun, "
-        "come from gradients alone and are called unchecked estimates.",
+        "estimate comes first, from a few reruns. Evidence with no model to rerun comes from gradients "
+        "alone, and is called an unchecked estimate.",
         7,
     ),
     "faithfulness": Term(
@@ -91,6 +91,14 @@ TERMS = {
         "Whether an explanation matches what the model relies on, as opposed to merely looking plausible. "
         "The app removes the top parts, reruns the model and compares with removing random ones. A "
         "shortened input can be unlike any that the model was trained on, so the test is not a proof.",
+        9,
+    ),
+    "flow-map": Term(
+        "Flow map",
+        "A picture of how the input becomes the answer. Each word, region or span has a lane, and the layers "
+        "run from left to right. A band is one route. Where it changes lanes, one token hands evidence to "
+        "another, which is a hand-over. A hatched band is evidence whose route could not be traced, and a "
+        "band that ends in a cross was cancelled by evidence for the other side.",
         8,
     ),
     "flowprune": Term(
@@ -147,12 +155,12 @@ TERMS = {
         "Singular vector",
         "One of the separate directions along which a head compares a query with a key. A key's score "
         "splits into one part for each.",
-        9,
+        10,
     ),
     "sufficiency": Term(
         "Sufficiency",
         "How far the answer's probability falls when only a method's top parts are kept. Lower is better.",
-        8,
+        9,
     ),
     "target": Term(
         "Target",

@@ -17,10 +17,10 @@ RIVALS = ("attention", "evidence", "flow")
 CLOSE = 0.01
 
 
-def command(result: Result) -> str:
+def command(result: Result, options: str = "--trust --save assets/review.flowcore") -> str:
     words = "".join(result.record.tokens[position].text for position in result.record.content).strip()
     quoted = shlex.quote(words) if set(words) & set('"$`\\!') else f'"{words}"'
-    return f"flowcore explain {result.record.model} --text {quoted} --trust --save assets/review.flowcore"
+    return f"flowcore explain {result.record.model} --text {quoted} {options}"
 
 
 def _coloured(result: Result, *methods: str) -> tuple[tuple[str, str], ...]:
@@ -106,7 +106,7 @@ def faithfulness(result: Result) -> Lesson:
     ranking = sorted(losses, key=losses.__getitem__, reverse=True)
     puzzle = Puzzle(
         Scene(
-            f"{captions.headline(result)}. Stronger blue ranks higher; orange counts against the answer.",
+            f"{captions.headline(result)}. Stronger colour ranks higher; orange counts against the answer.",
             texts=_coloured(result, *RIVALS),
         ),
         "Delete each method's top words and ask the model again. Whose words will it miss most?",

@@ -11,9 +11,10 @@ from flowcore.core.lock import PriorityLock, low_priority
 from flowcore.engine.network import layer_range
 from flowcore.engine.prune import layer_budget
 from flowcore.errors import InputError
-from flowcore.methods import networks
+from flowcore.methods import handovers, networks
 from flowcore.methods.ablation import measuring
 from flowcore.methods.ablation.attribution import Attribution
+from flowcore.methods.handovers import Handovers
 from flowcore.methods.settings import Settings
 from flowcore.record import Answer, Record
 
@@ -32,7 +33,8 @@ class Run:
     effort: float = measuring.DEFAULT_EFFORT
     """How many reruns evidence gets, as a multiple of the usual. 0 is the quick estimate."""
     attributions: dict[float, Attribution] = field(default_factory=dict)
-    """By effort. All views of a record share these, and the two below."""
+    """By effort. All views of a record share these, and the three below."""
+    traces: dict[float, Handovers] = field(default_factory=dict)
     _memo: ByteCache = field(default_factory=lambda: ByteCache(0))
     _measuring: PriorityLock = field(default_factory=PriorityLock)
 
@@ -75,6 +77,22 @@ class Run:
                 if self.effort not in self.attributions:
                     self.attributions[self.effort] = measuring.attribute(self.require_model(), self.effort)
         return self.attributions.get(self.effort)
+
+    @property
+    def handovers(self) -> Handovers:
+        """The routes of the measured evidence. They are traced when they are first needed."""
+        if (measured := self.attribution) is None:
+            self.require_model()  # raises, with the reason
+        assert measured is not None
+        if self.effort not in self.traces:
+            if not self.can_rerun:
+                return Handovers.none(self.record, measured.scores)
+            with self._measuring.hold(), low_priority():
+                if self.effort not in self.traces:
+                    self.traces[self.effort] = handovers.trace(
+                        self.require_model(), measured.scores, self.effort
+                    )
+        return self.traces[self.effort]
 
     def outputs(self, removed: np.ndarray, hide: bool = False) -> np.ndarray:
         """Rerun the model once for each row of `removed[case, token]`, and give the explained outputs.

@@ -89,10 +89,7 @@ def _require_room(probe: Probe) -> None:
 
 def _reduce(probe: Probe, maps: Sequence[torch.Tensor]) -> Attention:
     blocks = probe.blocks(len(maps or ()))
-    expected = [
-        (block.queries.stop - block.queries.start, block.keys.stop - block.keys.start) for block in blocks
-    ]
-    if not maps or [weights.shape[2:] for weights in maps] != expected:
+    if not maps or [weights.shape[2:] for weights in maps] != [block.shape for block in blocks]:
         raise ModelError(
             f"{probe.model.name} does not return one attention map over all tokens in each layer, "
             "which flow needs; choose another model."

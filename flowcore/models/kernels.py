@@ -80,11 +80,16 @@ class _Product(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> Any:
         context.weight = weight
+        context.set_materialize_grads(False)  # or every weight would be given a tangent of zeros
         return _product(x, weight, bias)
 
     @staticmethod
     def backward(context: Any, gradient: torch.Tensor) -> Any:  # type: ignore[override]
-        return _product(gradient, context.weight.T, None), None, None
+        return None if gradient is None else _product(gradient, context.weight.T, None), None, None
+
+    @staticmethod
+    def jvp(context: Any, change: torch.Tensor, *_fixed: Any) -> Any:
+        return _product(change, context.weight, None)
 
 
 def _product(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:

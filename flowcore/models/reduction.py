@@ -17,6 +17,10 @@ class Block(NamedTuple):
     queries: slice
     keys: slice
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.queries.stop - self.queries.start, self.keys.stop - self.keys.start
+
 
 def layer_blocks(layers: int, tokens: int) -> list[Block]:
     return [Block(f"Layer {layer + 1}", slice(0, tokens), slice(0, tokens)) for layer in range(layers)]

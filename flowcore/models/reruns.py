@@ -4,6 +4,7 @@ Larger jobs take shortcuts: fused attention, a decoder's shared prefixes, and a 
 tokens only. They are used only if they reproduce the whole input's output.
 """
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from typing import Any, Self
@@ -12,7 +13,8 @@ import numpy as np
 import torch
 
 from flowcore.core.progress import report
-from flowcore.models import batching, gradients, kernels
+from flowcore.errors import ModelError
+from flowcore.models import batching, fading, gates, gradients, kernels
 from flowcore.models.capture import capture, model_in_use, require_finite
 from flowcore.models.probe import Probe
 from flowcore.models.request import OutputChoice
@@ -75,6 +77,40 @@ class Reruns:
         if found is None:
             return np.zeros(len(whole)), np.zeros(len(whole))
         return found.edges.rollout(self.probe.readout), found.edges.column_sums()
+
+    @property
+    def is_read(self) -> np.ndarray:
+        """[token]: those whose last states the output reads."""
+        return self.probe.read_tokens(np.ones((1, len(self.probe.tokens)), bool))[0]
+
+    def equal_batches(self, cases: int) -> list[slice]:
+        """For cases that each hold the whole input."""
+        size = max(1, self.probe.takes_batches * batching.TOKENS_PER_BATCH // len(self.probe.tokens))
+        return [slice(start, start + size) for start in range(0, cases, size)]
+
+    def slopes(self, log_gates: np.ndarray) -> fading.Slopes | None:
+        with model_in_use():
+            return fading.slopes(self.probe, self.probe.blocks(self.record.layers), log_gates)
+
+    def carry(self, at: fading.Slopes, opening: np.ndarray, edges: np.ndarray) -> np.ndarray | None:
+        with model_in_use():
+            return fading.carry(self.probe, self.probe.blocks(self.record.layers), at, opening, edges)
+
+    def blocked(self, cases: Sequence[np.ndarray]) -> list[Answer]:
+        """The answer with each case's attention edges, [edge, (layer, query, key)], blocked in every head."""
+        whole = torch.ones((1, len(self.probe.tokens)), dtype=torch.bool, device=self.probe.module.device)
+        answers = []
+        for done, edges in enumerate(cases):
+            report("Rerunning the model with connections cut", done / len(cases))
+            blocking = gates.Blocking(self.probe.blocks(self.record.layers), edges)
+            with model_in_use(), torch.no_grad():
+                with kernels.Kernels(), blocking:
+                    outputs = self.probe.run(whole).outputs
+                answers += self._read(outputs)
+            if not blocking.saw_every_layer:
+                raise ModelError(f"{self.record.model} attends in a way of its own, which cannot be cut.")
+        require_finite(self.probe, [answer.output for answer in answers])
+        return answers
 
     @cached_property
     def _may_take_shortcuts(self) -> bool:

@@ -17,10 +17,10 @@ def document(title: str, sections: Iterable[str], footer: str) -> str:
         f'<!doctype html><html lang="en"><head><meta charset="utf-8"><title>{escape(title)}</title>'
         f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f"{style_element('report.css', 'figure_tools.css', 'text.css')}</head><body>"
+        f"{style_element('report.css', 'figure_tools.css', 'flowmap.css', 'text.css')}</head><body>"
         f"<main>{''.join(sections)}<footer>{escape(footer)}</footer></main>"
         f"<script>{get_plotlyjs()}</script>"
-        f"<script>{asset_text('figure_tools.js', 'report.js')}</script></body></html>"
+        f"<script>{asset_text('figure_tools.js', 'flowmap.js', 'report.js')}</script></body></html>"
     )
 
 

@@ -1,4 +1,4 @@
-"""How a result shows itself in a notebook: small, static HTML that survives saving and sharing."""
+"""How a result shows itself in a notebook: as small, static HTML, or as the live map."""
 
 from html import escape
 
@@ -7,7 +7,23 @@ from flowcore.core.paths import style_element
 from flowcore.figures import captions, text
 from flowcore.figures.scales import scaled
 from flowcore.figures.views import view_of
-from flowcore.sharing import tables
+from flowcore.sharing import report, tables
+from flowcore.sharing.document import document
+
+MAP_FRAME_HEIGHT = 680
+
+
+class LiveMap:
+    """A page of its own within the notebook, so that it needs no extension, network or running kernel."""
+
+    def __init__(self, result: Result) -> None:
+        self.html = document(captions.headline(result), [report.map_tabs(result)], "")
+
+    def _repr_html_(self) -> str:
+        look = f'title="Flow map" style="width:100%;height:{MAP_FRAME_HEIGHT}px;border:0"'
+        return (
+            f'<iframe {look} sandbox="allow-scripts allow-downloads" srcdoc="{escape(self.html)}"></iframe>'
+        )
 
 
 def summary_html(result: Result) -> str:

@@ -13,6 +13,7 @@ from flowcore.analysis.display import STYLE_FIELDS, Display
 from flowcore.analysis.trust import Check, Trust
 from flowcore.core.tokens import Kind, Token
 from flowcore.methods.ablation.attribution import Attribution, Finding, Removal
+from flowcore.methods.handovers import Handovers
 from flowcore.methods.method import Stored
 from flowcore.methods.settings import Settings
 from flowcore.record import Answer, Attention, Forecast, Record, Relevance
@@ -35,6 +36,7 @@ class Contents:
     added: tuple[str, ...] = ()
     """Which of those are shown."""
     display: Display = field(default_factory=Display)
+    handovers: Handovers | None = None
 
 
 def _is_candidate(value: Any) -> bool:
@@ -139,6 +141,7 @@ CONTENTS = Fields(
     captions=Named(TEXT),
     trust=Maybe(TRUST),
     attribution=Maybe(ATTRIBUTION),
+    handovers=Maybe(Fields(Handovers, edges=ARRAY, by_head=ARRAY, read=ARRAY, untraced=ARRAY)),
     scores=Named(ARRAY),
     methods=Many(
         Fields(Stored, name=TEXT, title=TEXT, signed=FLAG, additive=FLAG, in_output_units=FLAG, values=ARRAY)

@@ -1,23 +1,26 @@
-"""An explanation as four messages: the answer, what drove it, by which route, and how far to trust it."""
+"""An explanation as a few messages for a lay audience. None needs the model, once its routes are traced."""
 
+from dataclasses import replace
 from html import escape
 from typing import NamedTuple
 
 import plotly.graph_objects as go
 
+from flowcore.analysis import flowmap
 from flowcore.analysis.result import Result
-from flowcore.analysis.routes import chosen_route
-from flowcore.figures import captions, checks, text, verdicts
-from flowcore.figures.markup import chances
-from flowcore.figures.sankey import route_figure
+from flowcore.figures import captions, findings, kinds, markup, phrases, text, verdicts, waterfall
+from flowcore.figures.flowmap import MapWording
 from flowcore.figures.scales import scaled
 from flowcore.figures.views import view_of
+from flowcore.methods.ablation.attribution import Removal
 
-HEIGHT = 400
+HEIGHT, MAP_HEIGHT, LARGE = 430, 530, 20
+MOST_WORDS = 55
 TITLES = {
     "answer": "What the model said",
     "drivers": "What drove it",
     "route": "The route through the layers",
+    "without": "What happens without it",
     "trust": "How far to trust it",
 }
 UNCHECKED = (
@@ -32,47 +35,115 @@ class Slide(NamedTuple):
     title: str
     caption: str
     html: str = ""
+    shown_input: go.Figure | None = None
+    """A photo or a series, which stands first."""
     figure: go.Figure | None = None
 
 
+def keys(result: Result) -> list[str]:
+    """Those of `TITLES` that this result has something to say on."""
+    has = {"without": _removal(result), "trust": result.checked or not _is_checked(result)}
+    return [key for key in TITLES if has.get(key, True) or result.captions.get(key)]
+
+
 def slide(result: Result, key: str) -> Slide:
-    """One of `TITLES`, with the presenter's caption if they wrote one."""
-    made = {"answer": _answer, "drivers": _drivers, "route": _route, "trust": _trust}[key](result)
+    """With the presenter's caption if they wrote one."""
+    makers = {"answer": _answer, "drivers": _drivers, "route": _route, "without": _without, "trust": _trust}
+    made = makers[key](result)
     return made._replace(caption=result.captions.get(key) or made.caption)
 
 
+def without_model(result: Result) -> Result:
+    """All that the slides need, in a result that cannot start a rerun."""
+    if result.can_rerun:
+        result.handovers  # noqa: B018 - traces them
+    return replace(result, reruns=None)
+
+
 def enlarged(figure: go.Figure) -> go.Figure:
-    """With type for the back of a room."""
-    ticks = {"tickfont": {"size": 20}, "title": {"font": {"size": 19}}}
-    figure.update_annotations(font={"size": 19}).update_xaxes(ticks).update_yaxes(ticks)
-    return figure.update_layout(font={"size": 20}, legend={"font": {"size": 19}}, height=HEIGHT + 40)
+    """With type for the back of a room. A map is drawn that way from the start."""
+    if figure.layout.meta:
+        return figure
+    ticks = {"tickfont": {"size": LARGE}, "title": {"font": {"size": LARGE - 1}}}
+    figure.update_annotations(font={"size": LARGE - 2}).update_xaxes(ticks).update_yaxes(ticks)
+    return figure.update_layout(font={"size": LARGE}, legend={"font": {"size": LARGE - 3}})
+
+
+def _is_checked(result: Result) -> bool:
+    whole = result.view(target=None)
+    return whole.method(whole.methods[0]).is_measured and result.effort > 0
+
+
+def _removal(result: Result) -> Removal | None:
+    finding = result.attribution and result.attribution.finding
+    return (finding.together or finding.alone[0]) if finding else None
 
 
 def _answer(result: Result) -> Slide:
-    figure = view_of(result).input_figure(HEIGHT)
+    words = text.plain_text(result, scaled(result, result.methods[0]), MOST_WORDS)
     title = TITLES["answer"] if result.answer else "The input"
-    return Slide(title, captions.headline(result), text.plain_text(result) + chances(result.answer), figure)
+    shown = view_of(result).input_figure(HEIGHT)
+    return Slide(title, captions.headline(result), words + markup.chances(result.answer), shown)
 
 
 def _drivers(result: Result) -> Slide:
     method, view = result.methods[0], view_of(result)
-    found = scaled(result, method)
-    title = f"{TITLES['drivers']}: {result.method(method).label.lower()}"
-    words = text.coloured_text(result, found)
+    found, applied = scaled(result, method), result.method(method)
+    words = text.coloured_text(result, replace(found, outlined=()), most=MOST_WORDS)
     if words and found.signed:
-        words += f'<p class="flow-note">{escape(view.legend(found))}</p>'
-    return Slide(title, captions.drivers(result, method), words, view.figure(found, HEIGHT))
+        words += f'<p class="flow-note">{escape(found.sides)}.</p>'
+    mapped = flowmap.whole_map(result, method)
+    letters = MapWording(result, mapped).letters if applied.is_measured else {}
+    shown = view.inset(found, mapped.lanes, letters).figure if view.draws_input else None
+    if not applied.is_measured:
+        return Slide(
+            f"{TITLES['drivers']}: {applied.label.lower()}", captions.drivers(result, method), words, shown
+        )
+    caption = waterfall.summary(result) if result.effort else findings.QUICK
+    return Slide(TITLES["drivers"], caption, words, shown, waterfall.waterfall(result, HEIGHT))
 
 
 def _route(result: Result) -> Slide:
-    figure, caption = route_figure(result, *chosen_route(result), height=HEIGHT)
-    return Slide(f"{TITLES['route']}: one of several that carry as much", caption, figure=figure)
+    figure, caption = kinds.whole_map(result, result.methods[0], MAP_HEIGHT, LARGE - 1)
+    figure.layout.meta["flowmap"]["say"] = (
+        "Each band is a route from the input, on the left, through the layers."
+    )
+    return Slide(TITLES["route"], caption, figure=figure)
+
+
+def _without(result: Result) -> Slide:
+    removal, answer = _removal(result), result.answer
+    if not (removal and answer and result.attribution):
+        return Slide(TITLES["without"], "")
+    whole, view = result.view(target=None), view_of(result)
+    before, after = phrases.change(answer, removal.answer)
+    name = findings.removed_name(result.record, result.attribution, removal)
+    body = text.plain_text(whole, scaled(whole, "evidence"), MOST_WORDS, removal.positions)
+    if answer.is_probability:
+        body += f'<p class="flow-note">The chance of {escape(findings.subject(answer))}</p>'
+        body += markup.bars([("With it", answer.value, before), ("Without it", removal.answer.value, after)])
+        if (rivals := removal.answer.candidates) and rivals[0][0] != answer.label and answer.against is None:
+            body += f"<p>The model then says {escape(phrases.quoted(rivals[0][0]))}.</p>"
+    shown = view.figure(None, HEIGHT, removal.positions) if view.draws_input else None
+    return Slide(TITLES["without"], f"Without {name}: {before} → {after}", body, shown)
 
 
 def _trust(result: Result) -> Slide:
+    if not (checked := result.checked):
+        return Slide(TITLES["trust"], UNCOMPARED if _is_checked(result) else UNCHECKED)
     method = result.view(target=None).methods[0]
-    if not result.checked:
-        is_checked = result.method(method).is_measured and result.effort > 0
-        return Slide(TITLES["trust"], UNCOMPARED if is_checked else UNCHECKED)
-    figure = checks.trust_curves(result.checked, method, (method, "rollout", "occlusion", "random"), HEIGHT)
-    return Slide(TITLES["trust"], verdicts.verdict(result.checked, method).brief, figure=figure)
+    names = {
+        method: "What the map highlights",
+        "rollout": "What rollout highlights",
+        "random": "Parts at random",
+    }
+    losses = {
+        name: checked.checks[key].comprehensiveness for key, name in names.items() if key in checked.checks
+    }
+    full, unit = (
+        1 if checked.is_probability else max(losses.values()) or 1,
+        " points" * checked.is_probability,
+    )
+    rows = [(name, max(0, loss / full), verdicts.loss(checked, loss) + unit) for name, loss in losses.items()]
+    body = '<p class="flow-note">How far the answer moves when this is removed</p>' + markup.bars(rows)
+    return Slide(TITLES["trust"], verdicts.verdict(checked, method).brief, body)

@@ -26,7 +26,7 @@ MALFORMED = (ValueError, TypeError, KeyError, RecursionError, OverflowError)
 
 def to_bytes(result: Result) -> bytes:
     too_large = InputError("This explanation is too large to be reopened from a file; save a shorter input.")
-    if result.record.nbytes > MAX_UNPACKED_BYTES - 2**24:
+    if result.record.nbytes + result.record.attention.mean.nbytes > MAX_UNPACKED_BYTES - 2**24:
         raise too_large
     contents, arrays = _contents(result), dict[str, Any]()
     try:
@@ -51,6 +51,8 @@ def read(source: Source, kind: type[Loaded]) -> Loaded:
     arrays = read_arrays(data)
     if "manifest" not in arrays:
         raise not_saved
+    if "example0" in arrays:
+        raise InputError(f"{subject} is a deck of several examples; open it with flowcore.load_deck.")
     try:
         manifest = json.loads(arrays["manifest"].tobytes())
         if (version := COUNT.read(manifest["version"], arrays)) <= VERSION:
@@ -77,6 +79,7 @@ def _contents(result: Result) -> Contents:
         tuple(Stored.of(result.method(name), result.scores(name)) for name in kept),
         tuple(added),
         result.display,
+        result.handovers if result.can_rerun or result.traces else None,
     )
 
 
@@ -90,6 +93,7 @@ def _rebuilt(manifest: dict[str, Any], arrays: Arrays, kind: type[Loaded]) -> Lo
         contents.settings,
         effort=measured.effort if measured else 1,
         attributions={measured.effort: measured} if measured else {},
+        traces={measured.effort: contents.handovers} if measured and contents.handovers else {},
         added=tuple(stored[name] for name in contents.added),
         stored=stored,
         display=contents.display,

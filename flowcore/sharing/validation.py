@@ -18,6 +18,13 @@ def check(contents: Contents) -> None:
         _check_array(scores, (count,))
     if contents.attribution:
         _check_attribution(contents.attribution, record)
+    if handovers := contents.handovers:
+        require(contents.attribution)
+        _check_array(handovers.edges, record.attention.mean.shape)
+        _check_array(handovers.by_head, (record.layers, None))
+        require(record.attention.heads is None or handovers.by_head.shape == record.attention.heads.shape[:2])
+        for amounts in (handovers.read, handovers.untraced):
+            _check_array(amounts, (count,))
     if contents.trust:
         _check_trust(contents.trust)
     require((display.route_source or 0) < count and display.route_side in (None, FOR, AGAINST))

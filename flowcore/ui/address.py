@@ -43,7 +43,7 @@ class BrowserCookie(BaseHTTPMiddleware):
 
 def kept(key: Hashable, first: dict[str, Any]) -> dict[str, Any]:
     """This browser's own dictionary for `key`. It starts as `first`, and outlasts a reload."""
-    return TEXTS.get((_browser(), key), lambda: store.Cached(key, first, LEAST_BYTES)).value
+    return TEXTS.get((browser(), key), lambda: store.Cached(key, first, LEAST_BYTES)).value
 
 
 def opened(fresh: PageState, **more: str) -> PageState:
@@ -80,13 +80,13 @@ def link_to(fresh: PageState, label: str, **choices: Any) -> None:
     )
 
 
-def _browser() -> str:
+def browser() -> str:
     cookie = st.context.cookies.get(COOKIE)
     return cookie if isinstance(cookie, str) and cookie else store.session().key
 
 
 def _restore(state: PageState, parameters: dict[str, str]) -> None:
-    key = _browser(), parameters.get(KEPT)
+    key = browser(), parameters.get(KEPT)
     if KEPT not in parameters:
         state.restore(parameters)
     elif found := TEXTS.peek(key) or UPLOADS.peek(key):
@@ -114,7 +114,7 @@ def _parameters(state: PageState) -> dict[str, str]:
     if not private:
         return public
     spelling, upload = ascii(private), private.get("upload")
-    name = sha256((_browser() + spelling).encode()).hexdigest()[:12]
+    name = sha256((browser() + spelling).encode()).hexdigest()[:12]
     size = LEAST_BYTES + len(spelling) + (len(upload.data) if upload else 0)
-    (UPLOADS if upload else TEXTS).put((_browser(), name), store.Cached(name, private, size))
+    (UPLOADS if upload else TEXTS).put((browser(), name), store.Cached(name, private, size))
     return public | {KEPT: name}

@@ -1,5 +1,6 @@
 """The choices that every input page has, and the settings that they stand for."""
 
+from collections.abc import Hashable
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -21,7 +22,7 @@ INPUT |= READING | {"paired": ""}
 QUESTION = {"label": "", "against": "", "step": 0}
 # Links count layers and heads from 1, and an empty tuple is the default.
 SETTINGS = asdict(Settings()) | {"target": (), "layers": ()}
-ROUTE = {"source": NONE, "side": ""}
+ROUTE = {"source": NONE, "side": "", "cut": ()}
 STYLE = {name: getattr(Display(), name) for name in STYLE_FIELDS}
 VIEW = {
     "tab": "Overview",
@@ -32,17 +33,21 @@ VIEW = {
     "removed": (),
     "typed_model": "",
 }
+VIEW |= {"depth": 0, "group": 0, "deck": False, "example": 0}
 VIEW |= {"prune_threshold": DEFAULT_THRESHOLD, "prune_retain": 0.5}
 RANGES = dict.fromkeys(("threshold", "prune_threshold", "opacity"), (0.0, 1.0))
-RANGES |= {"retain": (0.01, 1), "prune_retain": (0.01, 1), "generate": (0, MOST_GENERATED), "slide": (0, 4)}
+RANGES |= {"retain": (0.01, 1), "prune_retain": (0.01, 1), "generate": (0, MOST_GENERATED)}
+RANGES |= dict.fromkeys(("slide", "depth", "group", "example"), (0, 999))
 
-_AFTER_STEP = ("label", "against", "target", "removed", *ROUTE)
+_AFTER_STEP = ("label", "against", "target", "removed", "group", *ROUTE)
 RESETS = dict.fromkeys(INPUT, ("step", *_AFTER_STEP)) | {
     "model": ("step", *_AFTER_STEP, "heads", "layers", "relative", "layer", "head"),
-    "upload": ("step", *_AFTER_STEP, *READING),
+    "upload": ("step", *_AFTER_STEP, *READING, "example"),
+    "example": ("step", *_AFTER_STEP),
     "step": _AFTER_STEP,
     "label": tuple(ROUTE),
     "against": tuple(ROUTE),
+    **dict.fromkeys(("source", "side", "method", "target", "words"), ("cut",)),
 }
 
 
@@ -50,6 +55,18 @@ def fresh_state(page: str) -> PageState:
     examples = EXAMPLES.get(page, {})
     defaults = INPUT | QUESTION | SETTINGS | ROUTE | STYLE | VIEW | next(iter(examples.values()), {})
     return PageState(page, defaults, tuple(INPUT), RESETS, RANGES, examples)
+
+
+def example_key(state: PageState, result: Result, example: int | None = None) -> Hashable:
+    """What a presenter's captions, and a place in the deck, belong to."""
+    asked = result.answer and (result.answer.label, result.answer.against)
+    return (
+        state.page,
+        state.input_key,
+        state["example"] if example is None else example,
+        asked,
+        result.record.step,
+    )
 
 
 def applied(state: PageState, result: Result) -> Result:
@@ -62,14 +79,15 @@ def applied(state: PageState, result: Result) -> Result:
         "heads": state["heads"] in ("mean", "max", *map(str, range(1, heads + 1))),
         "layers": not layers or (len(layers) == 2 and 1 <= layers[0] <= layers[1] <= record.layers),
         "relative": record.causal or not state["relative"],
+        "cut": len(cut := state["cut"]) < 2
+        or (len(cut) == 3 and cut[0] < record.layers and max(cut[1:]) < count),
         "removed": set(state["removed"]) <= set(record.content.tolist()),
     }
     if unfit := [name for name, fit in fits.items() if not fit]:
         state.set(**{name: state.defaults[name] for name in unfit})
         state.problem = f"These settings do not fit this input and were reset: {', '.join(unfit)}."
         st.rerun()
-    asked = result.answer and (result.answer.label, result.answer.against)
-    captions = address.kept((state.page, state.input_key, asked, record.step), dict(result.captions))
+    captions = address.kept(example_key(state, result), dict(result.captions))
     display = Display(
         **{name: state[name] for name in STYLE},
         route_method=state["method"] or None,
@@ -90,6 +108,7 @@ def of_result(result: Result) -> dict[str, Any]:
     return asdict(settings) | {
         **{name: getattr(display, name) for name in STYLE},
         "method": display.route_method or "",
+        "cut": (),
         "source": NONE if display.route_source is None else display.route_source,
         "side": "" if display.route_side is None else SIDES[display.route_side],
         "target": () if settings.target is None else tuple(result.targets.tolist()),

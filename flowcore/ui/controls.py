@@ -6,7 +6,7 @@ import streamlit as st
 
 from flowcore.inputs.images import IMAGE_SUFFIXES
 from flowcore.models.request import DEFAULT_ANSWER_TOKENS
-from flowcore.sharing import storage
+from flowcore.sharing import deck, storage
 from flowcore.ui import choices, elements, pickers, sources, store, widgets
 from flowcore.ui.pages import PAGES
 from flowcore.ui.state import PageState, Upload
@@ -18,7 +18,7 @@ READING_QUESTIONS = {
 }
 READING_NAMES = {"": "Choose…", "dmy": "day, month, year", "mdy": "month, day, year"}
 READING_NAMES |= {".": "the point (1,234.5)", ",": "the comma (1.234,5)"}
-OWN_FILE = "A saved explanation, or your own attention shaped [layer, head, query, key]"
+OWN_FILE = "A saved explanation or deck, or your own attention shaped [layer, head, query, key]"
 UPLOADS = {
     "image": ("Your own photo", "A photo", IMAGE_SUFFIXES),
     "series": ("Your own CSV", "A column of values, and dates if you have them", (".csv", ".tsv", ".txt")),
@@ -33,7 +33,7 @@ def show(state: PageState) -> None:
             pickers.model(state, page.fits)
             pickers.example(state, _CLEARED)
         else:
-            _uploader(state, OWN_FILE, (storage.SUFFIX, ".npy", ".npz"))
+            _uploader(state, OWN_FILE, (storage.SUFFIX, deck.SUFFIX, ".npy", ".npz"))
         for title, label, suffixes in (UPLOADS[kind] for kind in UPLOADS if page.takes(kind)):
             with st.popover(title, icon=":material/upload:"):
                 _uploader(state, label, suffixes)

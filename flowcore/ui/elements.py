@@ -62,7 +62,13 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 
 def chart(figure: go.Figure, key: str) -> None:
-    st.plotly_chart(figure, key=key, config={"displayModeBar": False})
+    """A figure that is not a map, a photo or a few bars scrolls sideways on a phone."""
+    layout = figure.layout
+    fits = (
+        layout.meta or layout.images or layout.xaxis.visible is False or layout.xaxis.showticklabels is False
+    )
+    place: Any = st if fits else st.container(key=f"wide-{key}")
+    place.plotly_chart(figure, key=key, config={"displayModeBar": False})
 
 
 def row(**layout: Any) -> Any:

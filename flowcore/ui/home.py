@@ -1,4 +1,4 @@
-"""The first screen: what the app is for, a real result, and one click to explore it."""
+"""The first screen: a live map of a real result, and a picture for each thing that the app is used for."""
 
 from functools import cache
 
@@ -6,17 +6,23 @@ import streamlit as st
 
 from flowcore import api
 from flowcore.analysis.result import Result
-from flowcore.figures import captions, text
+from flowcore.core.paths import ASSETS
+from flowcore.figures import captions, kinds, text
 from flowcore.figures.scales import scaled
 from flowcore.ui import choices, elements, store
 from flowcore.ui.sources import SAVED_EXAMPLE
 
-DOORS = (
+GALLERY = (
+    ("text", "Explain a text", "Which words decide its label."),
     ("image", "Explain a photo", "Which parts of a picture decide its label."),
     ("generate", "Explain generated text", "What each written token drew on."),
+    ("vision", "Ask a photo", "What a model looked at to answer a question."),
     ("series", "Explain a forecast", "Which stretch of history drove it."),
+    ("compare", "Compare", "Two texts or two models, side by side."),
+    ("circuits", "Trace a circuit", "Why a head attends where it does."),
     ("learn", "Learn how it works", "Short lessons, with no download."),
 )
+IN_A_ROW = 4
 
 
 @cache
@@ -25,25 +31,27 @@ def _example() -> Result:
 
 
 def show() -> None:
-    st.title("Attention Flow Explorer", anchor=False)
-    elements.lead(
-        "See which words, pixels or moments led a transformer to its answer, "
-        "measured by removing them and asking the model again."
+    elements.headline(
+        "See how a transformer reaches its answer",
+        "Attention Flow Explorer follows words, pixels or moments through the layers, and checks by asking "
+        "the model again.",
     )
-    with elements.progress():
-        result = _example()
-        words = text.coloured_text(result, scaled(result, "evidence"))
-    with st.container(border=True):
-        elements.title(captions.headline(result))
-        st.html(f'<div class="flow-large">{words}</div>')
-        elements.lead(captions.drivers(result, "evidence"))
-        elements.note(
-            f"Blue speaks for the answer and orange against it. {captions.balance(result, 'evidence')}"
-        )
-        if st.button("Explore this example", type="primary", icon=":material/arrow_forward:"):
-            store.session().states["text"] = choices.fresh_state("text")
-            st.switch_page("pages/text.py")
-    for column, (page, label, promise) in zip(st.columns(len(DOORS)), DOORS, strict=True):
-        with column.container(border=True, height="stretch", gap="xsmall"):
-            st.page_link(f"pages/{page}.py", label=f"**{label}**")
-            elements.note(promise)
+    result = _example()
+    with st.container(border=True, key="linked"):
+        left, right = st.columns([3, 7], gap="medium", vertical_alignment="center")
+        with left:
+            elements.title("A model reads a film review")
+            st.html(f'<div class="flow-large">{text.coloured_text(result, scaled(result, "evidence"))}</div>')
+            elements.lead(captions.drivers(result, "evidence"))
+            elements.note("Point at a word to light up its routes, or press Play.")
+            if st.button("Try your own text", type="primary", icon=":material/arrow_forward:"):
+                store.session().states["text"] = choices.fresh_state("text")
+                st.switch_page("pages/text.py")
+        with right:
+            elements.chart(kinds.whole_map(result, "evidence", 410).figure, "map")
+    for start in range(0, len(GALLERY), IN_A_ROW):
+        for column, (page, label, promise) in zip(st.columns(IN_A_ROW), GALLERY[start:], strict=False):
+            with column.container(border=True, height="stretch", gap="xsmall", key=f"door-{page}"):
+                st.image(ASSETS / "gallery" / f"{page}.png", width="stretch")
+                st.page_link(f"pages/{page}.py", label=f"**{label}**")
+                elements.note(promise)

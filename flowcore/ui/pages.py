@@ -6,11 +6,14 @@ from flowcore.models import request
 from flowcore.models.catalogue import ListedModel
 from flowcore.models.request import Signature
 
+EXPLAIN, RESEARCH = "Explain", "Research"
+
 
 class Page(NamedTuple):
     title: str
     signatures: tuple[Signature, ...] = ()
-    in_menu: bool = True
+    menu: str | None = ""
+    """The menu that lists it. An empty name puts it in the bar itself, and None hides it."""
 
     def fits(self, model: ListedModel) -> bool:
         return model.signature in self.signatures
@@ -21,17 +24,17 @@ class Page(NamedTuple):
 
 PAGES = {
     "home": Page("Home"),
-    "text": Page("Text", (request.TEXT, request.TEXT_PAIR)),
-    "image": Page("Image", (request.IMAGE,)),
-    "generate": Page("Generate", (request.PROMPT, request.SOURCE_TEXT)),
-    "vision": Page("Ask a photo", (request.IMAGE_AND_TEXT,)),
-    "series": Page("Time series", (request.SERIES,)),
-    "files": Page("Files"),
-    "compare": Page("Compare"),
-    "flowprune": Page("FlowPrune"),
-    "circuits": Page("Circuits"),
+    "text": Page("Text", (request.TEXT, request.TEXT_PAIR), EXPLAIN),
+    "image": Page("Image", (request.IMAGE,), EXPLAIN),
+    "generate": Page("Generate", (request.PROMPT, request.SOURCE_TEXT), EXPLAIN),
+    "vision": Page("Ask a photo", (request.IMAGE_AND_TEXT,), EXPLAIN),
+    "series": Page("Time series", (request.SERIES,), EXPLAIN),
+    "files": Page("Files", menu=EXPLAIN),
+    "compare": Page("Compare", menu=RESEARCH),
+    "flowprune": Page("FlowPrune", menu=RESEARCH),
+    "circuits": Page("Circuits", menu=RESEARCH),
     "learn": Page("Learn"),
-    "glossary": Page("Glossary", in_menu=False),
+    "glossary": Page("Glossary", menu=None),
 }
 """By the name of the page's script in pages/, which is also its address."""
 

@@ -10,7 +10,9 @@ from flowcore.ui import downloads, elements, store, widgets
 
 @st.cache_resource(show_spinner=False)
 def _click_listener() -> Any:
-    return st.components.v2.component("flowcore_clicks", js=asset_text("figure_tools.js", "events.js"))
+    return st.components.v2.component(
+        "flowcore_clicks", js=asset_text("figure_tools.js", "flowmap.js", "events.js")
+    )
 
 
 def run(page: Any) -> None:
@@ -23,7 +25,7 @@ def run(page: Any) -> None:
     if session.title != page.title:
         session.title, session.is_new_page, session.has_arrived = page.title, True, bool(session.title)
     widgets.take_input()
-    st.html(style_element("app.css", "figure_tools.css", "text.css"))
+    st.html(style_element("app.css", "figure_tools.css", "flowmap.css", "text.css"))
     with st.container(key="listener"):
         _click_listener()(key=widgets.EVENTS, on_events_change=lambda: None)
     downloads.deliver()

@@ -1,6 +1,7 @@
 """The result that an input page's choices ask for."""
 
 import io
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import streamlit as st
@@ -9,9 +10,11 @@ from flowcore import api
 from flowcore.analysis.result import Result
 from flowcore.core.paths import ASSETS
 from flowcore.errors import InputError
+from flowcore.figures import captions
 from flowcore.inputs.series import AmbiguousInput, read_series
 from flowcore.methods.ablation.measuring import DEFAULT_EFFORT, QUICK
-from flowcore.ui import choices, elements, hosting, pickers, store, widgets
+from flowcore.sharing import deck
+from flowcore.ui import address, choices, decks, elements, hosting, pickers, store, widgets
 from flowcore.ui.examples import PHOTOS, SERIES, sample_series
 from flowcore.ui.pages import PAGES
 from flowcore.ui.state import PageState, Upload
@@ -52,13 +55,16 @@ def result_of(state: PageState) -> Result | None:
 
 
 def is_quick(result: Result) -> bool:
-    """Whether evidence has still to be measured."""
-    return result.can_rerun and DEFAULT_EFFORT not in result.attributions
+    """Whether evidence has still to be measured, or its routes to be traced."""
+    return result.can_rerun and (result.effort != DEFAULT_EFFORT and DEFAULT_EFFORT not in result.traces)
 
 
 def measured(result: Result) -> Result:
-    """The result with its quick estimate replaced, if the model is at hand."""
-    return result.refine() if result.can_rerun else result
+    """The result with its quick estimate replaced and its routes traced, if the model is at hand."""
+    if result.can_rerun:
+        result = result.refine()
+        result.handovers  # noqa: B018 - traces the routes
+    return result
 
 
 def is_paired(state: PageState) -> bool:
@@ -136,8 +142,42 @@ def _file(upload: Upload) -> io.BytesIO:
 def _opened(state: PageState) -> Result:
     upload = state["upload"]
     file = _file(upload) if upload else SAVED_EXAMPLE
-    result = store.latest("files", state.input_key, lambda: api.open_file(file, file.name))
+
+    def read() -> deck.Deck:
+        return api.load_deck(file) if is_deck else deck.Deck([api.open_file(file, file.name)])
+
+    is_deck = bool(upload) and store.latest("is-deck", state.input_key, lambda: deck.is_deck(upload.data))
+    opened = store.latest("files", state.input_key, read)
+    result = opened.examples[min(state["example"], len(opened.examples) - 1)]
     if state.scratch.pop(JUST_OPENED, False):
         state.set(**choices.of_result(result))
+        if is_deck:
+            _join_deck(state, opened)
         st.rerun()
+    if is_deck:
+        _choose_example(state, opened)
     return result
+
+
+def _join_deck(state: PageState, opened: deck.Deck) -> None:
+    """After the examples that are there already, so that none is lost."""
+    keys = [choices.example_key(state, one, at) for at, one in enumerate(opened.examples)]
+    decks.add(
+        (key, replace(one, captions=address.kept(key, dict(one.captions))))
+        for key, one in zip(keys, opened.examples, strict=True)
+    )
+    decks.own().title = decks.own().title or opened.title
+
+
+def _choose_example(state: PageState, opened: deck.Deck) -> None:
+    def choose(at: int) -> None:
+        state.set(example=at)
+        state.set(**choices.of_result(opened.examples[at]))
+
+    titles = {at: f"{at + 1}. {captions.headline(one)}" for at, one in enumerate(opened.examples)}
+    with elements.row():
+        shown = min(state["example"], len(titles) - 1)
+        widgets.select(
+            state, "example", "Example", titles, shown, choose, width=420, label_visibility="collapsed"
+        )
+        widgets.button("Present the deck", state.set, {"slide": 1, "deck": True}, key="present-opened")

@@ -5,6 +5,7 @@ changes by other means, its widget is replaced by one with a new key. What the p
 start of a run, and not in Streamlit's callbacks, which a further rerun can cut short.
 """
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -99,6 +100,15 @@ def select(
     )
 
 
+def distinct_titles(titles: Mapping[Any, str]) -> dict[Any, str]:
+    """A select box sends back its label, so two options must not share one."""
+    seen, distinct = Counter[str](), {}
+    for option, title in titles.items():
+        seen[title] += 1
+        distinct[option] = title + f" ({seen[title]})" * (seen[title] > 1)
+    return distinct
+
+
 def segments(
     state: PageState, name: str, label: str, titles: Mapping[str, str], usual: str, **look: Any
 ) -> Any:
@@ -111,12 +121,17 @@ def segments(
     return chosen
 
 
-def tabs(state: PageState, names: Sequence[str]) -> tuple[str, Any]:
-    """The chosen tab's name, and its container."""
-    chosen = state["tab"] if state["tab"] in names else names[0]
-    bound = _choice(state, "tab", chosen, None, identity=tuple(names))
+def tabs(state: PageState, groups: Mapping[str, Sequence[str]]) -> tuple[str, Any]:
+    """A tab for each group of views, and a switch within it. Gives the chosen view, and its container."""
+    names = list(groups)
+    group = next((name for name in names if state["tab"] in groups[name]), names[0])
+    bound = bind(f"{state.page}-tabs", group, lambda name: state.set(tab=groups[name][0]), tuple(names))
     # Unlike other widgets, tabs are replaced if their default changes.
-    return chosen, st.tabs(names, default=bound.first, key=bound.key, on_change="rerun")[names.index(chosen)]
+    tab = st.tabs(names, default=bound.first, key=bound.key, on_change="rerun")[names.index(group)]
+    if len(groups[group]) == 1:
+        return groups[group][0], tab
+    with tab.container(key="switch"):
+        return segments(state, "tab", "View", {name: name for name in groups[group]}, groups[group][0]), tab
 
 
 def button(

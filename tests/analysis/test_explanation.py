@@ -5,6 +5,7 @@ import itertools
 
 import numpy as np
 import pytest
+from flowcore.figures.sankey import route_figure
 
 import flowcore
 from flowcore import InputError
@@ -12,7 +13,6 @@ from flowcore.analysis import heads, pruning
 from flowcore.analysis.comparison import compare
 from flowcore.analysis.routes import word_route
 from flowcore.figures import captions
-from flowcore.figures.sankey import route_figure
 from flowcore.figures.scales import scaled
 from flowcore.figures.views import view_of
 from flowcore.sharing import storage

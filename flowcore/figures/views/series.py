@@ -1,17 +1,18 @@
 """A history and its forecast, with each span's score below."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 
 import numpy as np
 import plotly.graph_objects as go
 
+from flowcore.core.tokens import Unit
 from flowcore.figures import style
 from flowcore.figures.markup import table
 from flowcore.figures.phrases import percent
 from flowcore.figures.scales import ScaledScores
-from flowcore.figures.style import GREEN, GREY, ORANGE, plain, rgba, shortened, signed_colour
-from flowcore.figures.views.view import View
+from flowcore.figures.style import GREEN, GREY, plain, rgba, score_colour, shortened
+from flowcore.figures.views.view import Inset, View
 from flowcore.record import Forecast
 
 
@@ -23,6 +24,34 @@ class SeriesView(View):
     def forecast(self) -> Forecast:
         assert self.record.forecast is not None
         return self.record.forecast
+
+    @property
+    def _times(self) -> np.ndarray:
+        """Plotly reads numbers on a date axis as milliseconds, which lets bars have uneven widths."""
+        if self.forecast.times is None:
+            return np.arange(1, len(self.forecast.history) + self.forecast.bands.shape[1] + 1)
+        return self.forecast.times.astype("M8[us]").astype(float) / 1000
+
+    def inset(self, scores: ScaledScores, lanes: Sequence[Unit], letters: Mapping[int, str]) -> Inset:
+        figure, times = self.figure(None, 430), self._times
+        values = np.concatenate([self.forecast.history, self.forecast.bands.ravel()])
+        low, high = np.nanmin(values), np.nanmax(values)
+        low, high = low - 0.05 * (high - low or 1), high + 0.05 * (high - low or 1)
+        boxes = {}
+        for unit, strength in zip(scores.units, scores.strengths, strict=True):
+            if unit.token.kind == "span":
+                start, stop = times[np.array(unit.token.extent, int)].tolist()
+                boxes[unit.positions[0]] = box = [start, low, stop, high]
+                colour = score_colour(strength, scores.signed, 0.6 * abs(strength))
+                figure.layout.shapes += (style.box(*box, fillcolor=colour, layer="below"),)
+        axis = {"fixedrange": True, "showgrid": False, "nticks": 3, "tickfont": {"size": 12}, "tickangle": 0}
+        dates = {"tickformat": "%-d %b %Y"} if self.forecast.times is not None else {}
+        figure.update_layout(
+            showlegend=False,
+            xaxis=axis | dates,
+            yaxis={"visible": False, "range": [low, high], "fixedrange": True},
+        )
+        return Inset(figure, boxes)
 
     def panel(self, scores: ScaledScores, large: bool) -> go.Figure:
         return self.figure(scores, 380 if large else 240).update_layout(showlegend=large)
@@ -47,14 +76,12 @@ class SeriesView(View):
     ) -> go.Figure:
         """History and forecast on the real time axis, above each span's score, or its share if unsigned."""
         forecast, count, signed = self.forecast, len(self.forecast.history), bool(scores and scores.signed)
-        steps = np.arange(1, count + forecast.bands.shape[1] + 1)
-        # Plotly reads numbers on a date axis as milliseconds, which lets bars have uneven widths.
-        times = steps if forecast.times is None else forecast.times.astype("M8[us]").astype(float) / 1000
+        times = self._times
         (past, future), (low, median, high) = np.split(times, [count]), forecast.bands
         line, explained = partial(go.Scatter, x=future, mode="lines"), [self.record.step]
         band = partial(line, line_width=0, hoverinfo="skip")
         point = partial(
-            go.Scatter, mode="markers", marker={"size": 12, "color": rgba(ORANGE)}, hoverinfo="skip"
+            go.Scatter, mode="markers", marker={"size": 12, "color": rgba(GREEN)}, hoverinfo="skip"
         )
         clicks = [f"step:{step}" for step in range(len(future))]
         traces = [
@@ -66,9 +93,12 @@ class SeriesView(View):
         ]
         if scores:
             traces.append(_span_bars(scores, times, removed))
+        spans = [self.record.tokens[at].extent for at in removed if not scores]
+        grey = {"yref": "paper", "fillcolor": rgba(GREY, 0.45)}
         return style.figure(
             traces,
             height,
+            shapes=[style.box(times[int(start)], 0, times[int(stop)], 1, **grey) for start, stop in spans],
             legend=style.TOP_LEGEND,
             xaxis={"type": "linear" if forecast.times is None else "date", "anchor": "y2" if scores else "y"},
             yaxis={
@@ -98,7 +128,9 @@ def _span_bars(scores: ScaledScores, times: np.ndarray, removed: Collection[int]
         y=values,
         yaxis="y2",
         showlegend=False,
-        marker_color=[rgba(GREY, 0.3) if at in removed else signed_colour(value) for at, value in by_span],
+        marker_color=[
+            rgba(GREY, 0.3) if at in removed else score_colour(value, scores.signed) for at, value in by_span
+        ],
         customdata=list(spans),
         hovertext=[plain(span.label) for span in spans.values()],
         hovertemplate=f"%{{hovertext}}: %{{y:{'.4g' if scores.signed else '.1%'}}}<extra></extra>",

@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 
 from flowcore.figures import style
 from flowcore.figures.scales import ScaledScores
-from flowcore.figures.style import GREY, plain, rgba, shortened, signed_colour
+from flowcore.figures.style import GREY, plain, rgba, score_colour, shortened
 from flowcore.figures.views.view import View
 
 MOST_BARS, MOST_PANEL_BARS = 8, 5
@@ -16,7 +16,10 @@ MOST_BARS, MOST_PANEL_BARS = 8, 5
 class TextView(View):
     clickable = "a word"
 
-    def figure(self, scores: ScaledScores, height: int = 380, removed: Collection[int] = ()) -> go.Figure:
+    def figure(
+        self, scores: ScaledScores | None, height: int = 380, removed: Collection[int] = ()
+    ) -> go.Figure:
+        assert scores is not None
         return bars(scores, MOST_BARS)
 
     def panel(self, scores: ScaledScores, large: bool) -> go.Figure:
@@ -38,7 +41,7 @@ def bars(scores: ScaledScores, most: int) -> go.Figure:
         x=values,
         y=np.arange(len(top)),
         orientation="h",
-        marker_color=[signed_colour(value) for value in values],
+        marker_color=[score_colour(value, scores.signed) for value in values],
         text=[f"{value:z.2f}" if scores.unit else f"{value:z.3g}" for value in values],
         textposition="outside",
         cliponaxis=False,

@@ -1,13 +1,21 @@
 """What every kind of input must be able to show."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 import plotly.graph_objects as go
 
 from flowcore.analysis.result import Result
+from flowcore.core.tokens import Unit
 from flowcore.figures.phrases import number
 from flowcore.figures.scales import ScaledScores
+
+
+class Inset(NamedTuple):
+    figure: go.Figure
+    boxes: dict[int, list[float]]
+    """By position: each part's least x and y and greatest x and y, in the figure's own units."""
 
 
 class View(ABC):
@@ -21,8 +29,10 @@ class View(ABC):
         self.result, self.record = result, result.record
 
     @abstractmethod
-    def figure(self, scores: ScaledScores, height: int = 380, removed: Collection[int] = ()) -> go.Figure:
-        """The scores. Parts in `removed` are greyed out."""
+    def figure(
+        self, scores: ScaledScores | None, height: int = 380, removed: Collection[int] = ()
+    ) -> go.Figure:
+        """The scores, or with None the input alone. Parts in `removed` are greyed out."""
 
     @abstractmethod
     def panel(self, scores: ScaledScores, large: bool) -> go.Figure:
@@ -31,6 +41,16 @@ class View(ABC):
     def input_figure(self, height: int) -> go.Figure | None:
         """The input with no scores."""
         return None
+
+    def inset(self, scores: ScaledScores, lanes: Sequence[Unit], letters: Mapping[int, str]) -> Inset:
+        """For a view that `draws_input`: the input, small, to stand beside a map's lanes."""
+        raise NotImplementedError
+
+    def thumbnail(self, scores: ScaledScores, height: int) -> go.Figure:
+        """For a view that `draws_input`: the scores on the input, at their smallest."""
+        figure = self.inset(scores, (), {}).figure.update_xaxes(visible=False)
+        figure.update_traces(colorbar={"thickness": 5, "ypad": 2}, selector={"type": "heatmap"})
+        return figure.update_layout(height=height, margin={"l": 0, "r": 0, "t": 0, "b": 28 * self.is_overlay})
 
     def static_html(self, scores: ScaledScores) -> str:
         """What a notebook shows beside the coloured text, with no JavaScript."""

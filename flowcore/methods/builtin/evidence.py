@@ -1,7 +1,7 @@
 """Evidence: each part's signed share of the answer, measured by rerunning the model.
 
-Reruns cannot say what passes between two tokens. For routes, for a chosen target, and where there is no
-model, evidence is traced instead: the maximum flow over attention × gradient, for the answer less against it.
+Its routes, its matrix and its scores for a chosen target come from `methods/handovers.py`. Where there is no
+model, evidence is estimated instead: the maximum flow over attention × gradient, for the answer less against.
 """
 
 from collections.abc import Hashable
@@ -32,34 +32,62 @@ class Evidence(Method):
         return np.maximum(-self.scores(run) if side == AGAINST else self.scores(run), 0)
 
     def on(self, run: Run) -> "Evidence":
+        if run.settings.target is not None and (run.can_rerun or run.traces):
+            return HandedEvidence()
         if run.settings.target is not None or not (run.can_rerun or run.attributions):
             return UncheckedEvidence(relevance_of(run))
         applied = Evidence()
-        applied.has_routes = run.record.relevance is not None
         if run.effort == measuring.QUICK:
             applied.title = "Evidence (quick estimate)"
         return applied
 
+    def edges(self, run: Run) -> np.ndarray:
+        """[layer, query, key]: what passes from the key to the query, for the answer less against it."""
+        return run.handovers.edges
+
+    def ends(self, run: Run, side: int) -> np.ndarray:
+        """[token]: how much of one side the target can take from each lane, after the last layer."""
+        if np.count_nonzero(read := run.handovers.read) > 1:
+            return np.maximum(-read if side == AGAINST else read, 0)
+        return _unbounded_at_target(run)
+
+    def untraced(self, run: Run) -> np.ndarray:
+        return run.handovers.untraced
+
     def matrix(self, run: Run) -> np.ndarray:
-        total = np.zeros((len(run.record.tokens),) * 2)
-        for side, weight in ((FOR, 1.0), (AGAINST, -relevance_of(run).against_weight)):
-            matrix = flow_matrix(evidence_network(run, side))
-            np.fill_diagonal(matrix, _own_evidence(run, side))
-            total += weight * matrix
-        return total
+        return self.edges(run).sum(axis=0, dtype=float)
+
+    def matrix_is_quick(self, run: Run) -> bool:
+        return True
 
     def network(self, run: Run, source: int, side: int) -> tuple[Network, int]:
-        # If the output reads the source too, that way is unbounded and has no route to draw.
-        widths = np.where(networks.target_weights(run.record, run.settings) > 0, np.inf, 0)
-        return networks.pooled(evidence_network(run, side), widths, closed=source)
+        # If the output reads the source too, that way has no route to draw.
+        return networks.pooled(self.side_network(run, side), self.ends(run, side), closed=source)
+
+    def side_network(self, run: Run, side: int) -> Network:
+        return _pruned(run, -self.edges(run) if side == AGAINST else self.edges(run))
 
 
-class UncheckedEvidence(Evidence):
-    title = "Evidence (unchecked estimate)"
-    in_output_units = is_measured = False
+class HandedEvidence(Evidence):
+    """What the other tokens hand to a chosen target, over all layers."""
+
+    title, is_measured = "Evidence handed over", False
+
+    def scores(self, run: Run) -> np.ndarray:
+        return run.handovers.edges[:, run.targets].sum(axis=(0, 1), dtype=float)
+
+    def ends(self, run: Run, side: int) -> np.ndarray:
+        return _unbounded_at_target(run)
+
+    def untraced(self, run: Run) -> np.ndarray:
+        return np.zeros(len(run.record.tokens))
+
+
+class UncheckedEvidence(HandedEvidence):
+    title, in_output_units = "Evidence (unchecked estimate)", False
 
     def __init__(self, relevance: Relevance) -> None:
-        self.against_weight = relevance.against_weight
+        self.sides, self.against_weight = relevance.sides, relevance.against_weight
         # Where evidence against counts for little, a score's sign means nothing of its own.
         self.signed = self.against_weight > 0.5
         self.is_earlier = relevance.earlier_weight is not None
@@ -70,12 +98,39 @@ class UncheckedEvidence(Evidence):
         return self.side(run, FOR) - self.against_weight * self.side(run, AGAINST)
 
     def side(self, run: Run, side: int) -> np.ndarray:
-        is_target = networks.target_weights(run.record, run.settings) > 0
-        net, target = networks.pooled(evidence_network(run, side), np.where(is_target, np.inf, 0))
-        return np.where(is_target, _own_evidence(run, side), flow_to(net, target))
+        widths = _unbounded_at_target(run)
+        net, target = networks.pooled(self.side_network(run, side), widths)
+        return np.where(widths > 0, self._own(side), flow_to(net, target))
+
+    def edges(self, run: Run) -> np.ndarray:
+        return self.sides[FOR] - np.float32(self.against_weight) * self.sides[AGAINST]
+
+    def matrix(self, run: Run) -> np.ndarray:
+        total = np.zeros((len(run.record.tokens),) * 2)
+        for side, weight in ((FOR, 1.0), (AGAINST, -self.against_weight)):
+            matrix = flow_matrix(self.side_network(run, side))
+            np.fill_diagonal(matrix, self._own(side))
+            total += weight * matrix
+        return total
+
+    def matrix_is_quick(self, run: Run) -> bool:
+        return Method.matrix_is_quick(self, run)
+
+    def side_network(self, run: Run, side: int) -> Network:
+        return _pruned(run, self.sides[side])
 
     def depends_on(self, run: Run) -> Hashable:
         return run.settings.target, min(run.settings.threshold, DEFAULT_THRESHOLD)
+
+    def _own(self, side: int) -> np.ndarray:
+        """A target's flow to itself is unbounded, so it scores the cut around its own column instead.
+
+        That is the evidence it sends to other tokens and, on the side for, what it reads from itself.
+        """
+        total = self.sides[side].sum(axis=0, dtype=float)
+        if side == AGAINST:
+            np.fill_diagonal(total, 0)
+        return total.sum(axis=0)
 
 
 def relevance_of(run: Run) -> Relevance:
@@ -84,24 +139,16 @@ def relevance_of(run: Run) -> Relevance:
     return run.record.relevance
 
 
-def evidence_network(run: Run, side: int) -> Network:
+def _pruned(run: Run, edges: np.ndarray) -> Network:
     """Over all layers, since evidence is for the whole model's answer, and pruned no further than by default.
 
     Its edges are mostly small, so a threshold that suits attention flow would empty it.
     """
-    net = Network.from_evidence(relevance_of(run).sides[side])
-    return prune(net, min(run.settings.threshold, DEFAULT_THRESHOLD))
+    return prune(Network.from_evidence(edges), min(run.settings.threshold, DEFAULT_THRESHOLD))
 
 
-def _own_evidence(run: Run, side: int) -> np.ndarray:
-    """A target's flow to itself is unbounded, so it scores the cut around its own column instead.
-
-    That is the evidence it sends to other tokens and, on the side for, what it reads from itself.
-    """
-    total = relevance_of(run).sides[side].sum(axis=0, dtype=float)
-    if side == AGAINST:
-        np.fill_diagonal(total, 0)
-    return total.sum(axis=0)
+def _unbounded_at_target(run: Run) -> np.ndarray:
+    return np.where(networks.target_weights(run.record, run.settings) > 0, np.inf, 0)
 
 
 METHODS = (Evidence(),)

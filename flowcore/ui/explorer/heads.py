@@ -23,26 +23,19 @@ def show(state: PageState, result: Result) -> None:
     record, summary = result.record, heads.summarise(result)
     layer, head = state["layer"], state["head"]
     if not (0 <= layer < summary.carried.shape[0] and 0 <= head < summary.carried.shape[1]):
-        telling = np.where(summary.behaviour == heads.SINK, -np.inf, summary.carried)
+        # A head that hands evidence over is telling, however much attention it parks elsewhere.
+        is_idle = (summary.behaviour == heads.SINK) & (summary.kind != "handed")
+        telling = np.where(is_idle, -np.inf, summary.carried)
         layer, head = map(int, np.unravel_index(telling.argmax(), telling.shape))
     left, right = st.columns(2, gap="medium")
     with (
         left,
         widgets.clickable(state, "head", lambda cell: state.set(layer=cell["row"], head=cell["column"])),
     ):
-        carried = (
-            "The evidence that each head carries, by gradients"
-            if summary.is_evidence
-            else f"What each head carries to {captions.target_name(result)}"
-        )
-        elements.title(carried, "head")
+        elements.title(captions.heads(result, summary), "head")
         elements.chart(matrices.head_grid(summary, record.attention.layer_names, (layer, head)), "heads")
-        marks = (
-            f"{matrices.BEHAVIOUR_MARKS[kind]} {heads.BEHAVIOURS[kind]}"
-            for kind in np.unique(summary.behaviour)
-        )
         elements.note(
-            "  ·  ".join(marks) + ". Click a head to open it.",
+            matrices.behaviour_key(summary) + ". Click a head to open it.",
             "A sink head parks its attention on a special or first token.",
         )
     weights = record.attention.every_head[layer, head]
@@ -54,7 +47,7 @@ def show(state: PageState, result: Result) -> None:
         elements.title(f"{record.attention.layer_names[layer]}, head {head + 1}: {behaviour}")
         if result.method("attention").matrix_is_quick(result) or st.button("Draw its attention"):
             whole = result.view(relative=False).displayed(specials=True)
-            elements.chart(matrices.heatmap(whole, "attention", weights), "head")
+            elements.chart(matrices.head_heatmap(whole, weights), "head")
     elements.title(f"Flow to {captions.target_name(result)} through this head alone")
     found = scaled(result, "flow", heads.flow_through(result, layer, head))
     panels.draw(result, found, "through-head", large=True)

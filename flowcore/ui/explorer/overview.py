@@ -1,56 +1,75 @@
-"""Every method's scores, side by side, with the leading one largest."""
+"""The first screen of a result: the map, with attention flow and rollout beside it."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import streamlit as st
 
+from flowcore.analysis import flowmap
 from flowcore.analysis.result import Result
-from flowcore.figures import captions, markup
+from flowcore.figures import captions, kinds, text
 from flowcore.figures.scales import scaled
 from flowcore.figures.views import view_of
-from flowcore.methods.registry import DEFAULT_METHODS
-from flowcore.ui import choices, elements, panels, widgets
+from flowcore.sharing import tables
+from flowcore.ui import elements, pickers, sources, widgets
+from flowcore.ui.explorer import routes
+from flowcore.ui.pages import PAGES
 from flowcore.ui.state import PageState
 
-SHARES = "Each is a share of that total, so removing one part alone can move the answer by more or less."
+SIDE_HEIGHT, MOST_WORDS, MOST_IN_PARTS = 122, 16, 10
+# So that all of the map shows at 1280 × 720: what is left, and what each thing above it takes.
+ROOM, TEXT_BOX, BOX_LABELS, WRITTEN_ANSWER, NOTES, LEAST_ROOM = 432, 76, 26, 48, 28, 300
 
 
 def show(state: PageState, result: Result) -> None:
-    view = view_of(result)
-    leading, *others = result.methods
-    last = None
-    with widgets.clickable(state, "target", partial(_clicked, state)):
-        if view.is_overlay:
-            left, right = st.columns(2, gap="medium")
-            with left:
-                _panel(result, leading, large=True)
-            *cells, last = [cell for _ in range(max(2, len(others) // 2 + 1)) for cell in right.columns(2)]
-            for column, method in zip(cells, others, strict=False):
-                with column:
-                    _panel(result, method, large=False)
+    view, offered = view_of(result), flowmap.mapped_methods(result)
+    with st.container(key="switch"):
+        method = pickers.method(state, offered, offered[0])
+    left, right = st.container(key="linked").columns([7, 2] if view.draws_input else [7, 3], gap="medium")
+    height = _room(state, result)
+    with right, st.container(gap="xsmall", key="beside"):
+        _beside(result, offered)
+    with left, widgets.clickable(state, "map", partial(_clicked, state, result, method)):
+        if sources.is_quick(result):
+            elements.chart(view.figure(scaled(result, offered[0]), height), "quick")
         else:
-            _panel(result, leading, large=True)
-            for column, method in zip(st.columns(len(others), gap="medium"), others, strict=True):
-                with column:
-                    _panel(result, method, large=False)
-    elements.note(captions.bottleneck(result), f"Click {view.clickable} to see what flows into it.")
-    if result.answer and len(result.answer.candidates) > 2:
-        with last or st.container():
-            elements.title("The model's candidates")
-            elements.html(markup.chances(result.answer, most=5))
+            elements.chart(kinds.whole_map(result, method, height).figure, "map")
 
 
-def _clicked(state: PageState, click: dict[str, Any]) -> None:
-    if "name" in click:
-        state.set(step=int(click["name"].removeprefix("step:")))
-    else:
-        word = tuple(click["positions"])
-        state.set(target=() if word == state["target"] else word, **choices.ROUTE)
+def _room(state: PageState, result: Result) -> int:
+    above = {
+        TEXT_BOX: PAGES[state.page].takes("text") or not PAGES[state.page].signatures,
+        BOX_LABELS: sources.is_paired(state),
+        WRITTEN_ANSWER: bool(result.record.generated),
+        NOTES: bool(tables.notes(result)),
+    }
+    return max(LEAST_ROOM, ROOM - sum(height for height, is_there in above.items() if is_there))
 
 
-def _panel(result: Result, method: str, large: bool) -> None:
-    balance = captions.balance(result, method)
-    notes = balance and f"{balance} {SHARES}", captions.part_shares(result, method)
-    elements.title(result.method(method).label, method if method in DEFAULT_METHODS else "")
-    panels.draw(result, scaled(result, method), method, large, *notes)
+def _beside(result: Result, offered: list[str]) -> None:
+    view, parts = view_of(result), {token.part for token in result.record.tokens if token.kind == "text"}
+    for method in offered:
+        found = replace(scaled(result, method), outlined=())
+        if parts and (method == "evidence" or not view.draws_input):
+            elements.title(result.method(method).label, method)
+            elements.html(
+                text.coloured_text(result, found, most=MOST_WORDS if len(parts) == 1 else MOST_IN_PARTS)
+            )
+    pictured = [method for method in offered if method != "evidence" and view.draws_input]
+    # Under a question's words, there is room for two pictures only side by side.
+    places: Any = st.columns(2, gap="xsmall") if parts and pictured else [st.container(gap="xsmall")] * 2
+    for method, place in zip(pictured, places, strict=False):
+        with place:
+            elements.title(result.method(method).label, "" if parts else method)
+            elements.chart(
+                view.thumbnail(scaled(result, method), SIDE_HEIGHT - 30 * bool(parts)), f"beside-{method}"
+            )
+    elements.note(captions.why_they_differ(result))
+
+
+def _clicked(state: PageState, result: Result, method: str, click: dict[str, Any]) -> None:
+    if method in result.routed_methods and click.get("positions"):
+        cut = tuple(click.get("cut") or ()) if result.can_rerun else ()
+        state.set(source=click["positions"][0], side="", method=method, tab=routes.TAB)
+        state.set(cut=cut)

@@ -8,19 +8,21 @@ from flowcore.analysis.result import Result
 from flowcore.figures import captions
 from flowcore.sharing import tables
 from flowcore.ui import address, choices, controls, elements, sources, store, widgets
-from flowcore.ui.explorer import heads, overview, pairs, presenting, share, testing, toolbar
+from flowcore.ui.explorer import heads, overview, pairs, presenting, routes, scores, share, testing, toolbar
 from flowcore.ui.state import PageState
 
 TABS = {
-    "Overview": overview.show,
-    "Routes": pairs.routes,
-    "Token to token": pairs.heatmaps,
-    "Whole answer": pairs.whole_answer,
-    "Heads": heads.show,
-    "What if": testing.what_if,
-    "Can I trust this?": testing.trust,
-    "Present and share": share.show,
+    "Overview": {"Overview": overview.show},
+    "Test it": {"What if": testing.what_if, routes.TAB: routes.show, "Can I trust this?": testing.trust},
+    "Look inside": {
+        "Token to token": pairs.heatmaps,
+        "All scores": scores.show,
+        "Whole answer": pairs.whole_answer,
+        "Heads": heads.show,
+    },
+    "Present and share": {"Present and share": share.show},
 }
+VIEWS = {name: view for views in TABS.values() for name, view in views.items()}
 
 
 def show(page: str) -> None:
@@ -68,10 +70,12 @@ def _result(state: PageState, result: Result, own: dict[str, Any]) -> None:
                     "so it is an upper bound.",
                     "mixed",
                 )
-        names = [
-            name for name in TABS if name != "Whole answer" or (result.record.generated and result.reruns)
-        ]
+        has_answer = bool(result.record.generated and result.reruns)
+        groups = {
+            tab: [name for name in views if name != "Whole answer" or has_answer]
+            for tab, views in TABS.items()
+        }
         with st.container(key="views"):
-            name, tab = widgets.tabs(state, names)
+            name, tab = widgets.tabs(state, groups)
             with tab, elements.guarded():
-                TABS[name](state, result)
+                VIEWS[name](state, result)

@@ -1,63 +1,86 @@
-"""Views of pairs: one source's routes, every pair as a heatmap, and a whole answer against its prompt."""
+"""Views of pairs: token to token as a heatmap, and a whole answer against its prompt."""
 
-from dataclasses import replace
 from typing import Any
 
 import streamlit as st
 
-from flowcore.analysis import answers
+from flowcore.analysis import answers, flowmap, pairs
 from flowcore.analysis.result import Result
-from flowcore.analysis.routes import chosen_route, lanes, strongest_sources
-from flowcore.figures import captions, matrices
-from flowcore.figures.sankey import route_figure
-from flowcore.ui import choices, elements, pickers, store, widgets
+from flowcore.engine.network import layer_range
+from flowcore.figures import matrices
+from flowcore.ui import elements, pickers, store, widgets
+from flowcore.ui.explorer import routes
 from flowcore.ui.state import PageState
 
-
-def routes(state: PageState, result: Result) -> None:
-    labels = {unit.positions[0]: unit.token.label for unit in lanes(result)[0]}
-    with elements.row():
-        method = pickers.method(state, result.routed_methods, result.routed_methods[0])
-        applied, strongest = result.method(method), strongest_sources(result, method)
-        _, source, side = chosen_route(result)
-        titles = {at: f"From {labels[at]} (token {at})" for at in (*strongest, *labels)}
-        widgets.select(state, "source", "From", titles, source, width=300, label_visibility="collapsed")
-        if not applied.reads_attention:
-            widgets.segments(
-                state, "side", "Evidence", {name: name for name in choices.SIDES}, choices.SIDES[side]
-            )
-    figure, sentence = route_figure(result, method, source, side, height=360)
-    elements.title(sentence + " (approximate)" * applied.approximate, "minimum-cut")
-    elements.chart(figure, "sankey")
-    elements.note(
-        "These routes are one of several ways to carry as much, with the widest paths taken first.",
-        captions.bottleneck(result)
-        if applied.reads_attention
-        else "Evidence's routes are estimated from gradients. No rerun has checked them.",
-    )
+# Deeper than this, attention flow's rows are already much alike.
+OPENING_DEPTH = 2
+STRIPED = 0.05
 
 
 def heatmaps(state: PageState, result: Result) -> None:
-    method = pickers.method(state, result.routed_methods, "flow")
-    wanted = (method, replace(result.settings, target=None))
-    if not result.method(method).matrix_is_quick(result) and state.scratch.get("matrix") != wanted:
-        elements.note(f"There are {len(result.tokens) ** 2:,} pairs to solve, which can take a while.")
-        widgets.button("Compute every pair", state.scratch.update, {"matrix": wanted})
-        return
-
-    def open_routes(cell: dict[str, Any]) -> None:
-        state.set(target=tuple(cell["row"]), source=cell["column"][0], side="", tab="Routes", method=method)
-
-    with widgets.clickable(state, "pair", open_routes):
-        for column, shown in zip(st.columns(2, gap="medium"), (method, "rollout"), strict=True):
-            with column:
-                elements.title(result.view(target=0).method(shown).label, shown)
-                elements.chart(matrices.heatmap(result, shown), f"matrix-{shown}")
-    stripes = (
-        "Vertical stripes mean that the source alone decides the flow; "
-        "fewer layers or a higher threshold brings pairs back."
+    offered, groups = flowmap.mapped_methods(result.view(target=None)), pairs.groups(result)
+    opened = groups[state["group"] - 1] if 0 < state["group"] <= len(groups) else None
+    with elements.row(gap="medium"):
+        method = pickers.method(state, offered, offered[0])
+        result = _at_depth(state, result) if result.method(method).reads_attention else result
+        if opened:
+            widgets.button("Back to all", state.set, {"group": 0}, icon=":material/undo:")
+    found = (
+        pairs.within(result, method, opened)
+        if opened
+        else (pairs.by_group if groups else pairs.by_word)(result, method)
     )
-    elements.note("Click a cell to open that pair's routes.", stripes * result.method(method).reads_attention)
+
+    def clicked(cell: dict[str, Any]) -> None:
+        if groups and not opened:
+            state.set(
+                group=next((at for at, one in enumerate(groups, 1) if one.positions[0] == cell["row"][0]), 0)
+            )
+        elif method in result.routed_methods:
+            is_output = list(cell["row"]) == result.view(target=None).targets.tolist()
+            target = () if is_output else tuple(cell["row"])
+            state.set(target=target, source=cell["column"][0], side="", tab=routes.TAB, method=method)
+            if result.method(method).reads_attention:  # so that the routes are those of this very cell
+                first, stop = layer_range(result.settings.layers, result.record.layers)
+                state.set(layers=() if stop - first == result.record.layers else (first + 1, stop))
+
+    left, right = st.columns([7, 3], gap="medium")
+    with left, widgets.clickable(state, "pair", clicked):
+        elements.chart(matrices.heatmap(result, found), f"matrix-{method}")
+    with right:
+        _explain(result, found, is_grouped=bool(groups) and not opened)
+
+
+def _at_depth(state: PageState, result: Result) -> Result:
+    first, stop = layer_range(result.settings.layers, result.record.layers)
+    depth = min(stop - first, state["depth"] or OPENING_DEPTH)
+    if stop - first > 1:
+        look: dict[str, Any] = {"min_value": 1, "max_value": stop - first, "width": 320}
+        widgets.value(st.slider, state, "depth", "Depth, in layers", depth, **look)
+    return result.view(layers=(first, first + depth))
+
+
+def _explain(result: Result, found: pairs.Pairs, is_grouped: bool) -> None:
+    applied, difference = result.view(target=None).method(found.method), pairs.row_difference(found)
+    elements.title(applied.label, found.method)
+    if applied.reads_attention:
+        first, stop = layer_range(result.settings.layers, result.record.layers)
+        lesson = (
+            "The rows are all alike now. The source alone decides the amount, whichever the target is."
+            if difference < STRIPED
+            else "Add layers, and watch the pairs dissolve into vertical stripes."
+        )
+        elements.lead(
+            f"Over {stop - first} layer{'s' * (stop - first > 1)}, rows differ by {difference:.0%}. {lesson}"
+        )
+    elif applied.is_measured:
+        elements.lead("What each column hands to each row, over all layers. Blue is for and orange against.")
+        elements.note("The row that the answer is read from can lie off the colour scale.")
+    if not is_grouped:
+        elements.note("Click a cell to open that pair's routes." * (found.method in result.routed_methods))
+        return
+    merged = " Each group is one node of the network here." * (not applied.additive)
+    elements.note(f"This input is long, so it is shown in groups.{merged} Click a row to open that group.")
 
 
 def whole_answer(state: PageState, result: Result) -> None:

@@ -1,55 +1,77 @@
-"""The presentation view: no controls, large type and one message on each screen."""
+"""The presentation view: no controls, large type and one message on each screen. It never runs the model."""
 
 from html import escape
 
 import streamlit as st
 
 from flowcore.core.paths import style_element
-from flowcore.core.tokens import of_kind
-from flowcore.figures.views import view_of
 from flowcore.sharing import slides
-from flowcore.ui import choices, elements, sources, widgets
+from flowcore.ui import choices, decks, elements, sources, widgets
+from flowcore.ui.pages import PAGES
 from flowcore.ui.state import PageState
 
-LONG_CAPTION, LONG_TEXT = 110, 40
+LONG_CAPTION, LONG_TEXT = 90, 24
 
 
 def show(state: PageState) -> None:
-    keys = list(slides.TITLES)
-    number = state["slide"]
     st.html(style_element("presenting.css"))
+    examples = decks.showing(state)
+    screens = [(at, key) for at, result in enumerate(examples) for key in slides.keys(result)]
+    number, last = min(state["slide"], len(screens)), max(1, len(screens))
     with st.container(key="steps", horizontal=True):
-        widgets.button("Back", lambda: state.set(slide=max(1, state["slide"] - 1)), shortcut="Left")
-        widgets.button("Next", lambda: state.set(slide=min(len(keys), state["slide"] + 1)), shortcut="Right")
-        widgets.button("Leave", state.set, {"slide": 0}, shortcut="Esc")
-    st.html(f'<div class="flow-counter">{number} / {len(keys)} &emsp; ← → &emsp; Esc</div>')
-    with st.container():
-        found = sources.result_of(state)
-        if found is None:
-            return
+        widgets.button(
+            "Back",
+            lambda: state.set(slide=max(1, min(last, state["slide"]) - 1)),
+            shortcut="Left",
+            key="back",
+        )
+        widgets.button(
+            "Next", lambda: state.set(slide=min(last, state["slide"] + 1)), shortcut="Right", key="next"
+        )
+        widgets.button("Leave", state.set, {"slide": 0, "deck": False}, shortcut="Esc")
+    if not screens:
+        _unprepared(state)
+        return
+    at, key = screens[number - 1]
+    which = f"Example {at + 1} of {len(examples)} &emsp; " * (len(examples) > 1)
+    st.html(f'<div class="flow-counter">{which}{number} / {len(screens)} &emsp; ← → &emsp; Esc</div>')
+    _slide(slides.slide(examples[at], key), number)
+
+
+def _unprepared(state: PageState) -> None:
+    """Someone came by a link, so the model has still to be run. That is for them to start."""
+    if state["deck"]:
+        elements.callout("This browser has no deck. Press Esc, and add examples or open a saved deck.")
+        return
+    if PAGES[state.page].signatures and not state.scratch.get("prepare"):
+        elements.callout("These slides are not prepared yet. That reruns the model, and can take a while.")
+        widgets.button("Prepare the slides", state.scratch.update, {"prepare": True}, type="primary")
+    elif found := sources.result_of(state):
         with elements.progress():
-            result = sources.measured(choices.applied(state, found))
-        if keys[number - 1] == "trust" and result.can_rerun:
-            with elements.progress(), elements.guarded():
-                result.trust()
-    slide = slides.slide(result, keys[number - 1])
-    size = "long" * (len(slide.caption) > LONG_CAPTION)
+            decks.prepare_alone(state, sources.measured(choices.applied(state, found)))
+        state.scratch.pop("prepare", None)
+        st.rerun()
+
+
+def _slide(slide: slides.Slide, number: int) -> None:
+    size = "long" * (len(slide.caption) + LONG_CAPTION * slide.caption.count("\n") > LONG_CAPTION)
     st.html(
         f'<p class="flow-kicker">{escape(slide.title)}</p><h2 class="flow-headline {size}">'
         f"{escape(slide.caption)}</h2>"
     )
-    is_long = bool(of_kind(result.record.tokens, "text").sum() > LONG_TEXT)
-    words = f'<div class="flow-large {"long" * is_long}">{slide.html}</div>'
+    is_long = slide.html.count("data-at") > LONG_TEXT
+    words = f'<div class="flow-large {"long" * is_long}">{slide.html}</div>' * bool(slide.html)
+    figures = [slides.enlarged(figure) for figure in (slide.shown_input, slide.figure) if figure]
     with st.container(key=f"slide-{number}"):
-        if slide.figure is None:
-            st.html(words)
+        if not (figures and (words or len(figures) > 1)):
+            elements.html(words)
+            for figure in figures:
+                elements.chart(figure, f"slide-figure-{number}")
             return
-        figure = slides.enlarged(slide.figure)
-        if not slide.html:
-            elements.chart(figure, f"slide-figure-{number}")
-            return
-        text_first = not view_of(result).draws_input
-        left, right = st.columns([3, 2], gap="large", vertical_alignment="center")
-        (left if text_first else right).html(words)
-        with right if text_first else left:
-            elements.chart(figure, f"slide-figure-{number}")
+        left, right = st.columns(2, gap="large", vertical_alignment="center")
+        for side, figure in ((left, slide.shown_input), (right, slide.figure)):
+            with side:
+                if figure:
+                    elements.chart(figure, f"slide-figure-{number}-{figure is slide.figure}")
+        with right if not slide.figure else left:
+            elements.html(words)

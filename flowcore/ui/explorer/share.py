@@ -8,8 +8,9 @@ import streamlit as st
 
 from flowcore.analysis.result import Result
 from flowcore.figures import captions
-from flowcore.sharing import report, slides, storage, tables
-from flowcore.ui import downloads, elements, sources, widgets
+from flowcore.sharing import latex, report, slides, storage, tables
+from flowcore.ui import decks, downloads, elements, sources, widgets
+from flowcore.ui.explorer import deck
 from flowcore.ui.state import PageState, spelled
 
 # Proxies commonly refuse a longer address.
@@ -22,17 +23,24 @@ def show(state: PageState, result: Result) -> None:
     with left:
         _presentation(state, result)
     with right:
+        deck.show(state, result)
         _files(state, result)
         _link(state)
         elements.note(captions.provenance(result))
 
 
 def _presentation(state: PageState, result: Result) -> None:
+    def present() -> None:
+        decks.prepare_alone(state, result)
+        state.set(slide=1, deck=False)
+
+    written, keys = result.captions, slides.keys(result)
     with elements.row():
-        widgets.button("Present", state.set, {"slide": 1}, type="primary", icon=":material/slideshow:")
-        elements.note("Four screens. The arrow keys step through them, and Esc leaves.")
-    written = result.captions
-    for name, title in slides.TITLES.items():
+        widgets.button(
+            "Present", widgets.for_this_input(state, present), type="primary", icon=":material/slideshow:"
+        )
+        elements.note(f"{len(keys)} screens. The arrow and Page keys step through them, and Esc leaves.")
+    for name in keys:
         computed = slides.slide(replace(result, captions={}), name).caption
 
         def keep(typed: str, name: str = name, computed: str = computed) -> None:
@@ -40,7 +48,7 @@ def _presentation(state: PageState, result: Result) -> None:
 
         shown = written.get(name) or computed
         bound = widgets.bind(f"{state.page}-caption-{name}", shown, keep, state.input_key, is_typed=True)
-        st.text_area(title, shown, height=68, key=bound.key)
+        st.text_area(slides.TITLES[name], shown, height=68, key=bound.key)
     elements.note(
         "Edit any caption; the report and the saved file keep your words. "
         "Empty one to get the computed caption back."
@@ -49,11 +57,15 @@ def _presentation(state: PageState, result: Result) -> None:
 
 def _files(state: PageState, result: Result) -> None:
     elements.title("Download")
+    kinds = ["scores", "trust"] if result.checked else ["scores"]
     with st.container(horizontal=True):
         downloads.offer("HTML report", lambda: report.explanation_report(result), "flowcore-report.html")
         downloads.offer("Saved file", lambda: storage.to_bytes(result), SAVED_NAME)
         downloads.offer("CSV", lambda: tables.to_csv(result), "scores.csv")
         downloads.offer("JSON", lambda: json.dumps(tables.to_json(result)), "scores.json")
+        downloads.offer(
+            "LaTeX", lambda: "\n".join(latex.to_latex(result, kind) for kind in kinds), "tables.tex"
+        )
     untested = result.can_rerun and not result.checked
     elements.note(
         "The report works offline. The saved file reopens on the Files page, with no model.",

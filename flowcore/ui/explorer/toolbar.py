@@ -5,10 +5,10 @@ from typing import Any
 import streamlit as st
 
 from flowcore.analysis.result import Result
-from flowcore.analysis.routes import lanes
 from flowcore.core.tokens import distinct, joined, units
 from flowcore.figures import captions, text
-from flowcore.figures.style import BLUE, rgba
+from flowcore.figures.phrases import place_label
+from flowcore.figures.style import GREY, rgba
 from flowcore.figures.views import view_of
 from flowcore.methods.settings import Settings
 from flowcore.models.request import DEFAULT_ANSWER_TOKENS
@@ -44,10 +44,11 @@ def generated_answer(state: PageState, result: Result) -> None:
     generated, step = result.record.generated, result.record.step
     shown = units(generated, words=False, specials=True)
     words = text.running_text(
-        shown, {unit.positions: (rgba(BLUE, 0.12), "") for unit in shown}, marked=[step]
+        shown, {unit.positions: (rgba(GREY, 0.15), "") for unit in shown}, marked=[step]
     )
-    elements.note("The model's answer" + ". Click a token to explain it." * bool(result.reruns))
     with elements.row():
+        with st.container(width="content"):
+            elements.note("The answer" + " (click a token):" * bool(result.reruns))
         place = st.container()
         if result.reruns:
             with place:
@@ -62,10 +63,10 @@ def generated_answer(state: PageState, result: Result) -> None:
 
 
 def _target(state: PageState, result: Result) -> None:
-    words = [unit.positions for unit in lanes(result)[0]]
+    words = [unit.positions for unit in units(result.record.tokens, result.display.words, specials=True)]
     options = sorted({*words, state["target"]} - {()})
-    titles = {one: f"{joined(result.record.tokens, one).label} (token {one[0]})" for one in options}
-    about = elements.explained("You can also click a word or a patch.", "target")
+    titles = {one: f"{place_label(joined(result.record.tokens, one))} (token {one[0]})" for one in options}
+    about = elements.explained("You can also click a word or a patch under “All scores”.", "target")
     widgets.select(state, "target", "Trace flow into", {(): "the output"} | titles, help=about)
 
 
