@@ -11,10 +11,10 @@ function showOnMap(plot, { bands, say, x } = {}) {
   const lanes = bands?.flatMap((band) => script.bands[band].lanes) ?? [];
   plot.querySelectorAll(".ytick").forEach((tick, lane) => tick.classList.toggle("lit", lanes.includes(lane)));
   plot.toggleAttribute("data-lighting", Boolean(bands?.length));
-  const curtain = x === undefined ? "" : `inset(-20px ${(1 - x) * axis._length}px -20px 0) fill-box`;
+  const curtain = x === undefined ? "" : `inset(-20px calc(100% - ${x * axis._length}px) -20px 0) fill-box`;
   plot.querySelector(".subplot.xy .scatterlayer").style.clipPath = curtain;
   const line = plot.querySelector(".flow-bar span");
-  line.textContent = line.title = say ?? script.say;
+  line.textContent = new DOMParser().parseFromString(say ?? script.say, "text/html").body.textContent;
 }
 
 function routesOf(script, lane) {

@@ -15,7 +15,17 @@ from benchmarks.reporting import machine, table
 from benchmarks.serving import open_browser, point_at, running_app, wait_until_drawn
 from flowcore.core.paths import ASSETS
 
-REPEATS = 5
+REPEATS, MOVES = 5, 200
+# A timer that is set in a frame's callback runs once that frame has been painted.
+TIME_POINTING = """() => {
+    window.waits = [];
+    let said;
+    addEventListener("pointermove", ({ timeStamp }) => requestAnimationFrame(() => setTimeout(() => {
+        const says = document.querySelector(".flow-bar span").textContent;
+        if (says !== said) waits.push(performance.now() - timeStamp);
+        said = says;
+    })));
+}"""
 PHOTOS = ("cat", "coffee", "rocket", "astronaut", "cat-and-coffee")
 # Until a run ends, the figures that it replaced stay in the page, hidden.
 DRAWN = """[...document.querySelectorAll(".stPlotlyChart, [data-testid=stSkeleton]")]
@@ -44,6 +54,18 @@ def opened(browser: Any, address: str) -> Any:
     return page
 
 
+def pointing_milliseconds(page: Any) -> list[float]:
+    """From each move of the pointer that lights up other routes, until that frame has been painted."""
+    page.evaluate(TIME_POINTING)
+    box = page.locator(".st-key-map .js-plotly-plot").bounding_box()
+    for x, y in np.random.default_rng(0).random((MOVES, 2)) * (0.8, 0.8):
+        page.mouse.move(box["x"] + x * box["width"], box["y"] + y * box["height"])
+        page.wait_for_timeout(80)
+    found = page.evaluate("waits")
+    page.close()
+    return found
+
+
 def main() -> None:
     print(machine())
     times: dict[str, list[tuple[float, float]]] = {
@@ -57,10 +79,15 @@ def main() -> None:
             sentence.append(seconds(page, partial(page.keyboard.press, "Control+Enter"), text))
             word.append(
                 seconds(
-                    page, page.locator(".flow-large [data-at]", has_text="ending").click, "Flow into “ending”"
+                    page,
+                    page.locator(".st-key-beside [data-at]", has_text="ending").first.click,
+                    "Flow into “ending”",
                 )
             )
         page.close()
+        pointing = {
+            name: pointing_milliseconds(opened(browser, f"{app.url}/{name}")) for name in ("text", "image")
+        }
         page = opened(browser, f"{app.url}/image")
         for name in PHOTOS:
             page.get_by_role("button", name="Your own photo").click()
@@ -69,11 +96,18 @@ def main() -> None:
             )
             photo.append(seconds(page, upload, "quick estimate"))
             page.keyboard.press("Escape")
-            plot = page.locator(".st-key-evidence .js-plotly-plot")
-            patch.append(seconds(page, point_at(page, plot, 0.46, 0.46), "Flow into patch 7,7"))
+            plot = page.locator(".st-key-beside-flow .js-plotly-plot")
+            patch.append(seconds(page, point_at(page, plot, 0.46, 0.46), "Flow into a patch"))
     table(
         ["Warm app, median seconds", "First picture", "Finished"],
         [[name, *(f"{value:.2f}" for value in np.median(found, axis=0))] for name, found in times.items()],
+    )
+    table(
+        ["Pointing at the map, milliseconds", "Median", "Worst", "Moves"],
+        [
+            [name, f"{np.median(found):.0f}", f"{max(found):.0f}", str(len(found))]
+            for name, found in pointing.items()
+        ],
     )
 
 

@@ -17,7 +17,8 @@ START_SECONDS = 120
 SETTLED = """() => document.querySelector("[data-test-script-state=notRunning]")
     && document.querySelector(".flow-headline, .flow-callout, .flow-lead")
     && !document.querySelector(".st-key-measuring, [data-testid=stSkeleton], [data-stale=true]")
-    && [...document.querySelectorAll(".stPlotlyChart")].every((chart) => chart.querySelector(".main-svg"))"""
+    && [...document.querySelectorAll(".stPlotlyChart")].every((chart) => chart.querySelector(".main-svg"))
+    && [...document.querySelectorAll(".js-plotly-plot")].every((one) => !one.layout?.meta || one.flowmap)"""
 
 
 class App(NamedTuple):
@@ -78,3 +79,11 @@ def point_at(page: Any, plot: Any, x: float, y: float) -> Callable[[], None]:
     page.mouse.move(*point)
     plot.locator(".hovertext").first.wait_for()
     return lambda: page.mouse.click(*point)
+
+
+def point_at_lane(page: Any, plot: Any, word: str) -> None:
+    """Point at a word's label on a map."""
+    label = plot.locator(".ytick", has_text=word).first
+    label.scroll_into_view_if_needed()
+    box = label.bounding_box()
+    page.mouse.move(box["x"] + box["width"] - 6, box["y"] + box["height"] / 2)

@@ -89,6 +89,12 @@ MODELS = {
         None,
         {"text": "a [MASK] cat"},
     ),
+    "deberta": (
+        "DebertaV2ForSequenceClassification",
+        WORDS | {"relative_attention": True, "pos_att_type": ["p2c", "c2p"], "pooler_hidden_size": 16},
+        None,
+        TEXT,
+    ),
     "gpt2-classifier": ("GPT2ForSequenceClassification", WORDS, None, TEXT),
     "gpt2-unpadded": ("GPT2ForSequenceClassification", WORDS | {"pad_token_id": None}, None, TEXT),
     "gpt2": ("GPT2LMHeadModel", WORDS, None, TEXT),

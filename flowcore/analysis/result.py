@@ -54,9 +54,7 @@ class Result(Run):
     @property
     def methods(self) -> tuple[str, ...]:
         """Those of evidence, flow, rollout and attention that this result has, and then any added."""
-        is_measured = self.can_rerun or bool(
-            self.attributions if self.settings.target is None else self.traces
-        )
+        is_measured = self.settings.target is None and (self.can_rerun or bool(self.attributions))
         usual = DEFAULT_METHODS if is_measured or self.record.relevance else DEFAULT_METHODS[1:]
         return (*usual, *(method.name for method in self.added if method.name not in DEFAULT_METHODS))
 

@@ -7,7 +7,7 @@ from typing import Any
 import plotly.graph_objects as go
 
 from flowcore.circuits.circuit import Circuit, Edge, Node
-from flowcore.circuits.layout import BOX_WIDTH, Band, Layout, box_height, lay_out
+from flowcore.circuits.layout import BOX_WIDTH, Layout, Strip, box_height, lay_out
 from flowcore.circuits.reports import HeadReport, Intervention
 from flowcore.figures import style
 from flowcore.figures.style import plain, rgba, shortened
@@ -50,29 +50,29 @@ def circuit_figure(
     top = layout.rows[-1].end
     shade = {"layer": "below", "fillcolor": rgba(style.GREY, 0.1)}
     row_names = {-1: "input", shown.nodes[0].layer: "output"}
-    tokens = [_token_tick(shown.tokens, band, labelled) for band in layout.columns]
-    layers = [row_names.get(band.key, f"layer {band.key + 1}") for band in layout.rows]
+    tokens = [_token_tick(shown.tokens, strip, labelled) for strip in layout.columns]
+    layers = [row_names.get(strip.key, f"layer {strip.key + 1}") for strip in layout.rows]
     return style.figure(
         traces,
         height=int(top) + 100,
-        shapes=[style.box(band.start, 0, band.end, top, **shade) for band in layout.columns[::2]],
+        shapes=[style.box(strip.start, 0, strip.end, top, **shade) for strip in layout.columns[::2]],
         annotations=_boxes(shown, layout, selected) if labelled else [],
         legend=_LEGEND,
         hovermode="closest",
         # From a node's marker to the corners of its box.
         hoverdistance=30,
         margin={"l": _AXIS_MARGIN - 10, "r": 10, "t": 40, "b": 60},
-        xaxis=_band_axis(layout.columns, tokens) | {"tickangle": 0 if labelled else -90},
-        yaxis=_band_axis(layout.rows, layers),
+        xaxis=_strip_axis(layout.columns, tokens) | {"tickangle": 0 if labelled else -90},
+        yaxis=_strip_axis(layout.rows, layers),
     )
 
 
-def _band_axis(bands: list[Band], labels: list[str]) -> dict[str, Any]:
-    places = {"range": [0, bands[-1].end], "tickvals": [band.middle for band in bands]}
+def _strip_axis(strips: list[Strip], labels: list[str]) -> dict[str, Any]:
+    places = {"range": [0, strips[-1].end], "tickvals": [strip.middle for strip in strips]}
     return style.ticks(labels) | places | {"fixedrange": True, "ticklabelstandoff": 5}
 
 
-def _token_tick(tokens: tuple[str, ...], column: Band, level: bool) -> str:
+def _token_tick(tokens: tuple[str, ...], column: Strip, level: bool) -> str:
     if not level:
         return shortened(tokens[column.key], 8)
     # A bare position under a token such as “73” would read as part of it.

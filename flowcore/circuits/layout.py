@@ -25,7 +25,7 @@ _HANDLE_STEPS = np.array(sorted(range(4, 21), key=lambda step: abs(step - 12)))
 
 
 @dataclass(frozen=True)
-class Band:
+class Strip:
     """The stretch of one axis that belongs to a token or a layer, in `cells` equal parts."""
 
     key: int
@@ -55,8 +55,8 @@ class EdgePath:
 
 @dataclass(frozen=True)
 class Layout:
-    columns: list[Band]
-    rows: list[Band]
+    columns: list[Strip]
+    rows: list[Strip]
     slot: float
     """The width that each node has to itself."""
     places: dict[int, complex]
@@ -68,7 +68,7 @@ def box_height(node: Node) -> int:
 
 
 def lay_out(circuit: Circuit, width: int) -> Layout:
-    """Only the tokens and layers that hold a node get a band. A crowded layer wraps onto more lines."""
+    """Only the tokens and layers that hold a node get a strip. A crowded layer wraps onto more lines."""
     crowds = Counter((node.layer, node.destination) for node in circuit.nodes)
     slots = _share_slots(circuit, crowds, width // SLOT)
     slot = width / sum(slots.values())
@@ -80,8 +80,8 @@ def lay_out(circuit: Circuit, width: int) -> Layout:
         heights[node.layer] = max(heights[node.layer], 1.6 * box_height(node))
     # A circuit with few layers has height to spare, which its edges can use.
     stretch = min(max(_HEIGHT / sum(lines[layer] * heights[layer] for layer in lines), 1), 1.5)
-    rows = _bands(lines, {layer: stretch * height for layer, height in heights.items()})
-    columns = _bands(slots, dict.fromkeys(slots, slot))
+    rows = _strips(lines, {layer: stretch * height for layer, height in heights.items()})
+    columns = _strips(slots, dict.fromkeys(slots, slot))
     places = _places(circuit, columns, rows)
     return Layout(list(columns.values()), list(rows.values()), slot, places, _routes(circuit, places, width))
 
@@ -101,15 +101,15 @@ def _share_slots(circuit: Circuit, crowds: Counter[tuple[int, int]], available: 
     return slots
 
 
-def _bands(counts: dict[int, int], sizes: dict[int, float]) -> dict[int, Band]:
-    bands, start = {}, 0.0
+def _strips(counts: dict[int, int], sizes: dict[int, float]) -> dict[int, Strip]:
+    strips, start = {}, 0.0
     for key in sorted(counts):
-        bands[key] = Band(key, start, counts[key] * sizes[key], counts[key])
-        start = bands[key].end
-    return bands
+        strips[key] = Strip(key, start, counts[key] * sizes[key], counts[key])
+        start = strips[key].end
+    return strips
 
 
-def _places(circuit: Circuit, columns: dict[int, Band], rows: dict[int, Band]) -> dict[int, complex]:
+def _places(circuit: Circuit, columns: dict[int, Strip], rows: dict[int, Strip]) -> dict[int, complex]:
     """From the top down, give each node the free cell with the clearest view of its readers."""
     readers = defaultdict(list)
     for edge in circuit.edges:

@@ -1,5 +1,6 @@
 """Every figure of a result by name, with the sentence that labels it."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import plotly.graph_objects as go
@@ -30,7 +31,9 @@ def drawn(result: Result, kind: str, method: str | None, source: int | None) -> 
         case "scores" | "text":
             found, view = scaled(result, method), view_of(result)
             figure = view.figure(found) if kind == "scores" else typeset.text_figure(found)
-            return Labelled(figure, f"{title}. {view.legend(found)}")
+            if kind == "text":  # which underlines nothing
+                found = replace(found, outlined=())
+            return Labelled(figure, f"{captions.drivers(result, method)}\n{title}: {view.legend(found)}")
         case "map":
             return whole_map(result, method)
         case "waterfall":

@@ -36,7 +36,7 @@ def number(value: float, digits: int = 4) -> str:
     return f"{value:z,.{max(0, digits - 4)}f}" if abs(value) >= 1000 else f"{value:z.{digits}g}"
 
 
-def change(before: Answer, after: Answer, *others: Answer) -> list[str]:
+def change(before: Answer, after: Answer, *others: Answer) -> tuple[str, ...]:
     """Values of one output, with as many digits as it takes to tell the first two apart."""
     answers = before, after, *others
     values, compared = [answer.value for answer in answers], (before.value, after.value)
@@ -53,7 +53,7 @@ def change(before: Answer, after: Answer, *others: Answer) -> list[str]:
             [f"{value:.{places}%}" for value in values] for places in range(fewest, MOST_DECIMALS + 1)
         ]
         spellings += [[f"log-odds {answer.output:z.2f}" for answer in answers]]
-    return next((spelled for spelled in spellings if spelled[0] != spelled[1]), spellings[0])
+    return tuple(next((spelled for spelled in spellings if spelled[0] != spelled[1]), spellings[0]))
 
 
 def place_label(token: Token) -> str:

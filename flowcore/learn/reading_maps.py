@@ -49,25 +49,30 @@ def lesson(result: Result) -> Lesson:
             ),
         ),
     )
-    largest = f"Its widest band comes from {words.name(found.lanes[carrier])} in {words.layer(last)}."
-    thirds = ("In the first layers", "In the middle layers", "In the last layers")
+    largest = f"The widest band comes from {words.name(found.lanes[carrier])} in {words.layer(last)}."
+    thirds = {
+        "In the first layers": "By then the words have hardly mixed, so there is little to read.",
+        "In the middle layers": "That is where the words are still settling their meaning.",
+        "In the last layers": "The words have settled their meaning by then.",
+    }
+    third = 3 * last // result.record.layers
     timing = Puzzle(
         Scene("The answer forms in the top lane, which starts out empty.", texts=route.setup.texts),
         f"The model has {result.record.layers} layers. When does that lane take most of its evidence?",
         tuple(
-            Option(label, at == 3 * last // result.record.layers, largest) for at, label in enumerate(thirds)
+            Option(label, at == third, f"{why} {largest}") for at, (label, why) in enumerate(thirds.items())
         ),
         (
             Scene(
-                "The words first settle their meaning together. The answer reads them afterwards.",
+                "Read the layer of each hand-over from the numbers under the map.",
                 evidence,
             ),
         ),
     )
     return Lesson(
-        "A score says how much a word mattered. The map says by which way it got to the answer.",
+        "A score says how much a word mattered. The map shows its way to the answer.",
         (route, timing),
-        "Follow the wide bands, and note where they change lanes. In the app you can cut a hand-over, and see "
+        "Follow the wide bands, and note where they change lanes. In the app you can cut one, and see "
         "whether the model misses it.",
         real.command(result, "--save assets/negation.flowcore"),
     )

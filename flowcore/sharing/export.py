@@ -12,7 +12,7 @@ from flowcore.figures.style import plain
 
 FORMATS = ("svg", "pdf", "png")
 WIDTH, INK, FONT = 960, "#1c2330", "Helvetica, Arial, 'Liberation Sans', 'DejaVu Sans', sans-serif"
-PADDING, TITLE_SIZE, CAPTION_SIZE = 18, 20, 14
+PADDING, TITLE_SIZE, CAPTION_SIZE, PLAY_BUTTON = 18, 20, 14, 44
 
 
 def export_figure(
@@ -47,16 +47,18 @@ def labelled(figure: go.Figure, title: str, caption: str) -> go.Figure:
         [
             plain(line)
             for given in text.splitlines()
-            for line in textwrap.wrap(given, int(width / (0.6 * size)))
+            for line in textwrap.wrap(given, int(width / (0.55 * size)))
         ]
         for text, size in ((title, TITLE_SIZE), (caption, CAPTION_SIZE))
     )
     lines = [f"<b>{line}</b>" for line in titles]
     lines += [f'<span style="font-size:{CAPTION_SIZE}px">{line}</span>' for line in captions]
     # Legends and labels above a plot need room of their own, since a title does not make way for them.
-    above = 70 * (layout.xaxis.side == "top") + 50 * bool(layout.showlegend)
+    above = 100 * (layout.xaxis.side == "top") + 50 * bool(layout.showlegend)
     heading = PADDING + round(1.3 * TITLE_SIZE * len(lines)) + above
     margin = {side: (layout.margin[side] or 0) + PADDING for side in "lrb"}
+    if isinstance(layout.meta, dict) and "flowmap" in layout.meta:  # a file has no play button
+        margin["b"] -= PLAY_BUTTON
     return page.update_layout(
         title={
             "text": "<br>".join(lines),

@@ -73,7 +73,10 @@ def _route_tabs(result: Result) -> str:
     for at in [source, *(at for at in strongest_sources(result, method) if at != source)][:ROUTES]:
         found = flowmap.word_map(result, method, at, side if at == source else None)
         panels.append(
-            (MapWording(result, found).label(found.source or 0)[1], plot(map_figure(result, found)))
+            (
+                f"From {MapWording(result, found).name(found.lanes[found.source or 0])}",
+                plot(map_figure(result, found)),
+            )
         )
     return tabs(panels)
 

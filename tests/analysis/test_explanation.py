@@ -5,14 +5,12 @@ import itertools
 
 import numpy as np
 import pytest
-from flowcore.figures.sankey import route_figure
 
 import flowcore
 from flowcore import InputError
-from flowcore.analysis import heads, pruning
+from flowcore.analysis import flowmap, heads, pruning
 from flowcore.analysis.comparison import compare
-from flowcore.analysis.routes import word_route
-from flowcore.figures import captions
+from flowcore.figures import captions, kinds
 from flowcore.figures.scales import scaled
 from flowcore.figures.views import view_of
 from flowcore.sharing import storage
@@ -105,15 +103,12 @@ def test_shared_ties_inflate_overlap():
 
 def test_a_sankey_of_200_tokens_groups_its_small_routes():
     result = flowcore.explain_attention(random_attention(tokens=200))
-    trace = result.figure("sankey", "flow", source=5).data[0]
-    assert len(set(trace.node.customdata) - {""}) == 8 and "193 other" in trace.node.customdata
-    assert min(trace.node.y) > 0 and max(trace.node.y) < 1  # newer plotly.js clamps the rest
-    cut = [
-        value
-        for value, label in zip(trace.link.value, trace.link.customdata, strict=True)
-        if "minimum cut" in label
-    ]
-    assert sum(cut) == pytest.approx(result.scores("flow")[5])
+    found = flowmap.word_map(result, "flow", 5)
+    assert len(found.lanes) <= 10 and len(found.lanes[-1].positions) >= 191
+    assert all(band.cut is not None for band in found.bands)
+    assert sum(band.amount for band in found.bands) + found.quiet_total == pytest.approx(
+        result.scores("flow")[5]
+    )
 
 
 def test_head_behaviours():
@@ -205,10 +200,9 @@ def test_a_route_between_words_has_their_names_and_their_cell_s_number():
     result = clunky(target=(2, 3, 4), threshold=0.05)
     cell = result.matrix("flow")[2:5, 5:7]
     assert cell.max() != cell[0, 0]
-    figure, sentence = route_figure(result, "flow", 6)
+    figure, sentence = kinds.word_map(result, "flow", 6)
     assert sentence.startswith(f"From “plotline”, a flow of {cell.max():.3g} reaches “clunky”.")
-    assert {"clunky", "plotline"} <= set(figure.data[0].node.customdata)
-    assert word_route(result, "evidence", 5, 0).value == pytest.approx(result.evidence(0)[5:7].sum())
+    assert all(f"<b>{word}</b>" in "".join(figure.layout.yaxis.ticktext) for word in ("clunky", "plotline"))
 
 
 def compared(first, second):

@@ -8,6 +8,10 @@ from benchmarks.serving import SETTLED, point_at
 PRESS_MS = 100
 # Longer than the 200 ms for which Streamlit holds back a slider's value.
 QUIET_SECONDS = 0.35
+GROUPS = dict.fromkeys(("What if", "Routes", "Can I trust this?"), "Test it")
+GROUPS |= dict.fromkeys(("Token to token", "All scores", "Whole answer", "Heads"), "Look inside")
+MENUS = dict.fromkeys(("Text", "Image", "Generate", "Ask a photo", "Time series", "Files"), "Explain")
+MENUS |= dict.fromkeys(("Compare", "FlowPrune", "Circuits"), "Research")
 
 
 class Person:
@@ -50,9 +54,24 @@ class Person:
         self.click(self.button(name))
 
     def tab(self, name):
-        self.click(self.page.get_by_role("tab", name=name))
+        """A tab, or a view within one."""
+        group = GROUPS.get(name, name)
+        if self.page.get_by_role("tab", selected=True).inner_text() != group or group == name:
+            self.click(self.page.get_by_role("tab", name=group))
+        if group != name and self.view != name:
+            self.press(name)
+
+    @property
+    def view(self):
+        group = self.page.get_by_role("tab", selected=True).inner_text()
+        switch = self.page.locator(".st-key-switch").get_by_role("radio", checked=True)
+        return switch.inner_text() if group in GROUPS.values() else group
 
     def menu(self, title):
+        if title in MENUS:
+            self.page.get_by_test_id("stHeader").get_by_text(MENUS[title], exact=True).filter(
+                visible=True
+            ).first.click()
         self.click(self.page.get_by_role("link", name=title, exact=True).first)
 
     def key(self, name, times=1, gap_ms=60):

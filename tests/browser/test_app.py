@@ -11,6 +11,7 @@ from benchmarks.serving import point_at, running_app, wait_until_drawn
 from flowcore.core.paths import ASSETS
 from flowcore.models import catalogue
 from flowcore.ui import hosting
+from tests.browser.person import GROUPS
 
 # A first visit may have to download a model.
 expect.set_options(timeout=120_000)
@@ -23,7 +24,9 @@ def says(page, text, where="[data-testid=stMain]"):
 
 
 def tab(page, name):
-    page.get_by_role("tab", name=name).click()
+    page.get_by_role("tab", name=GROUPS.get(name, name)).click()
+    if name in GROUPS:
+        page.get_by_role("radio", name=name).click()
 
 
 def press(page, name):
@@ -65,7 +68,7 @@ def test_a_deep_link_on_a_fresh_server_and_no_network(visit, offline_server):
     page = visit("text?text=Kept+as+typed", offline_server)
     says(page, "check the network", "[role=alert]")
     expect(page.get_by_role("textbox", name="Text")).to_have_value("Kept as typed")
-    expect(page.get_by_role("link", name="Time series")).to_be_visible()
+    expect(page.get_by_role("link", name="Learn")).to_be_visible()
     expect(page.get_by_test_id("stSidebar")).to_have_count(0)
 
 
@@ -79,15 +82,17 @@ def test_a_shared_server_loads_only_its_list(visit, offline_server):
 
 def test_one_click_to_a_result_then_a_token_and_a_cell(visit):
     page = visit("/")
-    press(page, "Explore this example")
+    press(page, "Try your own text")
     says(page, "Without “wonderful”", ".flow-lead")
-    page.locator(".flow-large [data-at]", has_text="acting").click()
+    page.locator(".st-key-beside [data-at]", has_text="acting").first.click()
     says(page, "Flow into “acting”")
     tab(page, "Token to token")
-    says(page, "Click a cell")
+    says(page, "What each column hands")
+    page.get_by_role("radio", name="Attention flow").click()
+    says(page, "rows differ by")
     point_at(page, plot(page, "matrix-flow"), 1.5 / 13, 2.5 / 13)()
     says(page, re.compile("From “thin”, .* reaches “plot”"))
-    expect(plot(page, "sankey").locator(".sankey-link").first).to_be_attached()
+    expect(plot(page, "sankey").locator(".js-fill").first).to_be_attached()
 
 
 def test_the_quick_estimate_is_replaced_with_no_click_and_no_jump(visit):
@@ -100,7 +105,8 @@ def test_the_quick_estimate_is_replaced_with_no_click_and_no_jump(visit):
         const note = () => {
             const text = document.querySelector(".st-key-result")?.textContent ?? "";
             if (text.includes("worst")) {
-                seen.push([text.includes("(quick estimate)"), place("[role=tablist]"), place(".flow-large")]);
+                const places = [place("[role=tablist]"), place(".st-key-beside")];
+                seen.push([text.includes("(quick estimate)"), ...places]);
             }
             requestAnimationFrame(note);
         };
@@ -123,7 +129,7 @@ def test_back_restores_the_view_and_home_opens_its_own_example(visit):
     page.go_forward()
     says(page, "NEGATIVE", ".flow-headline")
     page.get_by_role("link", name="Home").click()
-    press(page, "Explore this example")
+    press(page, "Try your own text")
     says(page, "Without “wonderful”", ".flow-lead")
 
 
@@ -163,6 +169,7 @@ def test_a_link_restores_everything_and_never_starts_a_strange_download(visit):
     second = visit(first.locator("code").inner_text())
     says(second, "“NEGATIVE” gets", ".flow-headline")
     says(second, re.compile("Flow into “im” · layers 2 to 4.*threshold 0.02"))
+    tab(second, "All scores")
     expect(second.locator(".flow-large .flow-text")).to_have_text(HOSTILE)
     expect(second.locator("img[src=x]")).to_have_count(0)
     says(visit("text?model=some/stranger"), "Download and run it")
@@ -170,9 +177,11 @@ def test_a_link_restores_everything_and_never_starts_a_strange_download(visit):
 
 def test_a_patch_an_upload_and_a_figure_export(visit):
     page = visit("image")
-    says(page, "espresso", ".flow-headline")
+    says(page, "from region A (upper right) to the answer", ".flow-bar")
+    tab(page, "All scores")
+    says(page, "Click a patch")
     point_at(page, plot(page, "evidence"), 3.5 / 14, 5.5 / 14)()
-    says(page, "Flow into patch 6,4")
+    says(page, "Flow into a patch at the left")
     plot(page, "rollout").hover()
     with page.expect_download() as started:
         plot(page, "rollout").get_by_role("button", name="PNG").click()
@@ -188,15 +197,19 @@ def test_a_patch_an_upload_and_a_figure_export(visit):
 
 
 def test_presenting_the_report_offline_and_reopening_a_saved_file(visit, offline_server, tmp_path):
-    page = visit(f"text?{urlencode({'text': HOSTILE, 'tab': 'Present and share'})}")
+    page = visit(f"text?{urlencode({'text': HOSTILE, 'tab': 'Can I trust this?'})}")
+    press(page, "Run the check")
+    says(page, "rank correlation")
+    tab(page, "Present and share")
     page.get_by_role("textbox", name="What drove it").fill("In <b>my</b> words")
     page.keyboard.press("Control+Enter")
     wait_until_drawn(page)
-    page.get_by_role("button", name="Present").click()
+    page.get_by_role("button", name="Present").first.click()
     for message in (
         "What the model said",
         "In <b>my</b> words",
         "The route through the layers",
+        "What happens without it",
         "How far to trust it",
     ):
         says(page, message, ".flow-kicker, .flow-headline")
@@ -224,8 +237,8 @@ def test_presenting_the_report_offline_and_reopening_a_saved_file(visit, offline
     files = visit("files", offline_server)
     says(files, "this is a saved example")
     upload(files, "mine.flowcore", saved)
-    says(files, HOSTILE, ".flow-text")
-    files.locator(".flow-large [data-at]", has_text="great").click()
+    says(files, "is great", ".flow-text")
+    files.locator(".st-key-beside [data-at]", has_text="great").first.click()
     says(files, "Flow into “great”")
     tab(files, "Can I trust this?")
     says(files, "rank correlation")
@@ -278,6 +291,7 @@ def test_compare_and_flowprune(visit):
     says(visit("compare"), "The largest difference is", ".flow-headline")
     page = visit("text?text=A+short+one")
     says(page, "Prediction")
+    page.get_by_test_id("stHeader").get_by_text("Research").filter(visible=True).first.click()
     page.get_by_role("link", name="FlowPrune").click()
     says(page, "Text page: 5 tokens")
     press(page, "Time it on igraph")

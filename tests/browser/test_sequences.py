@@ -28,14 +28,14 @@ def test_looking_in_the_menus_changes_nothing_and_keeps_a_clicked_patch(on):
     for menu in ("Layers and threshold", "Display", "Ask why…"):
         me.press(menu)
         me.key("Escape")
-    me.tab("Overview")
+    me.tab("All scores")
     assert chosen(me) == {}
     me.click_plot("evidence", 0.6, 0.3)
     me.tab("Routes")
     me.press("Layers and threshold")
     assert (me.slider_value("Threshold"), me.slider_value("Layers retained")) == (["1e-06"], ["100%"])
     me.key("Escape")
-    assert chosen(me) == {"target": "7"} and "to patch 2,3" in me.text()
+    assert chosen(me) == {"target": "7"} and "Flow into a patch at the centre" in me.text()
 
 
 def test_a_chosen_class_stays_gone_after_another_photo_and_so_do_reset_settings(on):
@@ -67,7 +67,7 @@ def test_typed_text_survives_the_press_that_sends_it_and_stays_out_of_the_addres
         assert answer in me.headline and me.box("Text").input_value() == text
     me.reload()
     me.tab("Overview")
-    assert me.text(".flow-large").strip() == "A lovely secret."
+    assert me.words().all_inner_texts() == ["A", "lovely", "secret", "."]
     me.back()
     me.back()
     assert me.box("Text").input_value() == "An awful secret." and "NEGATIVE" in me.headline
@@ -109,7 +109,7 @@ def test_a_typed_capacity_is_kept_and_an_answer_is_marked_for_the_new_network(pe
 
 def test_options_whose_labels_change_cause_no_error_and_an_answer_can_go_on(on, tiny_names):
     me = on("generate", "gpt2", text="a cat", tab="Routes")
-    me.choose("From", "From cat")
+    me.choose("From", "From “cat”")
     me.type("Prompt", "a big dog")
     me.tab("Overview")
     me.choose("Model", tiny_names["t5"])
@@ -190,6 +190,7 @@ def test_a_word_of_several_tokens_is_clicked_whole(person):
     me.click(me.words().filter(has_text="clunky"))
     assert "Flow into “clunky”" in me.text() and me.address["target"] == "2-3-4"
     me.tab("Token to token")
+    me.press("Attention flow")
     assert me.plot("matrix-flow").locator(".shapelayer path").count() == 1
     cell = me.plot("matrix-flow").evaluate("plot => plot._fullData[0].z[2][1]")
     me.click_plot("matrix-flow", 1.5 / 3, 2.5 / 3)

@@ -16,6 +16,7 @@ from tests.browser.expected import INPUT_PAGES, PRIVATE, SETTINGS, TITLES, USUAL
 ROUNDS, STEPS, SEED = map(int, os.getenv("FLOWCORE_WALK", "1,3,0").split(","))
 WORDS = ("red", "fox", "sat", "by", "old", "mill", "é", "<b>")
 TABS = ("Overview", "Routes", "Token to token", "Heads", "What if", "Can I trust this?", "Present and share")
+TABS += ("All scores",)
 THRESHOLDS = (0.0, 1e-6, 1e-4, 0.001, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1)
 RATES = (0.1, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.7, 0.75, 0.8, 0.9, 1.0)
 BOXES = {"text": "Text", "generate": "Prompt", "vision": "Question", "compare": "Text A"}
@@ -58,7 +59,7 @@ class Walk:
         if self.page in INPUT_PAGES:
             result = self.result()
             assert me.text(".st-key-finding").strip() == captions.drivers(result, result.methods[0])
-            assert me.page.get_by_role("tab", selected=True).inner_text() == now["tab"]
+            assert me.view == now["tab"]
             if now["tab"] == "Present and share":
                 assert me.box("What the model said").input_value() == self.written.get(
                     self.subject(), headline
@@ -102,6 +103,8 @@ class Walk:
             return False
         if self.me.page.url != address:
             self.me.back()
+            if self.me.page.url != address:  # a view within another tab takes two presses
+                self.me.back()
             self.return_to(before)
 
     def do_tab(self):
@@ -166,7 +169,9 @@ class Walk:
                 me.toggle("Residual connections")
                 self.change(residual=not now["residual"])
             case "layers":
-                me.page.get_by_test_id("stSlider").first.get_by_role("slider").last.focus()
+                me.page.get_by_test_id("stPopoverBody").get_by_test_id("stSlider").first.get_by_role(
+                    "slider"
+                ).last.focus()
                 me.key("ArrowRight" if now["layers"] else "ArrowLeft")
                 self.change(layers=() if now["layers"] else (1, last - 1))
         me.key("Escape")
@@ -237,7 +242,7 @@ class Walk:
         elif self.page == "circuits":
             self.move("Strongest edges", "edges", range(5, 151))
         elif self.page == "learn":
-            me.choose("Lesson", f"{(lesson := self.rng.randrange(1, 10))}. ")
+            me.choose("Lesson", f"{(lesson := self.rng.randrange(1, 11))}. ")
             self.change(lesson=lesson)
         elif self.page == "compare":
             me.type("Text B", text := self.sentence())

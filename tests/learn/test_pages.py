@@ -55,7 +55,7 @@ def test_a_lesson_from_prediction_to_takeaway(number, links):
             assert scene.caption in words(app)
     assert lesson.takeaway in words(app)
     assert [code.value for code in app.code] == [lesson.command] * (number == 7)
-    assert links[-1:] == ["pages/circuits.py"] * (number == 9)
+    assert links[-1:] == ["pages/circuits.py"] * (number == len(COURSE))
     assert all((APP_FOLDER / link).exists() for link in links)
 
 

@@ -9,10 +9,9 @@ import torch
 from PIL import Image
 
 import flowcore
-from flowcore.analysis import heads
+from flowcore.analysis import flowmap, heads, lanes
 from flowcore.engine.pair import FlowGraph
-from flowcore.methods import networks, parts
-from flowcore.methods.builtin.evidence import evidence_network
+from flowcore.methods import handovers, networks, parts
 from flowcore.methods.registry import METHODS
 from flowcore.sharing import storage, tables
 from tests.tiny_models import MODELS
@@ -56,12 +55,9 @@ def test_flows_match_igraph(result):
         result.scores("flow")[sources], [graph.value(s, target) for s in sources], rtol=1e-9
     )
     if record.relevance:
-        target = int(record.content[-1])
-        graph = FlowGraph(evidence_network(result, 0))
-        others = [source for source in sources if source != target]
-        np.testing.assert_allclose(
-            result.view(target=target).evidence()[others], [graph.value(s, target) for s in others], rtol=1e-9
-        )
+        source = int(result.scores("evidence").argmax())
+        net, target = result.method("evidence").network(result, source, 0)
+        assert result.route(source, "evidence").value == pytest.approx(FlowGraph(net).value(source, target))
 
 
 def test_a_clicked_token_gets_its_row_of_the_matrix(result):
@@ -72,15 +68,63 @@ def test_a_clicked_token_gets_its_row_of_the_matrix(result):
         )
 
 
-def test_the_sankey_conserves_flow(result):
-    for method in {result.methods[0], "flow"}:
-        link = result.figure("sankey", method).data[0].link
-        *sources, nodes = link.source  # the last link only makes room
-        net = np.bincount(link.target[:-1], link.value[:-1], nodes) - np.bincount(
-            sources, link.value[:-1], nodes
+@pytest.mark.parametrize("name", [name for name in MODELS if name not in HEADLESS])
+def test_what_leaves_a_token_is_its_score_and_what_arrives_is_the_answer_s_total(name, explained):
+    result = explained(name)
+    routes, scores = result.handovers, result.scores("evidence")
+    sent = routes.edges.sum(axis=(0, 1), dtype=float) - routes.edges.sum(axis=(0, 2), dtype=float)
+    close = {"abs": 1e-5 * abs(scores).sum()}
+    assert sent + routes.read + routes.untraced == pytest.approx(scores, **close)
+    total = result.answer.output - result.attribution.baseline.output
+    assert routes.read.sum() + routes.untraced.sum() == pytest.approx(total, **close)
+    assert routes.read.any() and not routes.read[~result.reruns.is_read].any()
+    assert routes.by_head.sum(axis=1) == pytest.approx(routes.edges.sum(axis=(1, 2)), **close)
+    assert not routes.edges[result.record.attention.mean == 0].any()
+
+
+@pytest.mark.parametrize("name", [name for name in MODELS if name not in (*HEADLESS, "deberta")])
+def test_every_lane_balances_against_the_gradient_of_its_gate(name, explained):
+    """The edges come from a forward pass with tangents, and the gradients from a backward one."""
+    reruns, record = explained(name).reruns, explained(name).record
+    log_gates, opening = (rows[1:2] for rows in handovers.fade_in(record, 2))
+    opening = opening * np.random.default_rng(0).normal(size=opening.shape)
+    slopes, edges = reruns.slopes(log_gates), np.zeros(record.attention.mean.shape)
+    reruns.carry(slopes, opening, edges)
+    starts = (slopes.by_gate * opening)[0]
+    ends = starts + edges.sum(axis=(0, 2)) - edges.sum(axis=(0, 1))
+    assert abs(starts).max() > 0 and abs(ends[~reruns.is_read]).max(initial=0) < 1e-4 * abs(edges).sum()
+
+
+def test_a_map_s_bands_never_exceed_a_score_or_an_edge_and_all_reach_the_answer(result):
+    for method in flowmap.mapped_methods(result):
+        found = flowmap.whole_map(result, method)
+        assert 0 < len(found.bands) <= 20
+        assert sorted(at for lane in found.lanes for at in lane.positions) == list(range(len(result.tokens)))
+        assert (found.quiet * np.sign(found.scores) >= -1e-9).all()
+        if method != "flow":
+            assert found.scores.sum() == pytest.approx(result.scores(method).sum())
+        arriving = [band for band in found.bands if band.is_traced and band.cancelled is None]
+        assert (
+            found.target is None
+            or len(result.targets) > 1
+            or result.record.quoted
+            or all(band.lanes[-1] == found.target for band in arriving)
         )
-        assert net[0] == pytest.approx(-net[-1]) and net[-1] > 0
-        np.testing.assert_allclose(net[1:-1], 0, atol=1e-9 * net[-1])
+    if "evidence" in result.methods:
+        found = flowmap.whole_map(result, "evidence")
+        edges = lanes.summed(result.handovers.edges, found.lanes, 2)
+        for (layer, sender, receiver), bands in found.handovers().items():
+            assert 0 < sum(found.bands[at].amount for at in bands) / edges[layer, receiver, sender] < 1 + 1e-6
+
+
+@pytest.mark.parametrize("name", [name for name in MODELS if name not in HEADLESS])
+def test_a_cut_changes_the_answer_and_leaves_the_model_as_it_was(name, explained):
+    result = explained(name)
+    edges = result.handovers.edges
+    tested = result.cut([np.unravel_index(abs(edges).argmax(), edges.shape)])
+    assert tested.edges == 1 and len(tested.controls) == 5 and tested.answer.output != result.answer.output
+    [uncut] = result.reruns.blocked([np.zeros((0, 3), int)])
+    assert uncut.output == pytest.approx(result.answer.output, abs=2e-4)
 
 
 @pytest.mark.parametrize("name", [name for name in MODELS if name not in HEADLESS])

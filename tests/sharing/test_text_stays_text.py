@@ -40,12 +40,25 @@ def test_html(result, method):
     assert "img" not in page.tags and set(HOSTILE) <= set(page.text)
 
 
-@pytest.mark.parametrize("kind", ["scores", "heatmap", "sankey"])
+@pytest.mark.parametrize("kind", ["scores", "text", "heatmap", "map", "sankey"])
 def test_figures(result, kind):
     figure = result.figure(kind)
     drawn = json.dumps(json.loads(figure.to_json()))
     assert isinstance(figure, go.Figure) and "&lt;/script&gt;" in drawn
     assert not any(raw in drawn for raw in ("<img", "</script", "$x$"))
+
+
+def test_a_deck_a_notebook_map_and_latex(result):
+    page = Page(flowcore.Deck([result], HOSTILE[0]).to_html())
+    assert "img" not in page.tags and set(HOSTILE) <= set(page.text)
+    assert Page(result.map()._repr_html_()).tags == ["iframe"]
+    rows = result.to_latex().splitlines()[7:12]
+    assert [row.split(" & ")[0] for row in rows[1:]] == [
+        r"\textless{}/script\textgreater{}",
+        r"\$x\$",
+        "=1+1",
+        r"\%\{x\}",
+    ]
 
 
 def test_csv_json_and_the_terminal(result):

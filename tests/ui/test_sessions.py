@@ -46,6 +46,18 @@ def shown(app):
     return "".join(element.proto.body for element in app.get("html"))
 
 
+def test_presenting_never_runs_the_model_unless_asked_to_prepare(passes):
+    app = user("a fine cat", slide="2")
+    assert "not prepared yet" in shown(app) and not passes
+    labelled(app, "Prepare the slides").click().run()
+    prepared, seen = len(passes), [shown(app)]
+    for _ in range(4):
+        seen.append(shown(labelled(app, "Next").click().run()))
+    assert (
+        "What drove it" in seen[0] and "What happens without it" in seen[-1] and len(passes) == prepared > 0
+    )
+
+
 def test_a_view_control_never_reruns_the_model(passes):
     app = user("a fine cat")
     before, first = shown(app), len(passes)

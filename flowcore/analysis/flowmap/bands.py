@@ -7,6 +7,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from flowcore.core.tokens import Unit
+from flowcore.record import FOR
 
 MOST_BANDS = 20
 
@@ -57,6 +58,7 @@ class FlowMap:
     """The widest route of each lane that has no band. Its amount is part of `quiet`."""
     source: int | None = None
     """The lane whose maximum flow this is, if the map is not of the whole input."""
+    side: int = FOR
     cut: Sequence[Connection] = ()
 
     nbytes: ClassVar[int] = 2**14

@@ -41,7 +41,9 @@ def chosen_lanes(result: Result, every: list[Unit], weights: np.ndarray) -> list
 def finished(result: Result, found: FlowMap, bands: list[Band]) -> FlowMap:
     """With the bands that matter, and without the lanes that have nothing to show."""
     bands = sorted(bands, key=lambda band: -abs(band.amount))
-    least = SLIGHTEST_BAND * sum(abs(band.amount) for band in bands)
+    sizes = [abs(band.amount) for band in bands]
+    # One large untraced band must not hide the routes that could be traced.
+    least = SLIGHTEST_BAND * max(sum(abs(band.amount) for band in bands if band.is_traced), sum(sizes) / 2)
     drawn = [band for band in bands[:MOST_BANDS] if abs(band.amount) >= least]
     widest = {band.lanes[0]: band for band in bands[::-1]}
     faint = [band for band in widest.values() if band not in drawn]

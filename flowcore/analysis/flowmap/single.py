@@ -49,8 +49,8 @@ def word_map(result: Result, method: str, source: int, side: int | None = None) 
     lanes = chosen_lanes(result, every, passing)
     moved = lane_of(lanes)[[lane.positions[0] for lane in every]]
     scores = np.zeros(len(lanes))
-    scores[moved[start]] = value
-    found = FlowMap(method, lanes, scores, spans, None, [], source=int(moved[start]), cut=cut)
+    scores[moved[start]] = value if np.isfinite(value) else 0  # unbounded, from the target to itself
+    found = FlowMap(method, lanes, scores, spans, None, [], source=int(moved[start]), side=side, cut=cut)
     return finished(result, found, [b._replace(lanes=tuple(moved[list(b.lanes)].tolist())) for b in bands])
 
 
@@ -60,7 +60,7 @@ def _evidence_flow(result: Result, evidence: Evidence, lanes: list[Unit], start:
     np.einsum("lkk->lk", edges)[:] = 0
     spans, ends = tuple((at, at + 1) for at in range(len(edges))), summed(evidence.ends(result, side), lanes)
     if edges[:, :, start].max() <= 0 or not ends.any():
-        return OneFlow([], spans, sign * 0.0, [])
+        return OneFlow([], spans, 0.0, [])
     weakest = np.sort(edges, axis=None)[-MOST_EDGES:][0]
     net = prune(Network.from_evidence(edges * ((edges >= weakest) | (np.arange(len(lanes)) == start))))
     pooled, target = networks.pooled(net, ends, closed=start)

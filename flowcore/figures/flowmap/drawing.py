@@ -21,7 +21,7 @@ HEIGHT = 400
 # The bottom margin holds the layers' numbers, and the play button with its sentence.
 TOP, BOTTOM, RIGHT = 26, 74, 124
 INSET, INSET_LABELS = 0.38, 0.17
-INSET_PIXELS, INSET_ABOVE = 290, 200
+INSET_PIXELS = 290
 BRIEF_LABELS = {"the answer forms here": "the answer", "everything else": "the rest"}
 MUTED = rgba(GREY)
 
@@ -60,6 +60,7 @@ def map_figure(result: Result, found: FlowMap, height: int = HEIGHT, size: int =
         "annotations[0].text": _answer(words, 9),
         "annotations[1].text": _legend(words, brief=True),
         "annotations[1].font.size": 12,
+        "annotations[2].text": "Layer",
     }
     boxes = _add_inset(figure, words, narrow, room)
     return figure.update_layout(meta={"flowmap": _script(words, shape) | {"boxes": boxes, "narrow": narrow}})
@@ -248,13 +249,8 @@ def _add_inset(
         yaxis2=own.yaxis.to_plotly_json() | {"anchor": "x2", "domain": [bottom, 1]} | is_square,
     )
     # On a phone it goes above them.
-    lanes_end = room / (room + INSET_ABOVE)
-    narrow |= {"xaxis.domain": [0.42, 1], "xaxis2.domain": [0, 1], "height": layout.height + INSET_ABOVE}
-    narrow |= {
-        "yaxis.domain": [0, lanes_end],
-        "yaxis2.domain": [lanes_end + 0.1, 1],
-        "yaxis.tickfont.size": 11,
-    }
+    narrow |= {"xaxis.domain": [0.4, 1], "xaxis2.domain": [0, 1], "xaxis2.visible": False, "margin.t": 0}
+    narrow |= {"yaxis.domain": [0, 0.64], "yaxis2.domain": [0.72, 1], "yaxis.tickfont.size": 10}
     lane_of = {position: at for at, lane in enumerate(lanes) for position in lane.positions}
     return [[*np.round(box, 1).tolist(), lane_of[position]] for position, box in boxes.items()]
 
@@ -279,16 +275,20 @@ def _script(words: MapWording, shape: MapGeometry) -> dict[str, Any]:
 
     rest = len(found.lanes) - 1
     bands = [
-        {"lanes": list(dict.fromkeys(band.lanes)), "say": words.band(band), "turns": turns(band)}
+        {"lanes": list(dict.fromkeys(band.lanes)), "say": plain(words.band(band)), "turns": turns(band)}
         for band in (*found.bands, *found.faint)
     ]
     lanes = [
-        {"bottom": shape.borders[at + 1], "positions": lane.positions * (at < rest), "say": words.lane(at)}
+        {
+            "bottom": shape.borders[at + 1],
+            "positions": lane.positions * (at < rest),
+            "say": plain(words.lane(at)),
+        }
         for at, lane in enumerate(found.lanes)
     ]
     steps = [
-        {"x": shape.xs[key[0] + 1], "bands": passing, "say": words.handover(*key, passing)}
+        {"x": shape.xs[key[0] + 1], "bands": passing, "say": plain(words.handover(*key, passing))}
         for key, passing in sorted(found.handovers().items(), key=lambda entry: entry[0][0])
     ]
-    quiet = {"lanes": [rest], "say": words.quiet(), "turns": []}
-    return {"lanes": lanes, "bands": [*bands, quiet], "steps": steps, "say": words.summary()}
+    quiet = {"lanes": [rest], "say": plain(words.quiet()), "turns": []}
+    return {"lanes": lanes, "bands": [*bands, quiet], "steps": steps, "say": plain(words.summary())}

@@ -1,6 +1,5 @@
 """What a map calls its lanes, and the sentences that it computes. They are text: escape them to show them."""
 
-import math
 from itertools import chain
 from string import ascii_uppercase
 
@@ -188,12 +187,10 @@ class MapWording:
 
     def _one_source(self, source: int) -> str:
         found, value = self.found, self.found.scores[source]
-        if math.isinf(value) or source == found.target:
-            return sentence(
-                f"{self.goal} is read from {self._name(source)} itself, so there is no route to draw"
-            )
+        if source == found.target:
+            return sentence(f"{self._name(source)} is the target itself, so there is no route to draw")
         if not found.bands:
-            what = self.carried(math.copysign(1, value)).replace("attention", "attention flow")
+            what = self.carried(-found.side).replace("attention", "attention flow")
             return f"No {what} gets from {self._name(source)} to {self.goal} under these settings."
         if self.method.reads_attention:
             said = f"From {self._name(source)}, a flow of {value:.3g} reaches {self.goal}."

@@ -32,11 +32,12 @@ class Evidence(Method):
         return np.maximum(-self.scores(run) if side == AGAINST else self.scores(run), 0)
 
     def on(self, run: Run) -> "Evidence":
-        if run.settings.target is not None and (run.can_rerun or run.traces):
+        if run.settings.target is not None and (run.can_rerun or run.traces) and run.record.relevance:
             return HandedEvidence()
         if run.settings.target is not None or not (run.can_rerun or run.attributions):
             return UncheckedEvidence(relevance_of(run))
         applied = Evidence()
+        applied.has_routes = run.record.relevance is not None
         if run.effort == measuring.QUICK:
             applied.title = "Evidence (quick estimate)"
         return applied

@@ -13,7 +13,7 @@ from flowcore.figures.scales import scaled
 from flowcore.figures.views import view_of
 from flowcore.sharing import tables
 from flowcore.ui import elements, pickers, sources, widgets
-from flowcore.ui.explorer import routes
+from flowcore.ui.explorer import routes, scores
 from flowcore.ui.pages import PAGES
 from flowcore.ui.state import PageState
 
@@ -28,7 +28,11 @@ def show(state: PageState, result: Result) -> None:
         method = pickers.method(state, offered, offered[0])
     left, right = st.container(key="linked").columns([7, 2] if view.draws_input else [7, 3], gap="medium")
     height = _room(state, result)
-    with right, st.container(gap="xsmall", key="beside"):
+    with (
+        right,
+        widgets.clickable(state, "target", partial(scores.clicked, state)),
+        st.container(gap="xsmall", key="beside"),
+    ):
         _beside(result, offered)
     with left, widgets.clickable(state, "map", partial(_clicked, state, result, method)):
         if sources.is_quick(result):

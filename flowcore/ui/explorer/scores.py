@@ -20,7 +20,7 @@ def show(state: PageState, result: Result) -> None:
     view = view_of(result)
     leading, *others = result.methods
     last = None
-    with widgets.clickable(state, "target", partial(_clicked, state)):
+    with widgets.clickable(state, "target", partial(clicked, state)):
         if view.is_overlay:
             left, right = st.columns(2, gap="medium")
             with left:
@@ -41,7 +41,7 @@ def show(state: PageState, result: Result) -> None:
             elements.html(markup.chances(result.answer, most=5))
 
 
-def _clicked(state: PageState, click: dict[str, Any]) -> None:
+def clicked(state: PageState, click: dict[str, Any]) -> None:
     if "name" in click:
         state.set(step=int(click["name"].removeprefix("step:")))
     else:

@@ -66,7 +66,7 @@ def _target(state: PageState, result: Result) -> None:
     words = [unit.positions for unit in units(result.record.tokens, result.display.words, specials=True)]
     options = sorted({*words, state["target"]} - {()})
     titles = {one: f"{place_label(joined(result.record.tokens, one))} (token {one[0]})" for one in options}
-    about = elements.explained("You can also click a word or a patch under “All scores”.", "target")
+    about = elements.explained("You can also click a word or a patch.", "target")
     widgets.select(state, "target", "Trace flow into", {(): "the output"} | titles, help=about)
 
 
