@@ -148,14 +148,12 @@ def heads(result: Result, summary: HeadSummary) -> str:
 
 
 def why_they_differ(result: Result) -> str:
-    """Attention flow and rollout beside evidence, with what each ranks first."""
-    general = "Flow and rollout differ from evidence because they follow attention, whatever the answer is."
-    if "evidence" not in result.methods:
-        return "Attention shows where the model looks. That may not be what decides anything."
-    flow = scaled(result, "flow")
-    if flow.tied_at_top > 3:
-        return f"{general} Attention flow ties for {flow.tied_at_top} of {len(flow.values)} parts."
-    return general
+    if not result.method(result.methods[0]).in_output_units:
+        return "Flow and rollout follow attention, which may not be what decides the answer."
+    return (
+        "Where they differ, rely on evidence, which is measured for this answer. Flow and rollout only "
+        "follow attention."
+    )
 
 
 def part_shares(result: Result, method: str) -> str:

@@ -12,6 +12,7 @@ from flowcore.record import Answer, Record
 QUICK = "These scores are a quick estimate, not yet checked against the model."
 MOST_LISTED = 4
 NOUNS = {"text": "word", "patch": "region", "span": "span"}
+MARKS = {",": "comma", ".": "full stop", "?": "question mark", "!": "exclamation mark", ":": "colon"}
 ORDINALS = ("first", "second", "third", "fourth", "fifth")
 
 
@@ -111,7 +112,7 @@ def removed_name(record: Record, attribution: Attribution, removal: Removal) -> 
         scores = attribution.scores[patches]
         where = region([record.tokens[position] for position in patches], abs(scores))
         which = "highest" if scores.sum() > 0 else "lowest"
-        names.append(f"the {which}-scoring {share:.0%} of the picture (strongest at the {where})")
+        names.append(f"the {which}-scoring {share:.0%} of the picture (chiefly at the {where})")
     if len(others) > MOST_LISTED:
         noun = NOUNS[others[0][1].kind]
         others.sort(key=lambda entry: -abs(attribution.scores[entry[0]]))
@@ -128,6 +129,8 @@ def _removed_units(record: Record, positions: tuple[int, ...]) -> list[tuple[int
 def part_name(record: Record, position: int, token: Token) -> str:
     if token.kind == "span":
         return f"the history from {token.label}"
+    if token.label in MARKS and (before := [u.token for u in units(record.tokens[:position])][-1:]):
+        return f"the {MARKS[token.label]} after {quoted(before[0].label)}"
     # A repeated word says which of its occurrences it is.
     same = Counter(
         unit.positions[0] <= position for unit in units(record.tokens) if unit.token.label == token.label

@@ -6,7 +6,7 @@ from flowcore.models import request
 from flowcore.models.catalogue import ListedModel
 from flowcore.models.request import Signature
 
-EXPLAIN, RESEARCH = "Explain", "Research"
+EXPLORE, RESEARCH = "Explore", "Research"
 
 
 class Page(NamedTuple):
@@ -24,12 +24,12 @@ class Page(NamedTuple):
 
 PAGES = {
     "home": Page("Home"),
-    "text": Page("Text", (request.TEXT, request.TEXT_PAIR), EXPLAIN),
-    "image": Page("Image", (request.IMAGE,), EXPLAIN),
-    "generate": Page("Generate", (request.PROMPT, request.SOURCE_TEXT), EXPLAIN),
-    "vision": Page("Ask a photo", (request.IMAGE_AND_TEXT,), EXPLAIN),
-    "series": Page("Time series", (request.SERIES,), EXPLAIN),
-    "files": Page("Files", menu=EXPLAIN),
+    "text": Page("Text", (request.TEXT, request.TEXT_PAIR), EXPLORE),
+    "image": Page("Image", (request.IMAGE,), EXPLORE),
+    "generate": Page("Generate", (request.PROMPT, request.SOURCE_TEXT), EXPLORE),
+    "vision": Page("Ask a photo", (request.IMAGE_AND_TEXT,), EXPLORE),
+    "series": Page("Time series", (request.SERIES,), EXPLORE),
+    "files": Page("Files", menu=EXPLORE),
     "compare": Page("Compare", menu=RESEARCH),
     "flowprune": Page("FlowPrune", menu=RESEARCH),
     "circuits": Page("Circuits", menu=RESEARCH),

@@ -10,7 +10,7 @@ PRESS_MS = 100
 QUIET_SECONDS = 0.35
 GROUPS = dict.fromkeys(("What if", "Routes", "Can I trust this?"), "Test it")
 GROUPS |= dict.fromkeys(("Token to token", "All scores", "Whole answer", "Heads"), "Look inside")
-MENUS = dict.fromkeys(("Text", "Image", "Generate", "Ask a photo", "Time series", "Files"), "Explain")
+MENUS = dict.fromkeys(("Text", "Image", "Generate", "Ask a photo", "Time series", "Files"), "Explore")
 MENUS |= dict.fromkeys(("Compare", "FlowPrune", "Circuits"), "Research")
 
 
@@ -69,10 +69,10 @@ class Person:
 
     def menu(self, title):
         if title in MENUS:
-            self.page.get_by_test_id("stHeader").get_by_text(MENUS[title], exact=True).filter(
-                visible=True
-            ).first.click()
-        self.click(self.page.get_by_role("link", name=title, exact=True).first)
+            self.page.get_by_role("navigation").get_by_role("button", name=MENUS[title]).click()
+        self.click(
+            self.page.get_by_role("menuitem" if title in MENUS else "link", name=title, exact=True).first
+        )
 
     def key(self, name, times=1, gap_ms=60):
         for _ in range(times):

@@ -1,5 +1,6 @@
 """What a map consists of."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
@@ -81,6 +82,20 @@ class FlowMap:
             for layer in np.flatnonzero(np.diff(band.lanes)).tolist():
                 found.setdefault((layer, *band.lanes[layer : layer + 2]), []).append(number)  # type: ignore[arg-type]
         return dict(sorted(found.items(), key=lambda entry: -self.width(entry[1])))
+
+    @property
+    def main_handover(self) -> tuple[int, int, int] | None:
+        """The widest one that is made by the part which sends most to the target."""
+        every = self.handovers()
+        arriving = {
+            key: [at for at in bands if self.bands[at].cancelled is None] for key, bands in every.items()
+        }
+        handovers = {key: bands for key, bands in arriving.items() if bands} or every
+        sent = defaultdict[int, float](float)
+        for number in sorted({number for bands in handovers.values() for number in bands}):
+            sent[self.bands[number].lanes[0]] += abs(self.bands[number].amount)
+        own = [key for key in handovers if key[1] == max(sent, key=sent.__getitem__)]
+        return max(own, key=lambda key: self.width(handovers[key]), default=None)
 
     def width(self, bands: Iterable[int]) -> float:
         return sum(abs(self.bands[number].amount) for number in bands)

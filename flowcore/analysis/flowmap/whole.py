@@ -61,7 +61,10 @@ def _evidence_map(result: Result, evidence: Evidence, every: list[Unit], scores:
         lost = (sign * untraced).clip(0, whole)
         capacity, supply = Network.from_evidence(sign * edges).capacity.copy(), whole - lost
         capacity[:, :-1, -1] = 0  # the rest is a sum of many lanes, so what enters it need not be what leaves
-        own = _bands(capacity, supply, summed(evidence.ends(result, side), lanes))
+        ends = summed(evidence.ends(result, side), lanes)
+        if (target := target_lane(result, lanes)) is not None:
+            ends[target] = np.inf  # where other lanes are read too, a band still stops once it is here
+        own = _bands(capacity, supply, ends)
         if evidence.is_measured:
             own += _cancelled(sign * edges, sign * starts, capacity, supply, own)
         bands += [band._replace(amount=sign * band.amount) for band in own]

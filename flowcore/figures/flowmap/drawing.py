@@ -11,7 +11,7 @@ from flowcore.analysis.lanes import REST
 from flowcore.analysis.result import Result
 from flowcore.core.tokens import visible
 from flowcore.figures import phrases, style
-from flowcore.figures.flowmap.geometry import LEAD_IN, NODE, MapGeometry, Ribbon
+from flowcore.figures.flowmap.geometry import LEAD_IN, NODE, ROW, MapGeometry, Ribbon
 from flowcore.figures.flowmap.wording import MapWording
 from flowcore.figures.scales import scaled
 from flowcore.figures.style import BLUE, GREY, ORANGE, RED, VIOLET, plain, rgba, shortened
@@ -42,7 +42,7 @@ def map_figure(result: Result, found: FlowMap, height: int = HEIGHT, size: int =
         margin=margin,
         font={"size": size},
         shapes=_shapes(words, shape),
-        annotations=_notes(words, shape, size),
+        annotations=_notes(words, shape, size) + _callouts(words, shape, size),
         xaxis=fixed
         | {"range": [0, 1], "automargin": False, "tickangle": 0, "tickfont": {"size": size - 1}}
         | {"tickvals": ticks[0], "ticktext": ticks[1]},
@@ -50,7 +50,7 @@ def map_figure(result: Result, found: FlowMap, height: int = HEIGHT, size: int =
         | {"range": [room, 0], "tickvals": shape.label_heights, "ticktext": labels, "ticklabelstandoff": 4}
         | {"tickfont": {"size": size * min(1, 1.1 * shape.squeeze)}},
     )
-    narrow = {
+    narrow = {f"annotations[{at}].visible": False for at in range(3, len(figure.layout.annotations))} | {
         "margin.r": 74,
         "yaxis.ticktext": [_label(words, shape, at, brief=True) for at in lanes],
         "yaxis.tickfont.size": 13,
@@ -101,6 +101,11 @@ def _traces(words: MapWording, shape: MapGeometry) -> list[go.Scatter]:
     for number, band in enumerate(found.faint, start=len(found.bands)):
         thread = filled(shape.thread(band), rgba(_colour(words, band.amount)), number, "", opacity=0)
         traces.append(thread.update(hoverinfo="skip"))
+    return traces + _marks(words, shape)
+
+
+def _marks(words: MapWording, shape: MapGeometry) -> list[go.Scatter]:
+    found, traces = words.found, []
     for number, band in enumerate(found.bands):
         if band.cut is not None and band.cut < len(found.spans):
             x, y = shape.middle(number, band.cut)
@@ -126,18 +131,40 @@ def _traces(words: MapWording, shape: MapGeometry) -> list[go.Scatter]:
     return traces
 
 
+def _callouts(words: MapWording, shape: MapGeometry, size: int) -> list[dict[str, Any]]:
+    """The main hand-over, and why a wide band has none."""
+    found, places = words.found, []
+    if found.source is None and not words.method.reads_attention and (main := found.main_handover):
+        places.append((shape.middle(found.handovers()[main][0], main[0]), "main hand-over"))
+    for number, band in enumerate(found.bands):
+        if not band.is_traced and shape.widths[number] > ROW and words.is_read(band):
+            y = shape.tops[number, 0] + shape.widths[number] / 2
+            places.append(((0.35, y), "the answer reads this one directly"))
+    look = {
+        "showarrow": False,
+        "bgcolor": "rgba(20,24,32,0.72)",
+        "font": {"size": size - 3, "color": "white"},
+    }
+    return [{"x": x, "y": y, "text": text} | look for (x, y), text in places]
+
+
 def _shapes(words: MapWording, shape: MapGeometry) -> list[dict[str, Any]]:
     found, below = words.found, {"layer": "below"}
     shapes = [
         style.box(left, 0, right, shape.height, fillcolor=rgba(GREY, 0.07), **below)
         for left, right in zip(shape.xs[:-1:2], shape.xs[1::2], strict=True)
     ]
-    if found.target is not None:
-        y, dotted = shape.centres[found.target], {"color": rgba(GREY, 0.6), "width": 1, "dash": "dot"}
-        shapes.append({"type": "line", "x0": 0, "x1": shape.xs[-1], "y0": y, "y1": y, "line": dotted} | below)
+    for at, row in shape.first_rows.items():
+        y, dotted = shape.label_heights[at], {"color": rgba(GREY, 0.7), "width": 1, "dash": "dot"}
+        shapes.append(
+            {"type": "line", "x0": 0, "x1": shape.xs[row], "y0": y, "y1": y, "line": dotted} | below
+        )
     # What a lane gives to the quiet band fades out where it starts.
     for at in np.flatnonzero(shape.stubs * shape.scale >= 0.5).tolist():
-        top, colour = shape.stub_tops[at], rgba(_colour(words, found.quiet[at]), 0.3)
+        top, colour = (
+            shape.stub_tops[at],
+            rgba(_colour(words, found.quiet[at]) if shape.is_empty[at] else GREY, 0.3),
+        )
         shapes.append(
             style.box(0, top, LEAD_IN / 2, top + shape.stubs[at] * shape.scale, fillcolor=colour, **below)
         )

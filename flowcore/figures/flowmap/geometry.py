@@ -15,6 +15,7 @@ ANSWER_ROOM = 26.0
 FULLEST, WIDEST_QUIET = 0.42, 0.6
 # A layer in which nothing is handed over is drawn this much narrower.
 IDLE_LAYER = 0.3
+LEVEL = 0.12
 TURN = (1 - np.cos(np.linspace(0, np.pi, 15))) / 2
 
 
@@ -72,6 +73,8 @@ class MapGeometry:
         self.centres = (self.borders[1:] + self.borders[:-1]) / 2
         self.tops = np.zeros((len(self.bands), len(self.xs) + 1))
         self.stub_tops, self.label_heights = self.centres - full / 2, self.centres.copy()
+        self.first_rows: dict[int, int] = {}
+        """For each lane that has no band of its own, the row at which one first arrives."""
         for lane, own in enumerate(stays):
             top = self.centres[lane] - full[lane] / 2
             for _, number, row in sorted(own):
@@ -84,6 +87,13 @@ class MapGeometry:
                 self.label_heights[lane] = np.clip(
                     middle, self.borders[lane] + half, self.borders[lane + 1] - half
                 )
+            elif own:  # a lane that only carries is labelled where its first band arrives
+                number, row = min(own, key=lambda stay: (stay[2], -self.widths[stay[1]]))[1:]
+                middle, half = self.tops[number, row] + self.widths[number] / 2, min(ROW, rows[lane]) / 2
+                self.label_heights[lane] = np.clip(
+                    middle, self.borders[lane] + half, self.borders[lane + 1] - half
+                )
+                self.first_rows[lane] = row
         self._gather()
 
     def _gather(self) -> None:
@@ -129,6 +139,8 @@ class MapGeometry:
         for (left, right), (start, end) in zip(pairwise(xs), pairwise(tops), strict=True):
             if start == end:
                 continue
+            # Level at both ends, so that a band is seen to stop in a lane that it leaves again at once.
+            left, right = left + LEVEL * (right - left), right - LEVEL * (right - left)
             # The edge on the inside of each bend turns later, or a steep band would be a sliver.
             lag = (right - left) * min(0.42, width / 110) * min(1, abs(end - start) / (width + 20))
             early, late = np.linspace(left, right - lag, len(TURN)), np.linspace(left + lag, right, len(TURN))

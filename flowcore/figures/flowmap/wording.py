@@ -1,6 +1,6 @@
 """What a map calls its lanes, and the sentences that it computes. They are text: escape them to show them."""
 
-from itertools import chain
+from dataclasses import replace
 from string import ascii_uppercase
 
 import numpy as np
@@ -8,9 +8,9 @@ import numpy as np
 from flowcore.analysis.flowmap import Band, Connection, FlowMap
 from flowcore.analysis.lanes import REST, candidates
 from flowcore.analysis.result import Result
-from flowcore.core.tokens import Unit, units
+from flowcore.core.tokens import Unit, ninth, units
 from flowcore.figures import captions, findings
-from flowcore.figures.phrases import listed, number, percent, quoted, region, sentence, token_name
+from flowcore.figures.phrases import listed, number, percent, quoted, sentence, token_name
 
 CONTEXT_CHARACTERS = 22
 # A hand-over between two words is worth a second sentence from this share of the largest.
@@ -59,7 +59,7 @@ class MapWording:
                 "  ", " "
             )
         if token.kind == "special":
-            return f"the marker {token.label}"
+            return f"the model's own marker {token.label}"
         if token.kind == "span" or not self.result.display.words:
             return token_name(token)
         return findings.part_name(record, lane.positions[0], token)
@@ -73,6 +73,8 @@ class MapWording:
             return "", "the answer forms here" if self.goal == "the answer" else lane.token.label
         if lane.token.kind == "patch":
             return "", f"{self.letters[lane.positions[0]]} · {self._place(lane)}"
+        if lane.token.kind == "special" and "mask" not in lane.token.label.lower():
+            return "", f"marker {lane.token.label}"
         if lane.token.kind != "text":
             return "", lane.token.label.split(" to ")[0]
         shown = {position for other in self.found.lanes[:-1] for position in other.positions}
@@ -118,9 +120,12 @@ class MapWording:
         start, what = self._name(band.lanes[0]), self.carried(band.amount) + self._amount(band.amount)
         if band.is_traced:
             return sentence(f"{start} passes {what} {self._way(band)}")
-        is_read = self.result.record.readout[list(self.found.lanes[band.lanes[0]].positions)].any()
-        why = f", since {self.goal} is read from that very place" * bool(is_read)
+        why = f", since {self.goal} is read from that very place" * self.is_read(band)
         return sentence(f"{start} gives {what} by a route that cannot be traced{why}")
+
+    def is_read(self, band: Band) -> bool:
+        """Whether the output reads the very lane that it starts in."""
+        return bool(self.result.record.readout[list(self.found.lanes[band.lanes[0]].positions)].any())
 
     def lane(self, at: int) -> str:
         """What pointing at a lane says."""
@@ -155,32 +160,26 @@ class MapWording:
         found, handovers = self.found, self.found.handovers()
         if found.source is not None:
             return self._one_source(found.source)
-        if not handovers:
+        if (main := found.main_handover) is None:
             if self.method.is_measured and not self.result.handovers.edges.any():
                 return (
                     "No route could be traced here, so each part's evidence is drawn straight to the answer."
                 )
             return f"No hand-over is large enough to draw: what reaches {self.goal} stays in its own lane."
-        arriving = {key: bands for key, bands in handovers.items() if found.bands[bands[0]].cancelled is None}
-        # Of the part that sends most, since its evidence may be split among several layers.
-        starts = [found.bands[number].lanes[0] for number in {*chain(*(arriving or handovers).values())}]
-        leader = max(sorted(starts), key=lambda at: abs(found.scores[at]))
-        (layer, sender, receiver), widest = next(
-            (key, bands)
-            for key, bands in (arriving or handovers).items()
-            if any(found.bands[number].lanes[0] == leader for number in bands)
-        )
+        (layer, sender, receiver), widest = main, handovers[main]
         ends = f"from {self._name(sender)} to {self._receiver(receiver)}"
         said = f"The main hand-over is in {self.layer(layer)}, {ends}."
         if self.method.reads_attention:
             return said + self._cut_place(found.bands)
         for (other, start, end), bands in handovers.items():
-            if found.width(bands) < NOTABLE * found.width(widest) or not arriving:
+            if found.width(bands) < NOTABLE * found.width(widest):
                 break
             first, second, band = self._name(start), self._name(end), found.bands[bands[0]]
+            if (other, start, end) == main:
+                continue
             if band.cancelled is not None and band.lanes[-1] == end and band.amount * found.scores[end] < 0:
                 return f"{said} In {self.layer(other)}, {first} cancels {second}."
-            if (end == sender and other < layer) or (start == receiver and other > layer):
+            if (end == sender and other < layer) or (start == receiver != found.target and other > layer):
                 when = "Before that" if other < layer else "Then"
                 return f"{said} {when}, in {self.layer(other)}, {first} passes to {second}."
         return said
@@ -241,4 +240,5 @@ class MapWording:
         return lane.token.kind == "special" and self.result.targets.tolist() == list(lane.positions)
 
     def _place(self, lane: Unit) -> str:
-        return region([self.result.record.tokens[at] for at in lane.positions], np.ones(len(lane.positions)))
+        middle = np.mean([self.result.record.tokens[at].extent for at in lane.positions], axis=0)
+        return ninth(replace(lane.token, extent=tuple(middle)))

@@ -56,7 +56,7 @@ class PictureView(View):
         figure, boxes = self.figure(replace(scores, outlined=()), 430), self._boxes
         for lane in (lane for lane in lanes if lane.positions[0] in letters):
             figure.layout.shapes += (_outline([boxes[at] for at in lane.positions], 1.5),)
-            left, top, right, bottom = boxes[lane.positions[0]]
+            left, top, right, bottom = boxes[min(lane.positions)]  # at its edge, so as not to hide it
             badge = {"bgcolor": "rgba(20,24,32,0.75)", "font": {"color": "white", "size": 13}, "borderpad": 2}
             text = f"<b>{letters[lane.positions[0]]}</b>"
             figure.add_annotation(

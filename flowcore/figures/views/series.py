@@ -45,11 +45,12 @@ class SeriesView(View):
                 colour = score_colour(strength, scores.signed, 0.6 * abs(strength))
                 figure.layout.shapes += (style.box(*box, fillcolor=colour, layer="below"),)
         axis = {"fixedrange": True, "showgrid": False, "nticks": 3, "tickfont": {"size": 12}, "tickangle": 0}
+        inside = {"range": [low, high], "title": None, "ticklabelposition": "inside top", "automargin": False}
         dates = {"tickformat": "%-d %b %Y"} if self.forecast.times is not None else {}
         figure.update_layout(
             showlegend=False,
             xaxis=axis | dates,
-            yaxis={"visible": False, "range": [low, high], "fixedrange": True},
+            yaxis=axis | inside,
         )
         return Inset(figure, boxes)
 

@@ -48,7 +48,11 @@ class View(ABC):
 
     def thumbnail(self, scores: ScaledScores, height: int) -> go.Figure:
         """For a view that `draws_input`: the scores on the input, at their smallest."""
-        figure = self.inset(scores, (), {}).figure.update_xaxes(visible=False)
+        figure = (
+            self.inset(scores, (), {})
+            .figure.update_xaxes(visible=False)
+            .update_yaxes(visible=False, ticklabelposition=None)
+        )
         figure.update_traces(colorbar={"thickness": 5, "ypad": 2}, selector={"type": "heatmap"})
         return figure.update_layout(height=height, margin={"l": 0, "r": 0, "t": 0, "b": 28 * self.is_overlay})
 
