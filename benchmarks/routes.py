@@ -6,7 +6,6 @@ DATA is as for benchmarks.faithfulness, and the rows are the same.
 """
 
 import argparse
-import time
 from itertools import islice
 from pathlib import Path
 
@@ -27,9 +26,7 @@ def largest(values: np.ndarray) -> np.ndarray:
 
 def measure(result: flowcore.Explanation, rng: np.random.Generator) -> list[float]:
     assert result.answer is not None and result.answer.output is not None
-    start = time.perf_counter()
     routes, scores = result.handovers, result.scores("evidence")
-    seconds = time.perf_counter() - start
     weights = result.record.attention.mean * (1 - np.eye(len(scores)))
     # A value has no side to support, so its edges are those that push the way that the whole input does.
     sign = 1 if result.answer.is_probability else np.sign(scores.sum())
@@ -43,7 +40,7 @@ def measure(result: flowcore.Explanation, rng: np.random.Generator) -> list[floa
     ]
     found, whole = whole_map(result, "evidence"), abs(scores).sum()
     drawn = found.width(range(len(found.bands))) / whole
-    return [*falls, abs(routes.untraced).sum() / whole, drawn, seconds]
+    return [*falls, abs(routes.untraced).sum() / whole, drawn]
 
 
 def main() -> None:
@@ -57,21 +54,30 @@ def main() -> None:
         model, rng = flowcore.load_model(WORKS[name].model), np.random.default_rng(0)
         inputs = islice(WORKS[name].inputs(arguments.data, slice(1, None, 2)), ROWS[name])
         found = np.array([measure(flowcore.explain(model, **given), rng) for given in inputs])
-        moves, (untraced, drawn, seconds) = abs(found[:, :3]), np.median(found[:, 3:], axis=0)
-        means, errors = moves.mean(axis=0), moves.std(axis=0, ddof=1) / np.sqrt(len(moves))
+        falls, (untraced, drawn) = found[:, :3], np.median(found[:, 3:], axis=0)
+        means, sizes = falls.mean(axis=0), abs(falls).mean(axis=0)
+        errors = falls.std(axis=0, ddof=1) / np.sqrt(len(falls))
         rows.append(
             [
                 f"{name} ({len(found)})",
                 *(f"{mean:.2f} ± {error:.2f}" for mean, error in zip(means, errors, strict=True)),
                 f"{means[0] / means[1]:.1f}×",
-                f"{int((found[:, 0] <= moves[:, 1]).sum())}",
+                f"{sizes[0] / sizes[1]:.1f}×",
+                f"{int((falls[:, 0] <= abs(falls[:, 1])).sum())}",
                 f"{untraced:.0%}",
                 f"{drawn:.0%}",
-                f"{seconds:.1f}",
             ]
         )
-    header = ["Input", "Routes", "Attention", "Random", "Ratio", "Inputs where routes lose"]
-    table([*header, "Untraced", "In drawn bands", "Seconds"], rows)
+    header = [
+        "Input",
+        "Fall: routes",
+        "Attention",
+        "Random",
+        "Ratio of falls",
+        "Ratio of sizes",
+        "Routes lose",
+    ]
+    table([*header, "Untraced", "In drawn bands"], rows)
 
 
 if __name__ == "__main__":

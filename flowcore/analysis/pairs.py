@@ -15,7 +15,7 @@ from flowcore.engine.solve import flow_matrix
 from flowcore.methods import networks, parts
 from flowcore.methods.builtin.evidence import Evidence
 
-MOST_ROWS, SPANS_TOGETHER = 48, 8
+MOST_ROWS, MOST_TOKENS, SPANS_TOGETHER = 48, 160, 8
 ANSWER = Token("the answer", "special", "")
 
 
@@ -37,7 +37,9 @@ def by_word(result: Result, method: str) -> Pairs:
 
 def groups(result: Result) -> list[Unit]:
     """Sentences, ninths of a photo or runs of spans; or none, if every word can have a row."""
-    if len(result.units) <= MOST_ROWS:
+    if (len(result.units) <= MOST_ROWS and len(result.tokens) <= MOST_TOKENS) or not len(
+        result.record.content
+    ):
         return []
     tokens, sentence = result.record.tokens, parts.sentences(parts.words(result.record)).of_token
     members: dict[object, list[int]] = {}

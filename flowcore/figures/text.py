@@ -16,11 +16,15 @@ GAP = Unit(Token("…", "special"), ())
 
 
 def coloured_text(
-    result: Result, found: ScaledScores, removed: Collection[int] = (), most: int | None = None
+    result: Result,
+    found: ScaledScores,
+    removed: Collection[int] = (),
+    most: int | None = None,
+    around: ScaledScores | None = None,
 ) -> str:
     """The words of a result. The target is outlined, and a hidden mask keeps its place in the sentence.
 
-    A text of well over `most` words is an excerpt around those that matter.
+    A text of well over `most` words is an excerpt around those that matter, by `found` or else `around`.
     """
     colours = {
         unit.positions: (score_colour(strength, found.signed, STRONGEST * abs(strength)), f"{value:z.4g}")
@@ -35,7 +39,7 @@ def coloured_text(
             shown.append(Unit(tokens[position], (position,)))
     marked = targets if len(targets) < len(content) or result.settings.target is not None else set()
     named = () if removed else found.outlined
-    shown, note = excerpt(sorted(shown, key=lambda unit: unit.positions), found, most, marked)
+    shown, note = excerpt(sorted(shown, key=lambda unit: unit.positions), around or found, most, marked)
     return running_text(shown, colours, marked, removed, named) + note
 
 

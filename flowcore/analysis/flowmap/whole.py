@@ -63,7 +63,7 @@ def _evidence_map(result: Result, evidence: Evidence, every: list[Unit], scores:
         capacity[:, :-1, -1] = 0  # the rest is a sum of many lanes, so what enters it need not be what leaves
         ends = summed(evidence.ends(result, side), lanes)
         if (target := target_lane(result, lanes)) is not None:
-            ends[target] = np.inf  # where other lanes are read too, a band still stops once it is here
+            ends[[target, -1]] = np.inf, 0  # where other lanes are read too, a band still stops here
         own = _bands(capacity, supply, ends)
         if evidence.is_measured:
             own += _cancelled(sign * edges, sign * starts, capacity, supply, own)

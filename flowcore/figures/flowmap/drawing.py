@@ -133,19 +133,26 @@ def _marks(words: MapWording, shape: MapGeometry) -> list[go.Scatter]:
 
 def _callouts(words: MapWording, shape: MapGeometry, size: int) -> list[dict[str, Any]]:
     """The main hand-over, and why a wide band has none."""
-    found, places = words.found, []
-    if found.source is None and not words.method.reads_attention and (main := found.main_handover):
-        places.append((shape.middle(found.handovers()[main][0], main[0]), "main hand-over"))
-    for number, band in enumerate(found.bands):
-        if not band.is_traced and shape.widths[number] > ROW and words.is_read(band):
-            y = shape.tops[number, 0] + shape.widths[number] / 2
-            places.append(((0.35, y), "the answer reads this one directly"))
+    found, notes = words.found, []
     look = {
         "showarrow": False,
         "bgcolor": "rgba(20,24,32,0.72)",
         "font": {"size": size - 3, "color": "white"},
     }
-    return [{"x": x, "y": y, "text": text} | look for (x, y), text in places]
+    if found.source is None and not words.method.reads_attention and (main := found.main_handover):
+        x, y = shape.middle(found.handovers()[main][0], main[0])
+        # On the side that the band has left empty, so that it hides nothing.
+        away = {
+            "ax": -60 if x > 0.25 else 60,
+            "ay": 26 * np.sign(main[2] - main[1]) * (1 if x > 0.25 else -1),
+        }
+        arrow = {"showarrow": True, "arrowhead": 6, "arrowwidth": 1.5, "arrowcolor": "rgb(70,76,90)"}
+        notes.append(look | arrow | away | {"x": x, "y": y, "text": "main hand-over"})
+    for number, band in enumerate(found.bands):
+        if not band.is_traced and shape.widths[number] > ROW and words.is_read(band):
+            y = shape.tops[number, 0] + shape.widths[number] / 2
+            notes.append(look | {"x": 0.6, "y": y, "text": "no route to trace: the answer is read here"})
+    return notes
 
 
 def _shapes(words: MapWording, shape: MapGeometry) -> list[dict[str, Any]]:
@@ -154,6 +161,9 @@ def _shapes(words: MapWording, shape: MapGeometry) -> list[dict[str, Any]]:
         style.box(left, 0, right, shape.height, fillcolor=rgba(GREY, 0.07), **below)
         for left, right in zip(shape.xs[:-1:2], shape.xs[1::2], strict=True)
     ]
+    if found.target is not None:
+        top, bottom = shape.borders[found.target : found.target + 2]
+        shapes.append(style.box(0, top, shape.xs[-1], bottom, fillcolor=rgba(GREY, 0.09), **below))
     for at, row in shape.first_rows.items():
         y, dotted = shape.label_heights[at], {"color": rgba(GREY, 0.7), "width": 1, "dash": "dot"}
         shapes.append(

@@ -57,9 +57,8 @@ def _beside(result: Result, offered: list[str]) -> None:
         found = replace(scaled(result, method), outlined=())
         if parts and (method == "evidence" or not view.draws_input):
             elements.title(result.method(method).label, method)
-            elements.html(
-                text.coloured_text(result, found, most=MOST_WORDS if len(parts) == 1 else MOST_IN_PARTS)
-            )
+            most = MOST_WORDS if len(parts) == 1 else MOST_IN_PARTS
+            elements.html(text.coloured_text(result, found, most=most, around=scaled(result, offered[0])))
     pictured = [method for method in offered if method != "evidence" and view.draws_input]
     # Under a question's words, there is room for two pictures only side by side.
     places: Any = st.columns(2, gap="xsmall") if parts and pictured else [st.container(gap="xsmall")] * 2
