@@ -102,6 +102,7 @@ function onMapPointer(event) {
   const script = scriptOf(plot), position = Number(word?.dataset.at.split(",")[0]);
   const lane = script.lanes.findIndex(({ positions }) => positions.includes(position));
   const found = word ? routesOf(script, lane < 0 ? script.lanes.length - 1 : lane) : pointedAt(plot, event);
+  if (word && lane < 0) found.say = `“${word.innerHTML}” has no band of its own. ${found.say}`;
   plot.setAttribute("data-pointed", "");
   showOnMap(plot, found);
   // A tap only lights up, since a finger cannot point first.

@@ -10,12 +10,15 @@ from typing import Any
 
 import numpy as np
 
+import flowcore
 from benchmarks.load import SENTENCES
 from benchmarks.reporting import machine, table
 from benchmarks.serving import open_browser, point_at, running_app, wait_until_drawn
-from flowcore.core.paths import ASSETS
+from flowcore.analysis import pairs
+from flowcore.core.paths import APP_FOLDER, ASSETS
+from flowcore.models import catalogue
 
-REPEATS, MOVES = 5, 200
+REPEATS, MOVES, LONG = 5, 200, 450
 # A timer that is set in a frame's callback runs once that frame has been painted.
 TIME_POINTING = """() => {
     window.waits = [];
@@ -66,8 +69,29 @@ def pointing_milliseconds(page: Any) -> list[float]:
     return found
 
 
+def token_to_token() -> None:
+    """Attention flow through all layers, on the text whose pairs take longest."""
+    words = (APP_FOLDER / "benchmarks" / "prose.txt").read_text("utf-8").split()
+    model = flowcore.load_model(catalogue.SST2)
+    count = next(
+        at for at in range(len(words)) if len(model.tokenizer(" ".join(words[:at])).input_ids) >= LONG
+    )
+    result = flowcore.explain(model, " ".join(words[:count]), effort=0)
+    flowcore.flow_matrix(flowcore.Network(np.full((6, 4, 4), 0.25)))  # loads the solver
+    start = time.perf_counter()
+    sentences = pairs.by_group(result, "flow").rows
+    grouped = time.perf_counter()
+    opened_rows = pairs.within(
+        result, "flow", sorted(sentences, key=lambda one: len(one.positions))[len(sentences) // 2]
+    )
+    seconds = [f"{grouped - start:.2f}", f"{time.perf_counter() - grouped:.1f}"]
+    header = [f"Token to token, {len(result.tokens)} tokens", f"{len(sentences)} sentences"]
+    table([*header, f"One sentence's {len(opened_rows.rows)} rows"], [["Seconds", *seconds]])
+
+
 def main() -> None:
     print(machine())
+    token_to_token()
     times: dict[str, list[tuple[float, float]]] = {
         name: [] for name in ("A new sentence", "A click on a word", "A new photo", "A click on a patch")
     }

@@ -37,9 +37,8 @@ def by_word(result: Result, method: str) -> Pairs:
 
 def groups(result: Result) -> list[Unit]:
     """Sentences, ninths of a photo or runs of spans; or none, if every word can have a row."""
-    if (len(result.units) <= MOST_ROWS and len(result.tokens) <= MOST_TOKENS) or not len(
-        result.record.content
-    ):
+    is_short = len(result.units) <= MOST_ROWS and len(result.tokens) <= MOST_TOKENS
+    if is_short or not len(result.record.content):
         return []
     tokens, sentence = result.record.tokens, parts.sentences(parts.words(result.record)).of_token
     members: dict[object, list[int]] = {}
@@ -86,9 +85,14 @@ def within(result: Result, method: str, group: Unit) -> Pairs:
     return _between(result, Pairs(method, rows, result.units, np.array(cells)))
 
 
+def strongest_columns(found: Pairs, most: int) -> Pairs:
+    kept = np.sort(np.argsort(-abs(found.cells).max(axis=0), kind="stable")[:most])
+    return found._replace(columns=[found.columns[at] for at in kept], cells=found.cells[:, kept])
+
+
 def row_difference(found: Pairs) -> float:
-    """How far rows lie from their mean, as a share of all cells. It is 0 for vertical stripes."""
-    return float(abs(found.cells - found.cells.mean(axis=0)).sum() / (abs(found.cells).sum() or 1))
+    """How far rows lie from their mean, from 0 for vertical stripes to 1."""
+    return float(abs(found.cells - found.cells.mean(axis=0)).sum() / (2 * abs(found.cells).sum() or 1))
 
 
 def _group_token(tokens: tuple[Token, ...], positions: list[int]) -> Token:

@@ -82,7 +82,7 @@ def against_controls(answer: Answer, cut: Answer, controls: Sequence[Answer]) ->
         return f"{found} This cut changes little, so the model does not depend on it alone."
     if own <= max(others):
         return f"{found} This cut moves the answer no further than some of those."
-    holds = " The answer still holds, through other routes." * (
+    holds = " The answer still holds, since other routes remain." * (
         answer.is_probability and not matters(answer, cut)
     )
     return f"{found} This cut moves the answer further than any of those.{holds}"

@@ -15,6 +15,8 @@ from flowcore.methods.ablation.checking import REGIONS
 FULL_COLOUR = 4
 # Signed patches past this quantile get full colour, or one outlier would leave the whole photo dark.
 BRIGHTEST_PATCHES = 0.97
+# The lowest score with no sign keeps some colour, or it would read as none.
+PALEST = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +66,7 @@ class ScaledScores:
             return np.clip(self.values / np.where(high > 0, high, 1), -1, 1)
         flat = np.isclose(low, high, rtol=TIE_TOLERANCE, atol=0)
         spread = np.clip((self.values - low) / np.where(flat, 1, high - low), 0, 1)
-        return np.where(flat, 0.5, spread) * (self.values != 0)
+        return np.where(flat, 0.5, PALEST + (1 - PALEST) * spread) * (self.values != 0)
 
     @property
     def order(self) -> np.ndarray:

@@ -14,7 +14,7 @@ from flowcore.figures.phrases import listed, number, percent, sentence
 from flowcore.figures.style import GREY, plain, rgba, score_colour, shortened
 from flowcore.record import Answer
 
-MOST_STEPS, SLIGHTEST_STEP, MOST_TICKS = 6, 0.04, 6
+MOST_STEPS, SLIGHTEST_STEP, MOST_TICKS = 6, 0.04, 4
 # A part is named beside the strongest from this share of its score.
 NOTABLE = 0.25
 
@@ -32,6 +32,8 @@ def waterfall(result: Result, height: int = 380) -> go.Figure:
     if not np.delete(found.scores, steps).any():
         amounts, names = amounts[:-1], [*names[:-2], names[-1]]
     levels = (measured.baseline.output or 0) + np.append(0, amounts.cumsum())
+    room = max(np.ptp(levels), 4 * answer.noticeable)
+    low, high = levels.min() - 0.06 * room, levels.min() + 1.1 * room
     bars = go.Bar(
         base=levels[:-1],
         x=amounts,
@@ -53,13 +55,11 @@ def waterfall(result: Result, height: int = 380) -> go.Figure:
         y=[0, len(levels)],
         mode="markers+text",
         marker={"size": 16, "color": "rgb(95,103,118)"},
-        text=[f" <b>{_value(one)}</b>" for one in (measured.baseline, answer)],
-        textposition="middle right",
+        text=[f" <b>{_value(one)}</b> " for one in (measured.baseline, answer)],
+        textposition=["middle left" if at > low + 0.6 * room else "middle right" for at in levels[[0, -1]]],
         cliponaxis=False,
         hoverinfo="skip",
     )
-    room = max(np.ptp(levels), 4 * answer.noticeable)
-    low, high = levels.min() - 0.06 * room, levels.min() + 1.26 * room
     xaxis = {
         "range": [low, high],
         "zeroline": False,

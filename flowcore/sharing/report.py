@@ -23,7 +23,7 @@ def explanation_report(result: Result) -> str:
 
 
 def deck_report(examples: Sequence[Result], title: str) -> str:
-    headlines = [escape(captions.headline(result)) for result in examples]
+    headlines = [escape(f"{captions.headline(result)} · {captions.opening(result)}") for result in examples]
     contents = "".join(f'<li><a href="#example-{at}">{line}</a></li>' for at, line in enumerate(headlines, 1))
     title = title or f"{len(examples)} example{'s' * (len(examples) > 1)}"
     parts = [f"<h1>{escape(title)}</h1><ol>{contents}</ol>"]

@@ -104,6 +104,6 @@ def test_evidence_s_rows_differ_and_flow_s_dissolve_with_depth(review):
     differences = [
         pairs.row_difference(pairs.by_word(result.view(layers=(0, at)), "flow")) for at in (1, 2, 4, 6)
     ]
-    assert differences == sorted(differences, reverse=True) and differences[1] > 0.2 > 0.05 > differences[-1]
+    assert differences == sorted(differences, reverse=True) and differences[1] > 0.1 > 0.025 > differences[-1]
     found = pairs.by_word(result, "evidence")
-    assert pairs.row_difference(found) > 1 and found.rows[0].token.label == "the answer"
+    assert pairs.row_difference(found) > 0.5 and found.rows[0].token.label == "the answer"

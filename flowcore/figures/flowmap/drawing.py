@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from flowcore.analysis.flowmap import Band, FlowMap
-from flowcore.analysis.lanes import REST
+from flowcore.analysis.flowmap import FlowMap
 from flowcore.analysis.result import Result
-from flowcore.core.tokens import visible
-from flowcore.figures import phrases, style
-from flowcore.figures.flowmap.geometry import LEAD_IN, NODE, ROW, MapGeometry, Ribbon
+from flowcore.figures import style
+from flowcore.figures.flowmap import labels
+from flowcore.figures.flowmap.geometry import LEAD_IN, NODE, MapGeometry, Ribbon
+from flowcore.figures.flowmap.script import script
 from flowcore.figures.flowmap.wording import MapWording
 from flowcore.figures.scales import scaled
-from flowcore.figures.style import BLUE, GREY, ORANGE, RED, VIOLET, plain, rgba, shortened
+from flowcore.figures.style import BLUE, GREY, ORANGE, RED, VIOLET, plain, rgba
 from flowcore.figures.views import view_of
 
 HEIGHT = 400
@@ -22,8 +22,6 @@ HEIGHT = 400
 TOP, BOTTOM, RIGHT = 26, 74, 124
 INSET, INSET_LABELS = 0.38, 0.17
 INSET_PIXELS = 290
-BRIEF_LABELS = {"the answer forms here": "the answer", "everything else": "the rest"}
-MUTED = rgba(GREY)
 
 
 def map_figure(result: Result, found: FlowMap, height: int = HEIGHT, size: int = 15) -> go.Figure:
@@ -33,8 +31,10 @@ def map_figure(result: Result, found: FlowMap, height: int = HEIGHT, size: int =
     room = (height - margin["t"] - margin["b"]) / grow
     shape = MapGeometry(found, room, words.method.signed and found.source is None)
     has_inset, lanes = view_of(result).draws_input, range(len(found.lanes))
-    labels = [_label(words, shape, at, brief=has_inset) for at in lanes]
-    ticks, few_ticks = (_ticks(words, shape, apart) for apart in (0.028 if has_inset else 0.015, 0.05))
+    names = [labels.lane_label(words, shape, at, brief=has_inset) for at in lanes]
+    ticks, few_ticks = (
+        labels.layer_ticks(words, shape, apart) for apart in (0.028 if has_inset else 0.015, 0.05)
+    )
     fixed = {"showgrid": False, "zeroline": False, "fixedrange": True, "ticks": ""}
     figure = style.figure(
         _traces(words, shape),
@@ -42,28 +42,28 @@ def map_figure(result: Result, found: FlowMap, height: int = HEIGHT, size: int =
         margin=margin,
         font={"size": size},
         shapes=_shapes(words, shape),
-        annotations=_notes(words, shape, size) + _callouts(words, shape, size),
+        annotations=labels.notes(words, shape, size) + labels.callouts(words, shape, size),
         xaxis=fixed
         | {"range": [0, 1], "automargin": False, "tickangle": 0, "tickfont": {"size": size - 1}}
         | {"tickvals": ticks[0], "ticktext": ticks[1]},
         yaxis=fixed
-        | {"range": [room, 0], "tickvals": shape.label_heights, "ticktext": labels, "ticklabelstandoff": 4}
+        | {"range": [room, 0], "tickvals": shape.label_heights, "ticktext": names, "ticklabelstandoff": 4}
         | {"tickfont": {"size": size * min(1, 1.1 * shape.squeeze)}},
     )
     narrow = {f"annotations[{at}].visible": False for at in range(3, len(figure.layout.annotations))} | {
         "margin.r": 74,
-        "yaxis.ticktext": [_label(words, shape, at, brief=True) for at in lanes],
+        "yaxis.ticktext": [labels.lane_label(words, shape, at, brief=True) for at in lanes],
         "yaxis.tickfont.size": 13,
         "xaxis.tickvals": few_ticks[0],
         "xaxis.ticktext": few_ticks[1],
         "annotations[0].font.size": 12,
-        "annotations[0].text": _answer(words, 9),
-        "annotations[1].text": _legend(words, brief=True),
+        "annotations[0].text": labels.answer_label(words, 9),
+        "annotations[1].text": labels.legend(words, brief=True),
         "annotations[1].font.size": 12,
         "annotations[2].text": "Layer",
     }
     boxes = _add_inset(figure, words, narrow, room)
-    return figure.update_layout(meta={"flowmap": _script(words, shape) | {"boxes": boxes, "narrow": narrow}})
+    return figure.update_layout(meta={"flowmap": script(words, shape) | {"boxes": boxes, "narrow": narrow}})
 
 
 def _colour(words: MapWording, amount: float) -> style.Colour:
@@ -131,30 +131,6 @@ def _marks(words: MapWording, shape: MapGeometry) -> list[go.Scatter]:
     return traces
 
 
-def _callouts(words: MapWording, shape: MapGeometry, size: int) -> list[dict[str, Any]]:
-    """The main hand-over, and why a wide band has none."""
-    found, notes = words.found, []
-    look = {
-        "showarrow": False,
-        "bgcolor": "rgba(20,24,32,0.72)",
-        "font": {"size": size - 3, "color": "white"},
-    }
-    if found.source is None and not words.method.reads_attention and (main := found.main_handover):
-        x, y = shape.middle(found.handovers()[main][0], main[0])
-        # On the side that the band has left empty, so that it hides nothing.
-        away = {
-            "ax": -60 if x > 0.25 else 60,
-            "ay": 26 * np.sign(main[2] - main[1]) * (1 if x > 0.25 else -1),
-        }
-        arrow = {"showarrow": True, "arrowhead": 6, "arrowwidth": 1.5, "arrowcolor": "rgb(70,76,90)"}
-        notes.append(look | arrow | away | {"x": x, "y": y, "text": "main hand-over"})
-    for number, band in enumerate(found.bands):
-        if not band.is_traced and shape.widths[number] > ROW and words.is_read(band):
-            y = shape.tops[number, 0] + shape.widths[number] / 2
-            notes.append(look | {"x": 0.6, "y": y, "text": "no route to trace: the answer is read here"})
-    return notes
-
-
 def _shapes(words: MapWording, shape: MapGeometry) -> list[dict[str, Any]]:
     found, below = words.found, {"layer": "below"}
     shapes = [
@@ -180,78 +156,6 @@ def _shapes(words: MapWording, shape: MapGeometry) -> list[dict[str, Any]]:
         )
     top, bottom = shape.answer_height + np.array([-1, 1]) * max(14, shape.arriving_width / 2)
     return [*shapes, style.box(1 - NODE, top, 1, bottom, fillcolor="rgb(95,103,118)")]
-
-
-def _label(words: MapWording, shape: MapGeometry, at: int, brief: bool) -> str:
-    found, (before, own) = words.found, words.label(at)
-    if found.lanes[at].token == REST and not shape.is_quiet_to_scale:
-        own = f"the other {words.quiet_share}"
-    own = shortened(BRIEF_LABELS.get(own, own), 16) if brief else shortened(own, 24)
-    if found.lanes[at].token.kind == "special" and not any(band.lanes[0] == at for band in found.bands):
-        return f'<span style="color:{MUTED}"><i>{own}</i></span>'
-    lead = f'<span style="color:{MUTED}">{plain(before)}</span> ' * bool(before and not brief)
-    return f"{lead}{own}" if shape.is_empty[at] else f"{lead}<b>{own}</b>"
-
-
-def _ticks(words: MapWording, shape: MapGeometry, apart: float) -> tuple[list[float], list[str]]:
-    """The widest layers whose numbers stay `apart`."""
-    middles, kept = (shape.xs[1:] + shape.xs[:-1]) / 2, list[int]()
-    for at in np.argsort(-np.diff(shape.xs).round(6), kind="stable").tolist():
-        if all(abs(middles[at] - middles[other]) > apart * (1 + len(words.tick(at))) for other in kept):
-            kept.append(at)
-    return middles[kept].tolist(), [plain(words.tick(at)) for at in kept]
-
-
-def _answer(words: MapWording, characters: int) -> str:
-    answer = words.result.answer
-    name, value = words.goal, ""
-    if answer and words.result.settings.target is None:
-        name = visible(answer.label) if answer.is_probability else answer.heading
-        value = phrases.percent(answer.value) if answer.is_probability else phrases.number(answer.value)
-        value += f" against {visible(answer.against)}" if answer.against is not None else ""
-    lines = [
-        f"<b>{plain(line)}</b>" for line in textwrap.wrap(name, characters, max_lines=4, placeholder="…")
-    ]
-    return "<br>".join([*lines, *map(plain, textwrap.wrap(value, characters + 1))])
-
-
-def _legend(words: MapWording, brief: bool) -> str:
-    found, answer = words.found, words.result.answer
-    sides = ("for", "against") if brief else ("for the answer", "against it")
-    if answer and not answer.is_probability:
-        sides = ("raises", "lowers") if brief else (f"raises {phrases.answer_name(answer)}", "lowers it")
-    keys = [("■", rgba(BLUE), sides[0]), ("■", rgba(ORANGE), sides[1])]
-    if words.method.reads_attention:
-        keys = [("■", rgba(VIOLET), words.method.label.lower() + ", whatever the answer" * (not brief))]
-    keys += [("▨", MUTED, "untraced")] * any(not band.is_traced for band in found.bands)
-    keys += [("✖", MUTED, "cancelled" + " out" * (not brief))] * any(
-        band.cancelled is not None for band in found.bands
-    )
-    is_cut = any(band.cut is not None and band.cut < len(found.spans) for band in found.bands)
-    keys += [("◆", rgba(RED), "minimum cut")] * is_cut
-    return "   ".join(
-        f'<span style="color:{colour}">{mark}</span> {plain(name)}' for mark, colour, name in keys
-    )
-
-
-def _notes(words: MapWording, shape: MapGeometry, size: int) -> list[dict[str, Any]]:
-    is_coded = any(words.tick(at)[0] in "ED" for at in range(len(words.found.spans)))
-    small, domain = {"font": {"size": size - 1}}, {"xref": "x domain", "yref": "y domain"}
-    name = "E encoder,<br>D decoder" if is_coded else "Layer"
-    return [
-        style.note(
-            _answer(words, 11),
-            1,
-            1 - shape.answer_height / shape.height,
-            "left middle",
-            xshift=4,
-            align="left",
-            font={"size": size + 4},
-        )
-        | domain,
-        style.note(_legend(words, brief=False), 1, 1, "right bottom", xshift=60, yshift=2, **small) | domain,
-        style.note(name, 0, 0, "right top", yshift=-1, font={"size": size - 1 - 3 * is_coded}) | domain,
-    ]
 
 
 def _add_inset(
@@ -290,42 +194,3 @@ def _add_inset(
     narrow |= {"yaxis.domain": [0, 0.64], "yaxis2.domain": [0.72, 1], "yaxis.tickfont.size": 10}
     lane_of = {position: at for at, lane in enumerate(lanes) for position in lane.positions}
     return [[*np.round(box, 1).tolist(), lane_of[position]] for position, box in boxes.items()]
-
-
-def _script(words: MapWording, shape: MapGeometry) -> dict[str, Any]:
-    found = words.found
-
-    def turns(band: Band) -> list[dict[str, Any]]:
-        """Where it changes lanes, and the connection that a click there would cut."""
-        ends = [
-            (layer, found.connection(layer, *band.lanes[layer : layer + 2]))
-            for layer in np.flatnonzero(np.diff(band.lanes)).tolist()
-        ]
-        return [
-            {
-                "x": shape.xs[at : at + 2].mean(),
-                "cut": one.key,
-            }
-            for at, one in ends
-            if REST not in (one.sender.token, one.receiver.token)
-        ]
-
-    rest = len(found.lanes) - 1
-    bands = [
-        {"lanes": list(dict.fromkeys(band.lanes)), "say": plain(words.band(band)), "turns": turns(band)}
-        for band in (*found.bands, *found.faint)
-    ]
-    lanes = [
-        {
-            "bottom": shape.borders[at + 1],
-            "positions": lane.positions * (at < rest),
-            "say": plain(words.lane(at)),
-        }
-        for at, lane in enumerate(found.lanes)
-    ]
-    steps = [
-        {"x": shape.xs[key[0] + 1], "bands": passing, "say": plain(words.handover(*key, passing))}
-        for key, passing in sorted(found.handovers().items(), key=lambda entry: entry[0][0])
-    ]
-    quiet = {"lanes": [rest], "say": plain(words.quiet()), "turns": []}
-    return {"lanes": lanes, "bands": [*bands, quiet], "steps": steps, "say": plain(words.summary())}

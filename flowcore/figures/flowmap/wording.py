@@ -11,6 +11,7 @@ from flowcore.analysis.result import Result
 from flowcore.core.tokens import Unit, ninth, units
 from flowcore.figures import captions, findings
 from flowcore.figures.phrases import listed, number, percent, quoted, sentence, token_name
+from flowcore.figures.scales import scaled
 
 CONTEXT_CHARACTERS = 22
 # A hand-over between two words is worth a second sentence from this share of the largest.
@@ -170,6 +171,9 @@ class MapWording:
         ends = f"from {self._name(sender)} to {self._receiver(receiver)}"
         said = f"The main hand-over is in {self.layer(layer)}, {ends}."
         if self.method.reads_attention:
+            ties = scaled(self.result.view(relative=False), found.method).tied_at_top
+            if ties > len(found.lanes):
+                said = f"{ties} parts tie for the most, and only a few of them are drawn."
             return said + self._cut_place(found.bands)
         for (other, start, end), bands in handovers.items():
             if found.width(bands) < NOTABLE * found.width(widest):

@@ -14,7 +14,7 @@ from flowcore.ui.state import PageState
 
 # Deeper than this, attention flow's rows are already much alike.
 OPENING_DEPTH = 2
-STRIPED = 0.05
+STRIPED = 0.025
 
 
 def heatmaps(state: PageState, result: Result) -> None:
@@ -30,6 +30,8 @@ def heatmaps(state: PageState, result: Result) -> None:
         if opened
         else (pairs.by_group if groups else pairs.by_word)(result, method)
     )
+    sources = len(found.columns)
+    found = pairs.strongest_columns(found, matrices.MOST_TICKS) if opened else found
 
     def clicked(cell: dict[str, Any]) -> None:
         if groups and not opened:
@@ -49,6 +51,10 @@ def heatmaps(state: PageState, result: Result) -> None:
         elements.chart(matrices.heatmap(result, found), f"matrix-{method}")
     with right:
         _explain(result, found, is_grouped=bool(groups) and not opened)
+        if len(found.columns) < sources:
+            elements.note(
+                f"The columns are the {len(found.columns)} strongest of {sources}, in reading order."
+            )
 
 
 def _at_depth(state: PageState, result: Result) -> Result:
@@ -75,12 +81,15 @@ def _explain(result: Result, found: pairs.Pairs, is_grouped: bool) -> None:
         )
     elif applied.is_measured:
         elements.lead("What each column hands to each row, over all layers. Blue is for and orange against.")
-        elements.note("The row that the answer is read from can lie off the colour scale.")
+        elements.note(
+            "The row that the answer is read from can lie off the colour scale.",
+            "Attention flow and rollout add a slider for the depth.",
+        )
     if not is_grouped:
         elements.note("Click a cell to open that pair's routes." * (found.method in result.routed_methods))
         return
     merged = " Each group is one node of the network here." * (not applied.additive)
-    elements.note(f"This input is long, so it is shown in groups.{merged} Click a row to open that group.")
+    elements.note(f"This input is long, so it is shown in groups.{merged} Click in a row to open it.")
 
 
 def whole_answer(state: PageState, result: Result) -> None:

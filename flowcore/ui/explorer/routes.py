@@ -14,7 +14,7 @@ from flowcore.figures.flowmap import MapWording, map_figure
 from flowcore.ui import choices, elements, pickers, store, widgets
 from flowcore.ui.state import PageState
 
-TAB, HEIGHT = "Routes", 340
+TAB, HEIGHT = "Routes", 310
 WHOLE_CUT = (0,)
 """As the choice "cut". One connection is (layer, a sender's position, a receiver's position)."""
 
@@ -85,6 +85,8 @@ def _cutting(state: PageState, result: Result, found: FlowMap, words: MapWording
     with elements.progress():
         tested = store.latest("cut", request, lambda: result.cut(edges))
     _outcome(result, tested, len(cut))
+    if chosen == WHOLE_CUT and len(cut) > len(found.bands):
+        elements.note("The diamonds mark the widest of these connections. The others lie in the grey band.")
     if chosen == WHOLE_CUT and words.method.reads_attention:
         elements.note("What a token keeps in its own lane cannot be cut, so that part stays.")
 
@@ -97,7 +99,7 @@ def _outcome(result: Result, tested: Cut, connections: int) -> None:
     spelled = phrases.change(*compared)
     cut = "this connection" if connections == 1 else f"these {connections} connections"
     elements.headline(" → ".join(spelled[:2]), f"for {findings.subject(answer)}, with {cut} cut")
+    elements.note(findings.against_controls(answer, tested.answer, controls))
     if answer.is_probability:
         rows = zip(("Uncut", "Cut", "Random"), (one.value for one in compared), spelled, strict=True)
         elements.html(markup.bars(rows))
-    elements.note(findings.against_controls(answer, tested.answer, controls))
