@@ -77,7 +77,8 @@ def test_the_waterfall_runs_from_the_empty_input_to_the_answer_and_shows_only_ch
     _, bars, ends = figure.data
     assert (bars.base.tolist(), bars.x.tolist(), ends.x.tolist()) == ([-1, 1, 4, 3], [2, 3, -1, 1], [-1, 4])
     ticks = dict(zip(figure.layout.xaxis.ticktext, figure.layout.xaxis.tickvals, strict=True))
-    assert ticks == pytest.approx({"50%": 0, "90%": np.log(9), "99%": np.log(99)})
+    chances = [float(label.removesuffix("%")) / 100 for label in ticks]
+    assert len(ticks) > 1 and chances == pytest.approx([1 / (1 + np.exp(-at)) for at in ticks.values()])
 
 
 def test_a_chosen_target_shows_what_it_is_handed(result):

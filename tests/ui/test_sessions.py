@@ -41,6 +41,10 @@ def user(text, **link):
     return app.run()
 
 
+def press(app, label):
+    return next(button for button in app.button if button.label == label).click().run()
+
+
 def shown(app):
     assert not app.exception
     return "".join(element.proto.body for element in app.get("html"))
@@ -49,10 +53,10 @@ def shown(app):
 def test_presenting_never_runs_the_model_unless_asked_to_prepare(passes):
     app = user("a fine cat", slide="2")
     assert "not prepared yet" in shown(app) and not passes
-    labelled(app, "Prepare the slides").click().run()
+    press(app, "Prepare the slides")
     prepared, seen = len(passes), [shown(app)]
     for _ in range(4):
-        seen.append(shown(labelled(app, "Next").click().run()))
+        seen.append(shown(press(app, "Next")))
     assert (
         "What drove it" in seen[0] and "What happens without it" in seen[-1] and len(passes) == prepared > 0
     )

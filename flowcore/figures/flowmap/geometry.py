@@ -128,6 +128,12 @@ class MapGeometry:
         y = self.tops[number, layer : layer + 2].mean() + self.widths[number] / 2
         return float(self.xs[layer : layer + 2].mean()), float(y)
 
+    def departure(self, number: int, layer: int) -> tuple[float, float]:
+        """A third of the way through its turn, where few other bands cross it."""
+        (left, right), (start, end) = self.xs[layer : layer + 2], self.tops[number, layer : layer + 2]
+        x = left + (right - left) * (LEVEL + (1 - 2 * LEVEL) / 3)
+        return float(x), float(start + (end - start) / 4 + self.widths[number] / 2)
+
     def _outline(self, tops: np.ndarray, width: float, cancelled: int | None) -> Ribbon:
         xs = [*self.xs, 1 - NODE]
         if cancelled is not None:

@@ -97,11 +97,11 @@ def callouts(words: MapWording, shape: MapGeometry, size: int) -> list[dict[str,
         "font": {"size": size - 3, "color": "white"},
     }
     if found.source is None and not words.method.reads_attention and (main := found.main_handover):
-        x, y = shape.middle(found.handovers()[main][0], main[0])
+        x, y = shape.departure(found.handovers()[main][0], main[0])
         # On the side that the band has left empty, so that it hides nothing.
         away = {
             "ax": -60 if x > 0.25 else 60,
-            "ay": 26 * np.sign(main[2] - main[1]) * (1 if x > 0.25 else -1),
+            "ay": 34 * np.sign(main[2] - main[1]) * (1 if x > 0.25 else -1),
         }
         arrow = {"showarrow": True, "arrowhead": 6, "arrowwidth": 1.5, "arrowcolor": "rgb(70,76,90)"}
         marks.append(look | arrow | away | {"x": x, "y": y, "text": "main hand-over"})
