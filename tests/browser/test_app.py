@@ -13,14 +13,15 @@ from flowcore.models import catalogue
 from flowcore.ui import hosting
 from tests.browser.person import GROUPS
 
-# A first visit may have to download a model.
-expect.set_options(timeout=120_000)
+# A first visit may have to download a model, and a photo is measured while other tests run.
+expect.set_options(timeout=300_000)
 HOSTILE = "<img src=x onerror=alert(1)> </script> $x$ =1+1 :smile: naïve 猫 🙂 is great"
 
 
-def says(page, text, where="[data-testid=stMain]"):
+def says(page, text, where="[data-testid=stMain]", wait=True):
     expect(page.locator(where).filter(has_text=text).first).to_be_visible()
-    wait_until_drawn(page)
+    if wait:
+        wait_until_drawn(page)
 
 
 def tab(page, name):
@@ -186,14 +187,14 @@ def test_a_patch_an_upload_and_a_figure_export(visit):
     with page.expect_download() as started:
         plot(page, "rollout").get_by_role("button", name="PNG").click()
     assert Image.open(started.value.path()).size == (1920, 1080)
+    tab(page, "Overview")
+    says(page, "main hand-over", ".flow-bar")
     press(page, "Your own photo")
     upload(page, "notes.jpg", b"not a picture")
     says(page, "is not a readable", "[role=alert]")
     upload(page, "mine.jpg", (ASSETS / "photos" / "cat.jpg").read_bytes())
-    says(page, "Egyptian cat", ".flow-headline")
-    page.keyboard.press("Escape")
-    tab(page, "Present and share")
-    says(page, "A link cannot carry an uploaded file")
+    says(page, "Showing mine.jpg", wait=False)
+    says(page, "Egyptian cat", ".flow-headline", wait=False)  # leaving stops the measuring
 
 
 def test_presenting_the_report_offline_and_reopening_a_saved_file(visit, offline_server, tmp_path):

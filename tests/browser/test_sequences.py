@@ -144,6 +144,7 @@ def test_a_reload_keeps_an_upload_its_captions_and_a_long_text(on):
     me.menu("Image")
     me.reload()
     assert "Showing mine.jpg" in me.text() and me.box("What drove it").input_value() == "My cat"
+    assert "A link cannot carry an uploaded file" in me.text()
     me.press("Close")
     me.tab("Overview")
     assert "mine.jpg" not in me.text()
