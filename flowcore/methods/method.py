@@ -64,10 +64,6 @@ class Method(ABC):
             return rows.max(axis=0)
         return rows.mean(axis=0) if self.reads_attention else rows.sum(axis=0)
 
-    def matrix_is_quick(self, run: Run) -> bool:
-        """Whether every pair can be solved while the user watches."""
-        return len(run.record.tokens) <= 64
-
     def network(self, run: Run, source: int, side: int) -> tuple[Network, int]:
         """The network in which `source`'s routes run, and their target."""
         raise InputError(f"Only flow and evidence have routes, not {self.name!r}.")

@@ -24,6 +24,11 @@ class Band(NamedTuple):
     cancelled: int | None = None
     """The layer after which it ends, because evidence for the other side has met it in its lane."""
 
+    @property
+    def turns(self) -> list[int]:
+        """The layers in which it changes lanes."""
+        return np.flatnonzero(np.diff(self.lanes)).tolist()
+
 
 class Connection(NamedTuple):
     """All edges from one part's tokens to another's, in one layer."""
@@ -79,7 +84,7 @@ class FlowMap:
         """For each (layer, sending lane, receiving lane), its bands. The widest hand-over is first."""
         found: dict[tuple[int, int, int], list[int]] = {}
         for number, band in enumerate(self.bands):
-            for layer in np.flatnonzero(np.diff(band.lanes)).tolist():
+            for layer in band.turns:
                 found.setdefault((layer, *band.lanes[layer : layer + 2]), []).append(number)  # type: ignore[arg-type]
         return dict(sorted(found.items(), key=lambda entry: -self.width(entry[1])))
 

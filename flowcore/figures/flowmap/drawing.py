@@ -1,6 +1,7 @@
 """A map as a Plotly figure. Its `layout.meta.flowmap` tells assets/flowmap.js what to light up and say."""
 
 import textwrap
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from flowcore.figures.flowmap.geometry import LEAD_IN, NODE, MapGeometry, Ribbon
 from flowcore.figures.flowmap.script import script
 from flowcore.figures.flowmap.wording import MapWording
 from flowcore.figures.scales import scaled
-from flowcore.figures.style import BLUE, GREY, ORANGE, RED, VIOLET, plain, rgba
+from flowcore.figures.style import GREY, RED, plain, rgba
 from flowcore.figures.views import view_of
 
 HEIGHT = 400
@@ -66,8 +67,8 @@ def map_figure(result: Result, found: FlowMap, height: int = HEIGHT, size: int =
     return figure.update_layout(meta={"flowmap": script(words, shape) | {"boxes": boxes, "narrow": narrow}})
 
 
-def _colour(words: MapWording, amount: float) -> style.Colour:
-    return VIOLET if words.method.reads_attention else ORANGE if amount < 0 else BLUE
+def _colour(words: MapWording, amount: float, alpha: float) -> str:
+    return style.score_colour(amount, not words.method.reads_attention, alpha)
 
 
 def _traces(words: MapWording, shape: MapGeometry) -> list[go.Scatter]:
@@ -87,48 +88,36 @@ def _traces(words: MapWording, shape: MapGeometry) -> list[go.Scatter]:
     quiet = len(found.bands) + len(found.faint)
     traces = [filled(shape.ribbon(-1), rgba(GREY, 0.2), quiet, words.quiet(), line={"width": 0})]
     for number, band in enumerate(found.bands):
-        colour = _colour(words, band.amount)
+        colour = partial(_colour, words, band.amount)
         hatched = {
             "fillpattern": {
                 "shape": "/",
-                "fgcolor": rgba(colour, 0.8),
-                "bgcolor": rgba(colour, 0.16),
+                "fgcolor": colour(0.8),
+                "bgcolor": colour(0.16),
                 "size": 7,
             }
         }
         look = {} if band.is_traced else hatched
-        traces.append(filled(shape.ribbon(number), rgba(colour, 0.82), number, words.band(band), **look))
+        traces.append(filled(shape.ribbon(number), colour(0.82), number, words.band(band), **look))
     for number, band in enumerate(found.faint, start=len(found.bands)):
-        thread = filled(shape.thread(band), rgba(_colour(words, band.amount)), number, "", opacity=0)
+        thread = filled(shape.thread(band), _colour(words, band.amount, 1), number, "", opacity=0)
         traces.append(thread.update(hoverinfo="skip"))
     return traces + _marks(words, shape)
 
 
 def _marks(words: MapWording, shape: MapGeometry) -> list[go.Scatter]:
-    found, traces = words.found, []
+    found, marks = words.found, []
+    diamond = {"symbol": "diamond", "size": 11, "color": rgba(RED), "line": {"width": 1, "color": "white"}}
     for number, band in enumerate(found.bands):
         if band.cut is not None and band.cut < len(found.spans):
-            x, y = shape.middle(number, band.cut)
-            marker = {
-                "symbol": "diamond",
-                "size": 11,
-                "color": rgba(RED),
-                "line": {"width": 1, "color": "white"},
-            }
-            traces.append(
-                go.Scatter(
-                    x=[x], y=[y], mode="markers", marker=marker, meta={"band": number}, hoverinfo="skip"
-                )
-            )
+            marks.append((number, shape.middle(number, band.cut), diamond))
         if band.cancelled is not None:
-            (x, y), size = shape.end(number), float(np.clip(shape.widths[number], 7, 14))
-            marker = {"symbol": "x", "size": size, "color": rgba(GREY)}
-            traces.append(
-                go.Scatter(
-                    x=[x], y=[y], mode="markers", marker=marker, meta={"band": number}, hoverinfo="skip"
-                )
-            )
-    return traces
+            cross = {"symbol": "x", "size": float(np.clip(shape.widths[number], 7, 14)), "color": rgba(GREY)}
+            marks.append((number, shape.end(number), cross))
+    return [
+        go.Scatter(x=[x], y=[y], mode="markers", marker=marker, meta={"band": number}, hoverinfo="skip")
+        for number, (x, y), marker in marks
+    ]
 
 
 def _shapes(words: MapWording, shape: MapGeometry) -> list[dict[str, Any]]:
@@ -149,7 +138,7 @@ def _shapes(words: MapWording, shape: MapGeometry) -> list[dict[str, Any]]:
     for at in np.flatnonzero(shape.stubs * shape.scale >= 0.5).tolist():
         top, colour = (
             shape.stub_tops[at],
-            rgba(_colour(words, found.quiet[at]) if shape.is_empty[at] else GREY, 0.3),
+            _colour(words, found.quiet[at], 0.3) if shape.is_empty[at] else rgba(GREY, 0.3),
         )
         shapes.append(
             style.box(0, top, LEAD_IN / 2, top + shape.stubs[at] * shape.scale, fillcolor=colour, **below)

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from flowcore.analysis.flowmap import Band
 from flowcore.analysis.lanes import REST
 from flowcore.figures.flowmap.geometry import MapGeometry
@@ -16,10 +14,7 @@ def script(words: MapWording, shape: MapGeometry) -> dict[str, Any]:
 
     def turns(band: Band) -> list[dict[str, Any]]:
         """Where it changes lanes, and the connection that a click there would cut."""
-        ends = [
-            (layer, found.connection(layer, *band.lanes[layer : layer + 2]))
-            for layer in np.flatnonzero(np.diff(band.lanes)).tolist()
-        ]
+        ends = [(layer, found.connection(layer, *band.lanes[layer : layer + 2])) for layer in band.turns]
         return [
             {
                 "x": shape.xs[at : at + 2].mean(),

@@ -202,8 +202,7 @@ class MapWording:
         return f"The widest route of {self.carried(value)} goes {way}."
 
     def _way(self, band: Band) -> str:
-        turns = np.flatnonzero(np.diff(band.lanes)).tolist()
-        hops = [f"to {self._name(band.lanes[layer + 1])} in {self.layer(layer)}" for layer in turns]
+        hops = [f"to {self._name(band.lanes[layer + 1])} in {self.layer(layer)}" for layer in band.turns]
         if band.cancelled is not None:
             start = (
                 f"{', then '.join(hops)}, where it"

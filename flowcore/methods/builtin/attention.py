@@ -12,7 +12,6 @@ from flowcore.engine.solve import Flows, Solver, flow_matrix
 from flowcore.methods import networks
 from flowcore.methods.method import Method
 from flowcore.methods.run import Run
-from flowcore.methods.settings import Settings
 
 Weights = np.ndarray | None
 """[layer, query, key] to use in place of the record's own attention."""
@@ -38,9 +37,6 @@ class AttentionMethod(Method):
 
     def depends_on(self, run: Run) -> Hashable:
         return run.settings
-
-    def matrix_is_quick(self, run: Run) -> bool:
-        return len(run.record.tokens) <= 600
 
 
 class RawAttention(AttentionMethod):
@@ -75,12 +71,6 @@ class AttentionFlow(AttentionMethod):
         if run.approximate:
             applied.approximate, applied.title = True, f"{AttentionFlow.title} (approximate)"
         return applied
-
-    def matrix_is_quick(self, run: Run) -> bool:
-        record, count = run.record, len(run.record.tokens)
-        # An unpruned vision transformer's pairs are all proved at once.
-        proved = not record.causal and record.picture is not None and len(record.content) >= count - 1
-        return count <= (260 if proved and run.settings == Settings(target=run.settings.target) else 64)
 
     def network(self, run: Run, source: int, side: int) -> tuple[Network, int]:
         return _into_target(run, None)

@@ -58,9 +58,6 @@ class Evidence(Method):
     def matrix(self, run: Run) -> np.ndarray:
         return self.edges(run).sum(axis=0, dtype=float)
 
-    def matrix_is_quick(self, run: Run) -> bool:
-        return True
-
     def network(self, run: Run, source: int, side: int) -> tuple[Network, int]:
         # If the output reads the source too, that way has no route to draw.
         return networks.pooled(self.side_network(run, side), self.ends(run, side), closed=source)
@@ -113,9 +110,6 @@ class UncheckedEvidence(HandedEvidence):
             np.fill_diagonal(matrix, self._own(side))
             total += weight * matrix
         return total
-
-    def matrix_is_quick(self, run: Run) -> bool:
-        return Method.matrix_is_quick(self, run)
 
     def side_network(self, run: Run, side: int) -> Network:
         return _pruned(run, self.sides[side])

@@ -18,6 +18,9 @@ from flowcore.ui import (
 )
 from flowcore.ui.state import PageState
 
+# Past this, a head's attention is drawn only when asked for.
+MOST_TOKENS_DRAWN = 600
+
 
 def show(state: PageState, result: Result) -> None:
     record, summary = result.record, heads.summarise(result)
@@ -45,7 +48,7 @@ def show(state: PageState, result: Result) -> None:
             f"{summary.share[layer, head]:.0%} of its attention"
         )
         elements.title(f"{record.attention.layer_names[layer]}, head {head + 1}: {behaviour}")
-        if result.method("attention").matrix_is_quick(result) or st.button("Draw its attention"):
+        if len(record.tokens) <= MOST_TOKENS_DRAWN or st.button("Draw its attention"):
             whole = result.view(relative=False).displayed(specials=True)
             elements.chart(matrices.head_heatmap(whole, weights), "head")
     elements.title(f"Flow to {captions.target_name(result)} through this head alone")
