@@ -1,5 +1,7 @@
 """Attention Flow Explorer: see how information moves through a transformer."""
 
+from typing import Any
+
 from flowcore.api import explain, explain_attention, load, load_deck, load_model
 from flowcore.engine.network import Network
 from flowcore.engine.pair import PairFlow, max_flow
@@ -28,6 +30,7 @@ __all__ = [
     "export_figure",
     "flow_matrix",
     "flow_to",
+    "launch",
     "load",
     "load_deck",
     "load_model",
@@ -35,3 +38,12 @@ __all__ = [
     "prune",
     "rollout",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """`launch` is fetched when it is first used, so that the library does without the app."""
+    if name != "launch":
+        raise AttributeError(f"module 'flowcore' has no attribute {name!r}")
+    from flowcore.ui.launching import launch
+
+    return launch

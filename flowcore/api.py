@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -21,66 +20,125 @@ from flowcore.models.request import ModelInput, OutputChoice
 from flowcore.sharing import deck, storage
 
 
-def load_model(name: str | os.PathLike[str], dtype: str | None = None) -> Model:
-    """Load the model with the Hugging Face id or folder `name`, onto CUDA or MPS where present.
+def load_model(name: Any, dtype: str | None = None, *, tokenizer: Any = None, processor: Any = None) -> Model:
+    """Get a model ready to be explained, any number of times.
 
-    `dtype` is "float32", "bfloat16" or "float16". The default is float32 if there is room, else bfloat16.
+    Args:
+        name: A Hugging Face id or a folder, of a model or a PEFT adapter, to load onto CUDA or MPS where
+            present. Or a model in memory, or a pipeline, which stays where it is and is never changed.
+        dtype: "float32", "bfloat16" or "float16". The default is float32 if there is room, else bfloat16.
+        tokenizer, processor: What prepares the input of a model in memory.
 
     >>> flowcore.load_model("openai-community/gpt2")
     Model('openai-community/gpt2', a causal language model)
     """
-    from flowcore.models import loading
+    is_named = isinstance(name, str | os.PathLike)
+    if (is_named or isinstance(name, Model)) and (tokenizer is not None or processor is not None):
+        raise InputError(
+            "This model brings its own tokenizer and processor; pass those only with a model in memory."
+        )
+    if not is_named and dtype is not None:
+        raise InputError("A model in memory runs in its own precision; convert it, and leave dtype out.")
+    if isinstance(name, Model):
+        return name
+    from flowcore.models import loading, objects
 
+    if not is_named:
+        return objects.adopt(name, tokenizer, processor)
     if (folder := Path(name).expanduser()).is_dir():
         return loading.load_folder(folder, folder.resolve().name, dtype)
     return loading.load_from_hub(str(name), dtype)
 
 
-_latest_model = lru_cache(maxsize=1)(load_model)
+_latest: dict[str, Model] = {}
+
+
+def _ready(model: Any, tokenizer: Any, processor: Any) -> Model:
+    # A folder's weights may have been trained further since the last call, so only an id is remembered.
+    if not isinstance(model, str) or os.path.isdir(os.path.expanduser(model)) or tokenizer or processor:
+        return load_model(model, tokenizer=tokenizer, processor=processor)
+    if (loaded := _latest.get(model)) is None:
+        _latest.clear()  # first, so that the two are never in memory together
+        loaded = _latest[model] = load_model(model)
+    return loaded
 
 
 def explain(
-    model: str | os.PathLike[str] | Model,
-    text: str | None = None,
-    text_pair: str | None = None,
+    model: Any,
+    text: str | Sequence[str] | None = None,
+    text_pair: str | Sequence[str] | None = None,
     image: Any = None,
     series: Any = None,
     label: str | int | None = None,
     *,
     against: str | int | None = None,
     generate: int | None = None,
-    step: int = 0,
+    step: int | None = None,
     effort: float = measuring.DEFAULT_EFFORT,
     methods: Sequence[str | Method] = (),
+    tokenizer: Any = None,
+    processor: Any = None,
+    labels: Sequence[str] | str | None = None,
+    hypothesis: str | None = None,
+    multi_label: bool = False,
+    truncate: bool = False,
+    source_language: str | None = None,
+    target_language: str | None = None,
+    thinking: bool | None = None,
     **settings: Any,
-) -> Explanation:
-    """Run a model on one input, and measure what each part of the input adds to its output.
+) -> Any:
+    """Run a model on an input, measure what each part of it adds to the output, and give an `Explanation`.
+
+    A list of inputs gives a list of explanations.
 
     Args:
-        model: A Hugging Face id, a folder, or what `load_model` returns. The latest id stays loaded.
+        model, tokenizer, processor: What `load_model` takes or returns. The latest id stays loaded.
         text, text_pair: The text, and a second text or a question's context.
         image, series: Anything that `read_image` or `read_series` in `flowcore.inputs` takes.
         label: The class, word or answer to explain. The default is the model's own.
         against: A rival label, to explain why the model prefers `label` to it.
         generate: First write an answer of at most this many tokens.
-        step: Which generated token or forecast step to explain, from 0.
+        step: Which generated token, forecast step or entity to explain, from 0. The default is the first.
         effort: Multiplies the number of reruns. 0 gives the quick estimate.
         methods: Baselines by name, or your own `Method`s, to show beside the usual four.
+        labels: Classes of your own, for an entailment model to choose from.
+        hypothesis: The sentence that each of those is tried in, with {} for its place.
+        multi_label: Whether each of those is its own yes or no.
+        truncate: Whether to explain what fits of a text past the model's limit, rather than refuse it.
+        source_language, target_language: Their codes, for a many-language translator.
+        thinking: Whether a chat model that can think aloud does so.
         settings: Any fields of `Settings`.
 
     >>> flowcore.explain("openai-community/gpt2", "The keys to the cabinet", label="are", against="is")
     Explanation(model='openai-community/gpt2', tokens=5, answer=' are')
     """
     # Checked first, so that a mistake is refused before the model is loaded.
-    fields = {"settings": Settings().changed(**settings), "effort": measuring.checked_effort(effort)}
-    added = checked_methods(methods)
-    if isinstance(model, str | os.PathLike):
-        # A folder's weights may have been trained further since the last call.
-        model = load_model(model) if os.path.isdir(model) else _latest_model(os.fspath(model))
-    elif not isinstance(model, Model):
-        raise InputError("Give a model's id or folder, or what load_model returns; or use explain_attention.")
-    given, choice = ModelInput(text, text_pair, image, series, generate), OutputChoice(label, against, step)
-    return Explanation.of(model, given, choice, added=added, **fields)
+    fields: dict[str, Any] = {"settings": Settings().changed(**settings), "added": checked_methods(methods)}
+    fields["effort"] = measuring.checked_effort(effort)
+    given = ModelInput(
+        text,
+        text_pair,
+        image,
+        series,
+        generate,
+        labels,
+        hypothesis,
+        multi_label or None,
+        truncate or None,
+        source_language,
+        target_language,
+        thinking,  # type: ignore[arg-type]
+    )
+    each, choice = given.each(), OutputChoice(label, against, step)
+    loaded, results = _ready(model, tokenizer, processor), list[Explanation]()
+    if each is None:
+        return Explanation.of(loaded, given, choice, **fields)
+    for one in each:
+        try:
+            results.append(Explanation.of(loaded, one, choice, **fields))
+        except InputError as error:
+            raise type(error)(f"Input {len(results) + 1} of {len(each)}: {error}") from None
+    return results
 
 
 def explain_attention(

@@ -14,8 +14,16 @@ class InputError(FlowcoreError):
     """The text, file or setting cannot be used."""
 
 
+class TooLong(InputError):
+    """The text is past the model's limit, and `truncate` would explain its beginning."""
+
+
 class ModelError(FlowcoreError):
     """The model cannot be loaded, or cannot do what was asked."""
+
+
+class RunFailure(ModelError):
+    """The model's own code raised an error."""
 
 
 def described(error: BaseException) -> str:

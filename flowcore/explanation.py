@@ -11,6 +11,7 @@ from flowcore.core.writing import write_whole
 from flowcore.errors import InputError
 from flowcore.figures import captions, kinds
 from flowcore.methods.method import Method
+from flowcore.methods.networks import require_flow
 from flowcore.sharing import latex, notebook, report, storage
 from flowcore.sharing.export import export_figure
 
@@ -34,7 +35,7 @@ class Explanation(Result):
         """Draw a Plotly figure.
 
         Args:
-            kind: "scores", "text", "map", "waterfall", "sankey", "heatmap", "heads" or "trust".
+            kind: "scores", "text", "map", "waterfall", "sankey", "heatmap", "heads", "trust" or "matches".
             method: The default is evidence, where there is any.
             source: The position whose own routes "sankey" draws. The default is the strongest.
             style: `words` merges a word's tokens, and `specials` shows special tokens. `opacity` and
@@ -49,6 +50,7 @@ class Explanation(Result):
 
         >>> size = Path("map.html").write_text(result.map().html, encoding="utf-8")
         """
+        require_flow(self.record)
         return notebook.LiveMap(self)
 
     def export(

@@ -15,6 +15,8 @@ MAX_DECK_EXAMPLES = 30
 
 MAX_TOKENS = 2048
 MAX_TEXT_CHARACTERS = 100_000
+# Each zero-shot label is another pass of the model in every rerun.
+MAX_LABELS = 100
 
 # A spreadsheet holds 1,048,576 rows.
 MAX_TABLE_LINES = 2_000_000

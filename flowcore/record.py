@@ -11,6 +11,7 @@ from flowcore.errors import InputError
 FOR, AGAINST = 0, 1
 # In log-odds: from 50% to 62%, or from 90% to 94%.
 NOTICEABLE_LOG_ODDS = 0.5
+NO_ENTITY = "O"
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,10 @@ class Attention:
     idle: np.ndarray | None
     """[layer, token]: those that a layer does not touch, in an encoder-decoder."""
     layer_names: tuple[str, ...]
+    has_sink: bool = False
+    """Whether heads can attend to no token at all, so that rows sum to less than 1."""
+    copies: bool = False
+    """Whether the first layer only hands a copy of the input to a decoder."""
 
     @property
     def every_head(self) -> np.ndarray:
@@ -92,6 +97,16 @@ class Forecast:
     """datetime64 for the history and then the forecast."""
 
 
+@dataclass(frozen=True)
+class Output:
+    """One of several things that a model says at once: an entity's tag, or one of its predicted numbers."""
+
+    label: str
+    value: float
+    positions: tuple[int, ...] = ()
+    """The tokens that a tag is on."""
+
+
 @dataclass(frozen=True, eq=False)
 class Record:
     model: str
@@ -106,7 +121,7 @@ class Record:
     """Why there is no answer, or no relevance."""
     generated: tuple[Token, ...] = ()
     step: int = 0
-    """Which generated token or forecast step is explained, from 0."""
+    """Which generated token, forecast step or entity is explained, from 0."""
     picture: np.ndarray | None = None
     """[row, column, RGB], reduced for display."""
     forecast: Forecast | None = None
@@ -115,6 +130,24 @@ class Record:
     """That of the model's weights, such as "float32"."""
     quoted: tuple[int, ...] = ()
     """The positions that the answer is copied from, if it is a span of the input."""
+    outputs: tuple[Output, ...] = ()
+    """A tagger's entities and then its other words, one for each `step`; or a regression's numbers."""
+    forced: tuple[int, ...] = ()
+    """The steps whose token was set by the model's generation settings, and not chosen."""
+    no_flow: str = ""
+    """Why attention does not show how information moves in this model."""
+    apart: bool = False
+    """Whether two inputs are encoded apart, and meet only in the answer."""
+    dropped: int = 0
+    """How many tokens were cut off, on request, to fit the model."""
+
+    @property
+    def tags(self) -> tuple[Output, ...]:
+        return tuple(output for output in self.outputs if output.positions)
+
+    @property
+    def first_step(self) -> int:
+        return first_free_step(self.forced, len(self.generated))
 
     @property
     def layers(self) -> int:
@@ -136,3 +169,7 @@ class Record:
         parts = [part for part in (self, self.attention, self.relevance, self.forecast) if part is not None]
         values = [getattr(part, field.name) for part in parts for field in fields(part)]
         return sum(value.nbytes for value in values if isinstance(value, np.ndarray))
+
+
+def first_free_step(forced: tuple[int, ...], steps: int) -> int:
+    return next((step for step in range(steps) if step not in forced), 0)

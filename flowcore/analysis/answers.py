@@ -33,10 +33,13 @@ def answer_map(result: Result, method: str) -> AnswerMap:
     scores = np.zeros((steps, len(last.tokens)))
     for step in range(steps):
         report(f"Explaining token {step + 1} of {steps}", step / steps)
-        view = last.view(target=step - steps) if reads_attention else last
-        if not reads_attention and step < steps - 1:
+        is_shared = reads_attention and not last.record.no_flow
+        view = last.view(target=step - steps) if is_shared else last
+        if not is_shared and step < steps - 1:
             with silenced():
                 view = result.ask(step=step)
+        if view.answer is None and not reads_attention:  # a forced token draws on nothing
+            continue
         row = view.scores(method)
         scores[step, : len(row)] = row
     return AnswerMap(last, scores)

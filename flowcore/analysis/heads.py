@@ -10,6 +10,7 @@ from flowcore.engine.network import Network
 from flowcore.engine.prune import prune
 from flowcore.engine.solve import flow_to
 from flowcore.methods import networks
+from flowcore.methods.settings import Settings
 from flowcore.record import Record
 
 BEHAVIOURS = ("sink", "previous token", "local", "long-range", "seasonal")
@@ -46,7 +47,7 @@ def summarise(result: Result) -> HeadSummary:
             return HeadSummary(result.handovers.by_head, "handed", behaviour, share)
         if record.relevance:
             return HeadSummary(record.relevance.by_head, "estimated", behaviour, share)
-    net = Network.from_attention(record.attention.mean[:, None], idle=record.attention.idle)
+    net = networks.attention_network(record, Settings())
     reach, carried = networks.target_weights(record, result.settings), np.empty(heads.shape[:2])
     for layer in reversed(range(record.layers)):
         own = heads[layer].diagonal(axis1=1, axis2=2) * is_own
@@ -61,7 +62,7 @@ def flow_through(result: Result, layer: int, head: int) -> np.ndarray:
     capacity = networks.attention_network(record, settings).capacity.copy()
     capacity[layer] = np.where(np.isinf(capacity[layer]), np.inf, record.attention.every_head[layer, head])
     net = prune(Network(capacity, copy=False), settings.threshold)
-    return flow_to(*networks.pooled(net, networks.target_weights(record, settings)))
+    return flow_to(*networks.pooled(net, networks.gathering(record, settings)))
 
 
 def _edge_kinds(record: Record) -> np.ndarray:

@@ -16,6 +16,7 @@ from flowcore.engine.pair import PairFlow
 from flowcore.engine.routing import route
 from flowcore.engine.solve import Flows
 from flowcore.errors import InputError
+from flowcore.methods import networks
 from flowcore.methods.ablation import measuring
 from flowcore.methods.builtin import attention
 from flowcore.methods.builtin.evidence import Evidence
@@ -56,6 +57,7 @@ class Result(Run):
         """Those of evidence, flow, rollout and attention that this result has, and then any added."""
         is_measured = self.settings.target is None and (self.can_rerun or bool(self.attributions))
         usual = DEFAULT_METHODS if is_measured or self.record.relevance else DEFAULT_METHODS[1:]
+        usual = tuple(name for name in usual if not (self.record.no_flow and METHODS[name].needs_flow))
         return (*usual, *(method.name for method in self.added if method.name not in DEFAULT_METHODS))
 
     @property
@@ -82,7 +84,9 @@ class Result(Run):
 
     def method(self, method: str | Method) -> Method:
         """A method by name, as it applies to this result."""
-        return self._known(method).on(self)
+        if (known := self._known(method)).needs_flow:
+            networks.require_flow(self.record)
+        return known.on(self)
 
     def view(self, **settings: Any) -> Self:
         """The same pass of the model under other `settings`, which are fields of `Settings`.
@@ -241,6 +245,7 @@ class Result(Run):
         self.require_model()
         of_output = self.view(target=None)
         possible = [name for name, one in METHODS.items() if self.record.relevance or not one.needs_gradients]
+        possible = [name for name in possible if not (self.record.no_flow and METHODS[name].needs_flow)]
         names = [name for name in dict.fromkeys([*of_output.methods, *possible]) if name not in RUN_BY_CHECK]
         with low_priority():
             scores = [(of_output.method(name), of_output.scores(name)) for name in names]

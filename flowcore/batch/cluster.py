@@ -16,7 +16,7 @@ from flowcore.batch.explaining import LoadedRow, explain_row
 from flowcore.batch.identity import Identity, differences, identify
 from flowcore.batch.job import Job, Outcome
 from flowcore.errors import FlowcoreError, InputError, ModelError, described
-from flowcore.models.probe import Model
+from flowcore.models.probe import IN_MEMORY, Model
 
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 60
@@ -70,6 +70,8 @@ class Cluster:
             with self._failures_explained():
                 self.identity = self._submit(_identify).result()
         else:
+            if (model := load_model(model)).revision == IN_MEMORY:
+                raise ModelError("Workers cannot reach a model in memory; save it, and give its folder.")
             self.identity = identify(model)
             source = os.path.abspath(model.module.name_or_path) if model.revision == "local" else model.name
             self._origin = ModelSource(source, self.identity.traits["dtype"], run)

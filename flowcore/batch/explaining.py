@@ -11,14 +11,14 @@ from flowcore.analysis.result import Result
 from flowcore.api import explain
 from flowcore.batch import measuring
 from flowcore.batch.job import Job, Outcome
-from flowcore.errors import OUT_OF_MEMORY, FlowcoreError, InputError, located
+from flowcore.errors import OUT_OF_MEMORY, FlowcoreError, InputError, RunFailure, located
 from flowcore.figures import captions
 from flowcore.inputs.datasets import Row
 from flowcore.inputs.files import read_bytes
 from flowcore.inputs.series import read_series
 from flowcore.methods.ablation.measuring import QUICK
 from flowcore.models.probe import Model
-from flowcore.models.request import ModelInput
+from flowcore.models.request import READING_OPTIONS, ModelInput
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,8 @@ class LoadedRow:
         row, file = self.row, io.BytesIO(self.contents)
         file.name = str(row.image or row.series)  # for messages
         series = read_series(file, job.column, job.date_order, job.decimal) if row.series else None
-        return ModelInput(row.text, row.text_pair, file if row.image else None, series, job.generate)
+        options = {name: getattr(job, name) for name in READING_OPTIONS}
+        return ModelInput(row.text, row.text_pair, file if row.image else None, series, **options)
 
 
 def explain_row(model: Model, job: Job, loaded_row: LoadedRow) -> Outcome:
@@ -61,7 +62,7 @@ def explain_row(model: Model, job: Job, loaded_row: LoadedRow) -> Outcome:
     except InputError as error:
         return Outcome(row.index, problem=str(error), readable=_is_readable(model, job, loaded_row))
     except FlowcoreError as error:
-        return Outcome(row.index, problem=str(error))
+        return Outcome(row.index, problem=str(error), readable=isinstance(error, RunFailure))
     except MemoryError:
         return Outcome(row.index, problem=OUT_OF_MEMORY)
     except Exception as error:  # A fault in flowcore, a method or the model's code, rather than in the row.
@@ -94,13 +95,13 @@ def _outcome(result: Result, job: Job, loaded_row: LoadedRow) -> Outcome:
             groups["faithfulness"] = measuring.faithfulness(result, job, index)
         except InputError as error:  # The input has no word to lose; its scores still stand.
             notes.append(f"Faithfulness is skipped. {error}")
-    if job.prunings:
+    if job.prunings and not record.no_flow:
         groups["pruning"] = measuring.flowprune(result, job)
     return Outcome(
         index,
         loaded_row.fingerprint,
         answer=_answer(result),
-        notes=[*notes, *record.notes],
+        notes=[*notes, *record.notes, *filter(None, [record.no_flow])],
         tokens=[(token.label, token.kind, token.part) for token in record.tokens],
         scores={method: result.scores(method).tolist() for method in result.methods},
         words=_words(result),

@@ -37,18 +37,29 @@ def identify(model: Model) -> Identity:
     traits = {
         "model": model.name,
         "revision": model.revision,
-        "dtype": str(model.module.dtype).removeprefix("torch."),
+        "dtype": model.precision,
         "weights": weights.hexdigest()[:DIGEST_LENGTH],
         "configuration": _digest(model.module.config.to_dict()),
         CODE: _code(),
     }
     with MODEL_LOCK.hold():
         if model.tokenizer is not None:
-            described = json.loads(model.tokenizer.backend_tokenizer.to_str())
+            core = getattr(model.tokenizer, "backend_tokenizer", None)
+            described = (
+                json.loads(core.to_str())
+                if core
+                else {"vocabulary": sorted(model.tokenizer.get_vocab().items())}
+            )
             traits["tokenizer"] = _digest(described | {"template": model.tokenizer.chat_template})
+    if pooling := model.pooling:
+        after = [weight.tolist() for weight in pooling.after.parameters()]
+        traits["pooling"] = _digest(vars(pooling) | {"weights": after})
     if model.image_processor is not None:
         traits["image processor"] = _digest(model.image_processor.to_dict())
-    return Identity(traits, model.family.description, model.family.signature)
+    signature = model.family.signature
+    if model.family.without_picture:
+        signature = signature._replace(needs=("text",), accepts=("image", *signature.accepts))
+    return Identity(traits, model.family.description, signature)
 
 
 def describe_method(method: Method) -> str:

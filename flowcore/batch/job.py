@@ -22,6 +22,7 @@ class Job:
 
     Args:
         label, against, generate, step, effort, methods, settings: As in `flowcore.explain`.
+        labels, hypothesis, multi_label, truncate, source_language, target_language, thinking: Likewise.
         column, date_order, decimal: How each series is read, as in `read_series`.
         faithfulness: Whether to run the trust check on each row.
         occlusion, hide, seed: As in `Explanation.trust`. Each row adds its index to the seed.
@@ -34,7 +35,7 @@ class Job:
     label: str | int | None = None
     against: str | int | None = None
     generate: int | None = None
-    step: int = 0
+    step: int | None = None
     settings: Settings = field(default_factory=Settings)
     column: str | None = None
     date_order: str | None = None
@@ -47,6 +48,13 @@ class Job:
     timings: bool = False
     effort: float = measuring.DEFAULT_EFFORT
     methods: Sequence[str | Method] = ()
+    labels: Sequence[str] | str | None = None
+    hypothesis: str | None = None
+    multi_label: bool | None = None
+    truncate: bool | None = None
+    source_language: str | None = None
+    target_language: str | None = None
+    thinking: bool | None = None
 
     def __post_init__(self) -> None:
         for threshold, retain in self.prunings:

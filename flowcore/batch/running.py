@@ -40,7 +40,7 @@ def run_batch(
     """Explain every row that the results folder does not hold yet, and write its tables.
 
     Args:
-        model: As in `flowcore.explain`.
+        model: What `flowcore.load_model` takes or returns.
         rows: What `read_dataset` returns. A row is known by its `index`.
         out: The results folder.
         job: What to explain and measure.
@@ -55,7 +55,7 @@ def run_batch(
     outcomes: Callable[[Job, Iterable[LoadedRow]], Iterator[Outcome]]
     with ExitStack() as stack:
         if scheduler is None:
-            loaded = load_model(model) if isinstance(model, str | os.PathLike) else model
+            loaded = load_model(model)
             identity, outcomes = identify(loaded), partial(_explain_here, loaded)
         else:
             cluster = stack.enter_context(connect(scheduler, model))
@@ -82,6 +82,8 @@ def _require_fit(identity: Identity, rows: Sequence[Row], job: Job) -> None:
     needs, usable = set(identity.signature.needs), identity.signature.takes
     if job.generate is not None and "generate" not in usable:
         raise InputError(f"{subject} and writes no text; leave out --generate.")
+    if job.labels is not None and "labels" not in usable:
+        raise InputError(f"{subject}, and only an entailment model takes labels; leave out --labels.")
     if given - usable == {"text_pair"}:
         raise InputError(
             f"{subject} and takes one text, but the input has pairs; name one column, with --column alone."

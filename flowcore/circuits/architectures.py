@@ -165,6 +165,10 @@ class Architecture:
             raise ModelError("This model does not predict a next token; load it as a causal language model.")
         if getattr(config, "use_bidirectional_attention", False) or not getattr(config, "is_causal", True):
             raise ModelError("This model attends in both directions; choose a causal language model.")
+        if any(hasattr(part, "base_layer") for part in model.modules()):
+            raise ModelError(
+                "Circuits read a model's weights, and would miss its adapter; merge that into them first."
+            )
         if config._attn_implementation != "eager" or model.training:
             raise ModelError("Circuits need attn_implementation='eager' and eval mode; load the model so.")
         self.name: str = _public_name(config.name_or_path) or self.family

@@ -7,7 +7,7 @@ from flowcore.circuits.circuit import TokenizedPrompt
 from flowcore.core.tokens import Token
 from flowcore.errors import InputError
 from flowcore.inputs.text import clean
-from flowcore.models import tokenizing
+from flowcore.models import offsets, tokenizing
 from flowcore.models.tokenizing import Encoded
 
 START, PART = "<|endoftext|>", "Prompt"
@@ -69,17 +69,21 @@ def _answers(tokenizer: Any, text: str, answers: str | Sequence[str], role: str)
 def _answer_id(tokenizer: Any, text: str, answer: str) -> int:
     if answer.strip():
         answer = clean(answer, "answer")
-    alone = tokenizing.as_typed(tokenizer, answer).input_ids
+    alone = _ids(tokenizer, answer)
     if len(alone) == 1:
         return int(alone[0])
     # SentencePiece puts a space before text that stands alone, so look at the answer in its place too.
-    joined = tokenizing.as_typed(tokenizer, text + answer).input_ids
-    if joined[:-1] == tokenizing.as_typed(tokenizer, text).input_ids:
+    joined = _ids(tokenizer, text + answer)
+    if joined[:-1] == _ids(tokenizer, text):
         return int(joined[-1])
     spaced = f" {answer.strip()}"
-    fits = answer.strip() and len(tokenizing.as_typed(tokenizer, spaced).input_ids) == 1
+    fits = answer.strip() and len(_ids(tokenizer, spaced)) == 1
     way_out = f"try {spaced!r}" if fits else "choose a shorter or more common word"
     shown = answer if len(answer) <= 40 else answer[:40] + "…"
     raise InputError(
         f"The answer {shown!r} is {len(alone)} tokens for this model and must be one; {way_out}."
     )
+
+
+def _ids(tokenizer: Any, text: str) -> list[int]:
+    return offsets.located(tokenizer, [text], add_special=False).ids

@@ -6,6 +6,7 @@ import sys
 from dataclasses import replace
 from typing import Any
 
+from flowcore.api import load_model
 from flowcore.cli.options import EXPLAINING, SETTINGS, add_explanation_options, add_series_options, given
 from flowcore.core.terminal import printable
 from flowcore.engine.prune import DEFAULT_THRESHOLD
@@ -57,7 +58,8 @@ def run(options: argparse.Namespace) -> int:
         occlusion=not options.no_occlusion,
         prunings=tuple(options.pruning or usual),
     )
-    summary = run_batch(options.model, rows, options.out, job, options.scheduler)
+    model = load_model(options.model, options.dtype) if options.dtype else options.model
+    summary = run_batch(model, rows, options.out, job, options.scheduler)
     print(summary)
     earlier = f", {summary.resumed:,} of them from an earlier run" if summary.resumed else ""
     if summary.explained:

@@ -16,12 +16,12 @@ from flowcore.cli.options import (
 )
 from flowcore.core.terminal import print_result
 from flowcore.core.writing import write_whole
-from flowcore.errors import InputError
+from flowcore.errors import InputError, TooLong
 from flowcore.explanation import Explanation
 from flowcore.methods.settings import Settings
 from flowcore.sharing import storage, tables
 
-MODEL_INPUTS = ("text", "text_pair", "image", "series", *EXPLAINING)
+MODEL_INPUTS = ("text", "text_pair", "image", "series", "dtype", *EXPLAINING)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -80,4 +80,8 @@ def _explanation(options: argparse.Namespace) -> Explanation:
             )
         except AmbiguousInput as error:
             raise InputError(f"{error} Pass it as --{error.option.replace('_', '-')}.") from None
-    return api.explain(options.model, **inputs)
+    model = api.load_model(options.model, inputs.pop("dtype")) if options.dtype else options.model
+    try:
+        return api.explain(model, **inputs)
+    except TooLong as error:
+        raise InputError(f"{error} Or pass --truncate, to explain the part that fits.") from None

@@ -8,8 +8,9 @@ from typing import Any
 
 from flowcore.methods.registry import DEFAULT_METHODS, METHODS
 from flowcore.methods.settings import Settings
+from flowcore.models.request import READING_OPTIONS
 
-EXPLAINING = ("label", "against", "generate", "step", "effort", "methods")
+EXPLAINING = (*READING_OPTIONS, "label", "against", "step", "effort", "methods")
 SETTINGS = tuple(field.name for field in fields(Settings))
 
 
@@ -27,10 +28,28 @@ def add_explanation_options(parser: argparse.ArgumentParser) -> None:
     add("--label", help="a class, word or answer (default: the model's own)")
     add("--against", metavar="LABEL", help="explain why the label rather than this one")
     add("--generate", metavar="N", type=int, help="first write an answer of at most N tokens")
-    add("--step", metavar="N", type=int, help="the generated token or forecast step, from 0")
+    add("--step", metavar="N", type=int, help="the generated token, forecast step or entity, from 0")
     add("--effort", type=float, help="multiplies evidence's reruns (default: 1); 0 gives the quick estimate")
     baselines = f"also give the scores of {', '.join(list(METHODS)[len(DEFAULT_METHODS) :])}; repeatable"
     add("--method", dest="methods", action="append", choices=METHODS, metavar="NAME", help=baselines)
+
+    add = parser.add_argument_group("how the model is run").add_argument
+    add(
+        "--labels",
+        nargs="+",
+        action="extend",
+        metavar="LABEL",
+        help="classes of your own, for an entailment model",
+    )
+    add(
+        "--hypothesis", metavar="TEXT", help="what each of those is tried in (default: 'This example is {}.')"
+    )
+    add("--multi-label", action="store_const", const=True, help="make each of those its own yes or no")
+    add("--truncate", action="store_const", const=True, help="explain what fits of a text that is too long")
+    add("--source-language", metavar="CODE", help="for a many-language translator")
+    add("--target-language", metavar="CODE")
+    add("--thinking", action=argparse.BooleanOptionalAction, help="for a chat model that can think aloud")
+    add("--dtype", choices=("float32", "bfloat16", "float16"), help="default: float32, if there is room")
 
     add = parser.add_argument_group("settings").add_argument
     add("--target", metavar="N", type=int, help="the position that scores lead to (default: the output's)")
@@ -52,6 +71,8 @@ def add_output_options(parser: argparse.ArgumentParser) -> Any:
 
 def given(options: argparse.Namespace, names: Sequence[str]) -> dict[str, Any]:
     found = {name: value for name in names if (value := getattr(options, name)) is not None}
+    if len(found.get("labels", ())) == 1:  # one argument lists them with commas
+        found["labels"] = found["labels"][0]
     return {name: tuple(value) if isinstance(value, list) else value for name, value in found.items()}
 
 

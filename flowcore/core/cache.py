@@ -42,6 +42,11 @@ class ByteCache:
                 self.nbytes -= self._entries.popitem(last=False)[1][1]
         return value
 
+    def names(self) -> list[Hashable]:
+        """The keys, from the one that has gone unused longest."""
+        with self._lock:
+            return list(self._entries)
+
     def drop(self, unwanted: Callable[[Any], bool]) -> None:
         """Forget the entries whose key is unwanted."""
         with self._lock:

@@ -61,12 +61,14 @@ class Network:
         residual: bool = True,
         layers: tuple[int, int] | None = None,
         idle: np.ndarray | None = None,
+        has_sink: bool = False,
     ) -> Network:
         """Abnar & Zuidema's network: heads reduced, the identity added, and rows scaled to sum to 1.
 
         `attention` is [layer, head, query, key], or what transformers returns for one input. `heads`,
         `residual` and `layers` are as in `Settings`. `idle[l, q]` marks tokens that layer l does not
-        touch, such as an encoder's while the decoder works; they pass through unbounded.
+        touch, such as an encoder's while the decoder works; they pass through unbounded. With `has_sink`,
+        what a row lacks of 1 went to no token, and is left out.
 
         >>> Network.from_attention([[[[1, 0], [1, 0]]]]).capacity
         array([[[1. , 0. ],
@@ -83,7 +85,7 @@ class Network:
             layer[:] = reduce_heads(weights, heads)
             if residual:
                 layer[diagonal, diagonal] += 1
-            sums = layer.sum(axis=1, keepdims=True)
+            sums = layer.sum(axis=1, keepdims=True).clip(min=has_sink * (1 + residual))
             layer /= np.where(sums > 0, sums, 1)
             if idle is not None:
                 layer[idle[index], idle[index]] = np.inf

@@ -15,6 +15,7 @@ from flowcore.figures import findings
 from flowcore.figures.phrases import answer_name, listed, number, percent, quoted, region, token_name
 from flowcore.figures.scales import ScaledScores, scaled
 from flowcore.methods.builtin.evidence import HandedEvidence, UncheckedEvidence
+from flowcore.models.probe import IN_MEMORY
 from flowcore.record import Answer
 
 # A token worth naming has at least this share of the leading score.
@@ -41,8 +42,17 @@ def outcome(answer: Answer) -> str:
 
 
 def headline(result: Result) -> str:
-    if result.answer:
-        return outcome(result.answer)
+    return _claim(result) + " (shortened text)" * bool(result.record.dropped)
+
+
+def _claim(result: Result) -> str:
+    if answer := result.answer:
+        said = outcome(answer)
+        return (
+            f"{answer.heading}: {said}"
+            if result.record.tags and not said.startswith(answer.heading)
+            else said
+        )
     is_summary = result.targets.tolist() == [0] and result.record.tokens[0].kind == "special"
     return f"What reaches {'the summary token ' * is_summary}{target_name(result)}"
 
@@ -86,7 +96,7 @@ def balance(result: Result, method: str) -> str:
     """How measured scores add up to the answer; nothing for other methods."""
     if not (result.method(method).is_measured and result.answer and result.attribution):
         return ""
-    return findings.balance(result.answer, result.attribution)
+    return findings.balance(result.record, result.attribution)
 
 
 def _leaders(found: ScaledScores, values: np.ndarray, most: int = 3) -> str:
@@ -108,6 +118,8 @@ def _region(found: ScaledScores, values: np.ndarray) -> str:
 
 def bottleneck(result: Result) -> str:
     """Which layers decide attention flow, and whether that leaves ties."""
+    if result.record.no_flow:
+        return ""
     flows, content = result.flows(), result.record.content
     reaching = content[flows.values[content] > 0]
     if not len(reaching):
@@ -166,10 +178,14 @@ def part_shares(result: Result, method: str) -> str:
     return f"Share of the scores: {named}" * (len(totals) > 1)
 
 
-def provenance(result: Result) -> str:
+def model(result: Result) -> str:
     record = result.record
-    model = record.model + f", revision {record.revision}" * bool(record.revision)
-    facts = [model + f", {record.precision}" * bool(record.precision), settings(result)]
+    revision = record.revision if record.revision in ("", IN_MEMORY) else f"revision {record.revision}"
+    return ", ".join(filter(None, (record.model, revision, record.precision)))
+
+
+def provenance(result: Result) -> str:
+    facts = [model(result), *[settings(result)] * (not result.record.no_flow)]
     if measured := result.attribution:
         facts.append(f"evidence from {measured.reruns} rerun{'s' * (measured.reruns != 1)}")
     return " · ".join(facts)

@@ -37,7 +37,7 @@ def summary(record: Record, attribution: Attribution) -> str:
         return f"{apart}{without(first)}, {named} {_moves(answer, first.answer)}.{more}"
     if nothing_matters(answer, attribution):
         effect = _moves(answer, attribution.baseline)
-        return f"Nothing here matters much. With the whole input removed, {named} {effect}."
+        return f"Nothing here matters much. {emptied(record)}, {named} {effect}."
     kinds = {record.tokens[position].kind for position in record.content}
     noun = NOUNS[kinds.pop()] if len(kinds) == 1 else "part"
     single = f"single {noun}" + " that was tried" * (not finding.exhaustive)
@@ -53,12 +53,19 @@ def summary(record: Record, attribution: Attribution) -> str:
     return f"{without(first)}, {named} {effect}. No removal that was tried changes the answer{blank}."
 
 
+def emptied(record: Record) -> str:
+    """What the baseline is."""
+    return "Against an empty text" if record.apart and record.picture is None else "With no input"
+
+
 def nothing_matters(answer: Answer, attribution: Attribution) -> bool:
     return bool(abs(attribution.scores).sum() < 2 * answer.noticeable)
 
 
-def balance(answer: Answer, attribution: Attribution) -> str:
+def balance(record: Record, attribution: Attribution) -> str:
     """How the scores add up to the answer."""
+    answer = record.answer
+    assert answer is not None
     total, digits = attribution.scores.sum(), 4 if answer.is_probability else 5
 
     def amount(one: Answer) -> str:
@@ -69,7 +76,7 @@ def balance(answer: Answer, attribution: Attribution) -> str:
     added = f"{total:+z.2f}" if answer.is_probability else "+" * bool(total >= 0) + number(total)
     start = f"{subject(answer)} {'gets' if answer.is_probability else 'is'}"
     blank, whole = amount(attribution.baseline), amount(answer)
-    return f"With no input, {start} {blank}. The scores add {added}, which makes {whole}."
+    return f"{emptied(record)}, {start} {blank}. The scores add {added}, which makes {whole}."
 
 
 def against_controls(answer: Answer, cut: Answer, controls: Sequence[Answer]) -> str:
@@ -137,6 +144,8 @@ def part_name(record: Record, position: int, token: Token) -> str:
     )
     if same.total() == 1:
         return quoted(token.label)
+    if record.apart and same.total() == 2 and _is_on_both_sides(record, token):
+        return f"{quoted(token.label)} in the {'first' if same[True] == 1 else 'second'} text"
     nth = same[True]
     return (
         f"the {ORDINALS[nth - 1]} {quoted(token.label)}"
@@ -145,8 +154,14 @@ def part_name(record: Record, position: int, token: Token) -> str:
     )
 
 
+def _is_on_both_sides(record: Record, token: Token) -> bool:
+    return len({unit.token.part for unit in units(record.tokens) if unit.token.label == token.label}) > 1
+
+
 def subject(answer: Answer) -> str:
-    is_class = answer.is_probability and answer.against is None and answer.heading == "Prediction"
+    is_class = (
+        answer.is_probability and answer.against is None and answer.heading.startswith(("Prediction", "Tag"))
+    )
     return answer.label if is_class and answer.label.isupper() else answer_name(answer)
 
 

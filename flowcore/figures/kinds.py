@@ -9,14 +9,15 @@ from flowcore.analysis import flowmap, heads, pairs
 from flowcore.analysis.result import Result
 from flowcore.analysis.routes import strongest_sources
 from flowcore.errors import InputError
-from flowcore.figures import captions, checks, matrices, typeset, verdicts, waterfall
+from flowcore.figures import captions, checks, matches, matrices, typeset, verdicts, waterfall
 from flowcore.figures.flowmap import MapWording, map_figure
 from flowcore.figures.flowmap.drawing import HEIGHT
 from flowcore.figures.scales import scaled
 from flowcore.figures.views import view_of
+from flowcore.methods.networks import require_flow
 from flowcore.methods.settings import Settings
 
-KINDS = ("scores", "text", "map", "waterfall", "sankey", "heatmap", "heads", "trust")
+KINDS = ("scores", "text", "map", "waterfall", "sankey", "heatmap", "heads", "trust", "matches")
 
 
 class Labelled(NamedTuple):
@@ -25,6 +26,8 @@ class Labelled(NamedTuple):
 
 
 def drawn(result: Result, kind: str, method: str | None, source: int | None) -> Labelled:
+    if kind in ("map", "sankey", "heatmap"):
+        require_flow(result.record)
     method = method or (result.routed_methods if kind in ("heatmap", "sankey") else result.methods)[0]
     title = result.method(method).label
     match kind:
@@ -51,6 +54,8 @@ def drawn(result: Result, kind: str, method: str | None, source: int | None) -> 
             summary = heads.summarise(result)
             figure = matrices.head_grid(summary, result.record.attention.layer_names)
             return Labelled(figure, f"{captions.heads(result, summary)}. {matrices.behaviour_key(summary)}.")
+        case "matches":
+            return Labelled(matches.figure(result), f"{matches.summary(result)}\n{matches.MEANING}")
         case "trust":
             checked = result.checked or result.trust()
             said = verdicts.verdict(checked, method).brief if method in checked.checks else ""

@@ -71,7 +71,7 @@ def token_name(token: Token) -> str:
 
 def answer_name(answer: Answer) -> str:
     if not answer.is_probability:
-        return f"the {answer.heading.lower()}"
+        return f"the {answer.heading[:1].lower()}{answer.heading[1:]}"
     return quoted(answer.label) + (
         f" rather than {quoted(answer.against)}" if answer.against is not None else ""
     )

@@ -27,7 +27,12 @@ def waterfall(result: Result, height: int = 380) -> go.Figure:
         raise InputError("A waterfall needs measured evidence, which this result lacks.")
     found = whole_map(result, "evidence")
     words, steps = MapWording(result, found), sorted(_strongest(found))
-    names = ["with no input", *(words.label(at)[1] for at in steps), "everything else", "the whole input"]
+    names = [
+        findings.emptied(result.record).lower(),
+        *(words.label(at)[1] for at in steps),
+        "everything else",
+        "the whole input",
+    ]
     amounts = np.array([*found.scores[steps], found.scores.sum() - found.scores[steps].sum()])
     if not np.delete(found.scores, steps).any():
         amounts, names = amounts[:-1], [*names[:-2], names[-1]]

@@ -49,6 +49,8 @@ class Handovers:
 
 def trace(reruns: "Reruns", scores: np.ndarray, effort: float) -> Handovers:
     record = reruns.record
+    if record.no_flow:
+        return Handovers.none(record, scores)
     steps = int(np.clip(effort * USUAL_WORK / reruns.cost, FEWEST_STEPS, MOST_STEPS * max(1, effort)))
     log_gates, opening = fade_in(record, steps)
     batches = reruns.equal_batches(steps)

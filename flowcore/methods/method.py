@@ -35,6 +35,8 @@ class Method(ABC):
     """Whether it shows where attention goes, whatever the answer is."""
     needs_gradients: bool = False
     """Whether it cannot score a model that gives no gradient."""
+    needs_flow: bool = False
+    """Whether it is wrong for a model in which attention is not the only way between tokens."""
     is_measured: bool = False
     """Whether the scores are those of `run.attribution`."""
     approximate: bool = False

@@ -6,6 +6,7 @@ import numpy as np
 
 from flowcore.engine.network import Heads, Network
 from flowcore.engine.prune import prune
+from flowcore.errors import InputError
 from flowcore.methods.settings import Settings
 from flowcore.record import Record
 
@@ -27,13 +28,31 @@ def head_weights(record: Record, heads: Heads) -> np.ndarray:
 
 def attention_network(record: Record, settings: Settings, weights: np.ndarray | None = None) -> Network:
     """Before any pruning."""
+    require_flow(record)
     weights = head_weights(record, settings.heads) if weights is None else weights
     options: dict[str, Any] = {
         "residual": settings.residual,
         "layers": settings.layers,
         "idle": record.attention.idle,
+        "has_sink": record.attention.has_sink,
     }
-    return Network.from_attention(weights[:, None], **options)
+    net = Network.from_attention(weights[:, None], **options)
+    if not (record.attention.copies and net.spans[0][0] == 0):
+        return net
+    capacity, is_copy = net.capacity.copy(), record.attention.mean[0].any(axis=1)
+    # A copy has no content of its own to keep.
+    capacity[0, is_copy] = record.attention.mean[0, is_copy]
+    return Network(capacity, net.spans, copy=False)
+
+
+def require_flow(record: Record) -> None:
+    if record.no_flow:
+        raise InputError(f"{record.no_flow} Read its evidence instead.")
+
+
+def gathering(record: Record, settings: Settings) -> np.ndarray:
+    """[token]: how much flow the target can take from each. Inputs that are encoded apart have 1 each."""
+    return target_weights(record, settings) * (1 + (record.apart and settings.target is None))
 
 
 def flow_network(record: Record, settings: Settings, weights: np.ndarray | None = None) -> Network:

@@ -86,3 +86,10 @@ def blocks(parts: Parts) -> Parts:
     groups = np.arange(len(parts))
     groups[parts.is_patch] = len(parts) + (patch_cells(parts.tokens) // BLOCK_SIDE) @ [1, len(parts)]
     return parts.grouped(groups)
+
+
+def regions(parts: Parts, across: int) -> Parts:
+    """Patches joined into a grid of at most `across` by `across`."""
+    groups, cells = np.arange(len(parts)), patch_cells(parts.tokens)
+    groups[parts.is_patch] = len(parts) + ((cells + 0.5) * across // (cells.max(axis=0) + 1)) @ [1, across]
+    return parts.grouped(groups)

@@ -11,7 +11,7 @@ from flowcore.core.lock import PriorityLock, low_priority
 from flowcore.engine.network import layer_range
 from flowcore.engine.prune import layer_budget
 from flowcore.errors import InputError
-from flowcore.methods import handovers, networks
+from flowcore.methods import handovers, matching, networks
 from flowcore.methods.ablation import measuring
 from flowcore.methods.ablation.attribution import Attribution
 from flowcore.methods.handovers import Handovers
@@ -33,8 +33,10 @@ class Run:
     effort: float = measuring.DEFAULT_EFFORT
     """How many reruns evidence gets, as a multiple of the usual. 0 is the quick estimate."""
     attributions: dict[float, Attribution] = field(default_factory=dict)
-    """By effort. All views of a record share these, and the three below."""
+    """By effort. All views of a record share these, and the four below."""
     traces: dict[float, Handovers] = field(default_factory=dict)
+    matchings: list[matching.Matches] = field(default_factory=list)
+    """Empty until the matches are measured."""
     _memo: ByteCache = field(default_factory=lambda: ByteCache(0))
     _measuring: PriorityLock = field(default_factory=PriorityLock)
 
@@ -93,6 +95,25 @@ class Run:
                         self.require_model(), measured.scores, self.effort
                     )
         return self.traces[self.effort]
+
+    @property
+    def has_matches(self) -> bool:
+        return self.record.apart and (self.can_rerun or bool(self.matchings))
+
+    def matches(self) -> matching.Matches:
+        """Which parts of two inputs make them similar, for an embedding model or one like CLIP.
+
+        >>> pair = flowcore.explain("sentence-transformers/all-MiniLM-L6-v2", "a happy dog", "the puppy")
+        >>> first, second, _ = pair.matches().strongest()[0]
+        >>> pair.tokens[first[0]], pair.tokens[second[0]]
+        ('dog', 'puppy')
+        """
+        if not self.record.apart:
+            raise InputError("Only two inputs that are encoded apart have matches, as in an embedding model.")
+        with self._measuring.hold(), low_priority():
+            if not self.matchings:
+                self.matchings.append(matching.measure(self.require_model()))
+        return self.matchings[0]
 
     def outputs(self, removed: np.ndarray, hide: bool = False) -> np.ndarray:
         """Rerun the model once for each row of `removed[case, token]`, and give the explained outputs.

@@ -79,6 +79,8 @@ class Settings:
         count = len(record.tokens)
         if self.target is not None and not all(-count <= one < count for one in np.ravel(self.target)):
             raise InputError(f"There is no token {self.target}: choose from 0 to {count - 1}.")
+        if self.target is not None and record.no_flow:
+            raise InputError(f"{record.no_flow} So nothing can be traced into one token.")
         if isinstance(self.heads, int) and self.heads >= (heads := record.attention.every_head.shape[1]):
             raise InputError(
                 f"heads must be 'mean', 'max' or a number from 0 to {heads - 1}, not {self.heads}."

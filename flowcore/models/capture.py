@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,53 +12,89 @@ import torch
 from flowcore.core.lock import MODEL_LOCK
 from flowcore.core.progress import report
 from flowcore.engine.network import as_array
-from flowcore.errors import InputError, ModelError
-from flowcore.models import gradients, memory
-from flowcore.models.probe import Model, Probe
-from flowcore.models.reduction import AttentionReducer
+from flowcore.errors import FlowcoreError, InputError, ModelError, RunFailure, located
+from flowcore.models import gradients, inspection, kernels, lengths, memory
+from flowcore.models.probe import Model, Probe, one_token
+from flowcore.models.reduction import AttentionReducer, Block
 from flowcore.models.request import INPUT_NAMES, ModelInput, OutputChoice
 from flowcore.record import Attention, Record
 
 NO_GRADIENT = "This model gives no usable gradient through its attention, so its evidence has no routes."
+# Half precision misses a row's sum by less than this.
+ROW_SUM_SLACK = 0.02
 
 
 @contextmanager
-def model_in_use() -> Iterator[None]:
+def model_in_use(model: Model) -> Iterator[None]:
     """Every use of a shared model or its tokenizer happens inside this. It is not re-entrant."""
-    with MODEL_LOCK.hold(), memory.out_of_memory_explained():
-        yield
+    if model.is_changed():
+        raise ModelError(
+            f"The weights of {model.name} have changed since it was handed over; pass it in again."
+        )
+    try:
+        with (
+            MODEL_LOCK.hold(),
+            memory.out_of_memory_explained(),
+            kernels.none_fetched(),
+            torch.inference_mode(False),
+        ):
+            yield
+    except FlowcoreError:
+        raise
+    except Exception as error:  # Each architecture fails in its own way.
+        raise RunFailure(f"{model.name} failed when it was run ({located(error)}).") from error
 
 
 def prepare(model: Model, given: ModelInput) -> Probe:
-    signature, subject = model.family.signature, f"{model.name} is {model.family.description}"
+    family = (given.image is None and model.family.without_picture) or model.family
+    signature, subject = family.signature, f"{model.name} is {model.family.description}"
     named = [name for name, value in vars(given).items() if value is not None]
     needs = " and ".join(INPUT_NAMES[name] for name in signature.needs)
+    if (
+        "image" in named
+        and "image" not in signature.takes
+        and "vision_config" in model.module.config.sub_configs
+    ):
+        raise InputError(
+            f"flowcore has no adapter for the way that {model.name} reads a picture; give it a text alone."
+        )
     if wrong := [INPUT_NAMES.get(name, name) for name in named if name not in signature.takes]:
         raise InputError(f"{subject} and cannot use {wrong[0]}; give it {needs} alone.")
     if missing := [INPUT_NAMES[name] for name in signature.needs if name not in named]:
         raise InputError(f"{subject} and needs {needs}; add {missing[0]}.")
-    probe = model.family(model)
-    with model_in_use(), torch.no_grad():
+    if given.thinking is not None and not model.can_think:
+        raise InputError(f"{model.name} has no thinking to turn on or off; leave that out.")
+    probe = family(model)
+    probe.may_truncate = bool(given.truncate)
+    with model_in_use(model), torch.no_grad():
         probe.read(given)
     return probe
 
 
 def capture(prepared: Probe, choice: OutputChoice) -> tuple[Record, Probe]:
     """The record, and a copy of the probe that is set to the chosen output."""
-    if not 0 <= choice.step < prepared.steps:
-        raise InputError(f"There is no step {choice.step} here; choose from 0 to {prepared.steps - 1}.")
-    probe = copy.copy(prepared)
-    with model_in_use():
+    step = prepared.first_step if choice.step is None else choice.step
+    if not 0 <= step < prepared.steps:
+        raise InputError(f"There is no step {step} here; choose from 0 to {prepared.steps - 1}.")
+    probe, choice = copy.copy(prepared), choice._replace(step=step)
+    with model_in_use(probe.model):
         report("Running the model")
-        probe.select_step(choice.step)
-        _require_room(probe)
+        probe.select(choice)
+        memory.require_room_to_explain(probe.module, len(probe.tokens))
         traced = gradients.forward(probe, np.ones(len(probe.tokens), bool), rules=True)
-        outputs = traced.outputs[0].detach()
+        outputs, blocks = traced.outputs[0].detach(), inspection.checked_blocks(probe, traced.attention)
         probe.select_output(outputs, choice)
-        attention = _reduce(probe, traced.attention)
+        attention = _reduce(probe, blocks, traced.attention)
         answer = probe.head.answer(outputs) if probe.head else None
         found = gradients.backward(probe, traced) if probe.head else None
-    require_finite(probe, [answer.output if answer else 0])
+        del traced
+        require_finite(probe, [answer.output if answer else 0])
+        no_flow = inspection.why_no_flow(probe, blocks, outputs)
+    if no_flow:
+        if not (answer or probe.forced):
+            raise ModelError(f"{no_flow} It also gives no answer to measure here; choose another model.")
+        attention = replace(attention, layer_names=tuple(f"Attention {at + 1}" for at in range(len(blocks))))
+    _set_readout(probe, found, attention, bool(no_flow))
     return Record(
         probe.model.name,
         probe.model.revision,
@@ -68,37 +105,61 @@ def capture(prepared: Probe, choice: OutputChoice) -> tuple[Record, Probe]:
         found.edges.result(gradients.guides(probe, found)) if found else None,
         "" if found else NO_GRADIENT if answer else probe.why_no_answer,
         probe.generated,
-        choice.step,
+        step,
         probe.picture,
         probe.forecast,
-        probe.notes,
-        str(probe.module.dtype).removeprefix("torch."),
+        (*_notes(probe, attention), *probe.notes, *probe.model.notes),
+        probe.model.precision,
         probe.quoted,
+        probe.outputs,
+        probe.forced,
+        no_flow,
+        probe.apart and answer is not None,
+        probe.dropped,
     ), probe
 
 
-def _require_room(probe: Probe) -> None:
-    config, count = probe.module.config.get_text_config(), len(probe.tokens)
-    edges = getattr(config, "num_hidden_layers", 1) * count**2
-    subject, way_out = f"Attention over {count:,} tokens", "shorten the input"
-    heads = getattr(config, "num_attention_heads", 1) * (probe.module.dtype.itemsize + 4)
-    memory.require(edges * heads, probe.module.device, subject, way_out)
-    # Four single-precision arrays here, and four double-precision ones while solving.
-    memory.require(edges * (4 * 4 + 4 * 8), torch.device("cpu"), subject, way_out)
+def _set_readout(
+    probe: Probe, found: gradients.Gradients | None, attention: Attention, no_flow: bool
+) -> None:
+    count = len(probe.tokens)
+    is_read = found.edges.read_tokens() if found else np.zeros(count, bool)
+    if (no_flow or not is_read.any()) and count > 1 and not np.triu(attention.mean[-1], 1).any():
+        # The gradient cannot tell here, and a decoder has seen the whole input only at its end.
+        is_read = one_token(-1, count) > 0
+    if is_read.any():
+        probe.set_readout(is_read)
 
 
-def _reduce(probe: Probe, maps: Sequence[torch.Tensor]) -> Attention:
-    blocks = probe.blocks(len(maps or ()))
-    if not maps or [weights.shape[2:] for weights in maps] != [block.shape for block in blocks]:
-        raise ModelError(
-            f"{probe.model.name} does not return one attention map over all tokens in each layer, "
-            "which flow needs; choose another model."
-        )
+def _reduce(probe: Probe, blocks: Sequence[Block], maps: Sequence[torch.Tensor]) -> Attention:
     reducer = AttentionReducer(blocks, max(weights.shape[1] for weights in maps), len(probe.tokens))
+    lowest, sums = 0.0, []
     for layer, weights in enumerate(maps):
-        reducer.add(layer, as_array(weights[0]))
-    require_finite(probe, [reducer.peak.max()])
-    return reducer.result()
+        reducer.add(layer, array := as_array(weights[0]))
+        lowest = min(lowest, array.min())
+        sums += [(rows := array.sum(axis=2)).min(), rows.max()]
+    require_finite(probe, sums)
+    if lowest < 0 or max(sums) > 1 + ROW_SUM_SLACK:
+        raise ModelError(
+            f"{probe.model.name} returns scores that are not attention weights; choose another model."
+        )
+    return replace(reducer.result(), has_sink=bool(min(sums) < 1 - ROW_SUM_SLACK))
+
+
+def _notes(probe: Probe, attention: Attention) -> Iterator[str]:
+    if probe.dropped:
+        end = "beginning" if probe.model.tokenizer.truncation_side == "left" else "end"
+        yield (
+            f"This explains a shortened text. {probe.dropped:,} token{'s' * (probe.dropped > 1)} "
+            f"at its {end} did not fit within {lengths.limit(probe.model):,}, and the model never saw that part."
+        )
+    if attention.has_sink:
+        rows = attention.mean.sum(axis=2)
+        share = 1 - (rows if attention.idle is None else rows[~attention.idle]).mean()
+        yield (
+            f"{share:.0%} of this model's attention goes to its sink, which is no token. "
+            "Flow and rollout leave that share out, rather than spread it over the tokens."
+        )
 
 
 def require_finite(probe: Probe, values: Any) -> None:

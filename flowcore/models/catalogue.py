@@ -9,6 +9,11 @@ SST2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 DISTILBERT = "distilbert/distilbert-base-uncased"
 BERT = "google-bert/bert-base-uncased"
 SQUAD = "distilbert/distilbert-base-cased-distilled-squad"
+NER = "dslim/bert-base-NER"
+MNLI = "facebook/bart-large-mnli"
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
+SIGLIP = "google/siglip-base-patch16-224"
 VIT = "google/vit-base-patch16-224"
 DINOV2 = "facebook/dinov2-small"
 GPT2 = "openai-community/gpt2"
@@ -34,6 +39,10 @@ BUILT_IN = (
     ListedModel("BERT-base", request.TEXT, BERT),
     ListedModel("DistilBERT, pretrained", request.TEXT, DISTILBERT),
     ListedModel("DistilBERT questions (SQuAD)", request.TEXT_PAIR, SQUAD),
+    ListedModel("BERT named entities", request.TEXT, NER),
+    ListedModel("BART zero-shot (MNLI)", request.TEXT_AND_LABELS, MNLI),
+    ListedModel("MiniLM embeddings", request.TEXTS_APART, MINILM),
+    ListedModel("MiniLM reranker (MS MARCO)", request.TEXT, RERANKER),
     ListedModel("ViT-B/16", request.IMAGE, VIT),
     ListedModel("DINOv2-small", request.IMAGE, DINOV2),
     ListedModel("GPT-2", request.PROMPT, GPT2, model_type="gpt2"),
@@ -41,5 +50,6 @@ BUILT_IN = (
     ListedModel("Pythia-160m", request.PROMPT, PYTHIA, model_type="gpt_neox"),
     ListedModel("FLAN-T5-small", request.SOURCE_TEXT, FLAN),
     ListedModel("SmolVLM-256M-Instruct", request.IMAGE_AND_TEXT, SMOLVLM),
+    ListedModel("SigLIP photo and caption", request.IMAGE_AND_CAPTION, SIGLIP),
     ListedModel("Chronos-Bolt tiny", request.SERIES, CHRONOS),
 )

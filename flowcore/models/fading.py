@@ -19,9 +19,9 @@ from torch.autograd import forward_ad
 
 from flowcore.engine.network import as_array
 from flowcore.models import kernels
-from flowcore.models.gates import AttentionWatcher
+from flowcore.models.gates import AttentionWatcher, widened
 from flowcore.models.probe import Probe
-from flowcore.models.reduction import Block
+from flowcore.models.reduction import Block, folded, origins
 
 Softmax = Callable[[torch.Tensor], torch.Tensor]
 
@@ -35,10 +35,13 @@ class Slopes(NamedTuple):
     """[case, token]: by the log of each gate."""
     by_mixed: Sequence[torch.Tensor]
     """For each layer, by its heads' output."""
+    by_own_gate: np.ndarray
+    """As `by_gate`, but with a copy's share still apart from that of the token whose gate it follows."""
 
 
 def slopes(probe: Probe, blocks: Sequence[Block], log_gates: np.ndarray) -> Slopes | None:
     """None if the model attends in a way that cannot be followed, or gives no gradient."""
+    log_gates = log_gates[:, origins(blocks, log_gates.shape[1])]
     gates = _on_device(probe, log_gates).requires_grad_()
     with torch.enable_grad():
         explained = _explained(probe, watcher := _Gated(blocks, gates))
@@ -49,7 +52,8 @@ def slopes(probe: Probe, blocks: Sequence[Block], log_gates: np.ndarray) -> Slop
             by_gate, *by_mixed = torch.autograd.grad(explained.sum(), wanted, materialize_grads=True)
         except NotImplementedError:
             return None
-    found = Slopes(log_gates, as_array(by_gate).astype(float), by_mixed)
+    by_own_gate = as_array(by_gate).astype(float)
+    found = Slopes(log_gates, folded(blocks, by_own_gate), by_mixed, by_own_gate)
     return found if np.isfinite(found.by_gate).all() else None
 
 
@@ -57,15 +61,17 @@ def carry(
     probe: Probe, blocks: Sequence[Block], at: Slopes, opening: np.ndarray, edges: np.ndarray
 ) -> np.ndarray | None:
     """Add to `edges[layer, query, key]` as the log gates rise by `opening`. Gives the sums [layer, head]."""
-    by_head = []
+    by_head, opening = [], opening[:, origins(blocks, opening.shape[1])]
 
     def add(layer: int, carried: np.ndarray) -> None:
-        _, queries, keys = blocks[layer]
+        _, queries, keys, _ = blocks[layer]
         if queries == keys:  # what a token reads from itself stays in its lane
             np.einsum("hqq->hq", carried)[:] = 0
         edges[layer, queries, keys] += carried.sum(axis=0)
         by_head.append(carried.sum(axis=(1, 2), dtype=float))
 
+    if blocks[0].is_copy:
+        add(0, np.diag((at.by_own_gate * opening).sum(axis=0)[blocks[0].queries])[None])
     with torch.enable_grad(), forward_ad.dual_level():
         gates = forward_ad.make_dual(_on_device(probe, at.log_gates), _on_device(probe, opening))
         try:
@@ -95,11 +101,11 @@ class _Gated(AttentionWatcher):
 
     def bias(self) -> torch.Tensor:
         """[case, 1, query, key]. A token always sees itself."""
-        _, queries, keys = self.blocks[self.layer]
+        _, queries, keys, _ = self.blocks[self.layer]
         return self.log_gates[:, None, None, keys] * self._is_other[queries, keys]
 
     def weigh(self, scores: torch.Tensor, softmax: Softmax) -> torch.Tensor:
-        return softmax(scores + self.bias().to(scores.dtype))
+        return softmax(scores + widened(self.bias(), scores).to(scores.dtype))
 
     def mix(self, product: torch.Tensor, values: torch.Tensor) -> None:
         self.mixed.append(product)
@@ -133,11 +139,12 @@ class _Carrying(_Gated):
         return self._weights
 
     def mix(self, product: torch.Tensor, values: torch.Tensor) -> None:
-        weights, by_mixed = _value(self._weights).float(), self.by_mixed[self.layer]
+        with_sink, keys = _value(self._weights).float(), self.blocks[self.layer].shape[1]
+        weights, by_mixed = with_sink[..., :keys], self.by_mixed[self.layer - self.blocks[0].is_copy]
         value, value_change = forward_ad.unpack_dual(values)
         by_weight = (by_mixed @ value.mT).view_as(weights) * weights
-        by_score = by_weight - weights * by_weight.sum(dim=3, keepdim=True)
-        carried = by_score * forward_ad.unpack_dual(self.bias()).tangent
+        by_score = widened(by_weight, with_sink) - with_sink * by_weight.sum(dim=3, keepdim=True)
+        carried = by_score[..., :keys] * forward_ad.unpack_dual(self.bias()).tangent
         if value_change is not None:
             carried += weights * (by_mixed @ value_change.mT).view_as(weights)
         if self._compared:

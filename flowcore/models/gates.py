@@ -22,7 +22,7 @@ class AttentionWatcher(TorchFunctionMode):
 
     def __init__(self, blocks: Sequence[Block]) -> None:
         super().__init__()
-        self.blocks, self.layer, self._has_weights = blocks, 0, False
+        self.blocks, self.layer, self._has_weights = blocks, int(blocks[0].is_copy), False
 
     @property
     def saw_every_layer(self) -> bool:
@@ -32,7 +32,7 @@ class AttentionWatcher(TorchFunctionMode):
         return product
 
     def weigh(self, scores: torch.Tensor, softmax: Callable[[torch.Tensor], torch.Tensor]) -> torch.Tensor:
-        """`scores` is [case, head, query, key]."""
+        """`scores` is [case, head, query, key], with one key more if the model has a sink."""
         return softmax(scores)
 
     def mix(self, product: torch.Tensor, values: torch.Tensor) -> None:
@@ -42,7 +42,7 @@ class AttentionWatcher(TorchFunctionMode):
         self, func: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
         kwargs = kwargs or {}
-        if func in SOFTMAXES and args[0].ndim == 4 and self._fits(args[0]):
+        if func in SOFTMAXES and args[0].ndim == 4 and (self._fits(args[0]) or self._fits(args[0], sinks=1)):
             self._has_weights = True
             return self.weigh(args[0], lambda scores: func(scores, *args[1:], **kwargs))
         found = func(*args, **kwargs)
@@ -54,8 +54,17 @@ class AttentionWatcher(TorchFunctionMode):
                 return self.compare(found, *args)
         return found
 
-    def _fits(self, tensor: torch.Tensor) -> bool:
-        return not self.saw_every_layer and tensor.shape[-2:] == self.blocks[self.layer].shape
+    def _fits(self, tensor: torch.Tensor, sinks: int = 0) -> bool:
+        if self.saw_every_layer:
+            return False
+        queries, keys = self.blocks[self.layer].shape
+        return tensor.shape[-2:] == (queries, keys + sinks)
+
+
+def widened(values: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
+    """With a key of zeros for the sink, if `like` has one."""
+    sinks = like.shape[-1] - values.shape[-1]
+    return functional.pad(values, (0, sinks)) if sinks else values
 
 
 class Blocking(AttentionWatcher):
@@ -66,9 +75,13 @@ class Blocking(AttentionWatcher):
         self.edges = edges
 
     def weigh(self, scores: torch.Tensor, softmax: Callable[[torch.Tensor], torch.Tensor]) -> torch.Tensor:
-        _, queries, keys = self.blocks[self.layer]
+        _, queries, keys, _ = self.blocks[self.layer]
         _, query, key = self.edges[self.edges[:, 0] == self.layer].T
         blocked = torch.zeros(scores.shape[-2:], dtype=torch.bool, device=scores.device)
         blocked[query - queries.start, key - keys.start] = True
+        if self.blocks[0].is_copy:  # a copy that is cut off is hidden from every other token
+            for copy in self.edges[self.edges[:, 0] == 0, 1].tolist():
+                if keys.start <= copy < keys.stop:
+                    blocked[np.arange(queries.start, queries.stop) != copy, copy - keys.start] = True
         # A query with nothing left to attend to reads nothing.
         return softmax(scores.masked_fill(blocked, -torch.inf)).nan_to_num(0)

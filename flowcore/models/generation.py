@@ -4,22 +4,24 @@ from typing import Any
 
 import numpy as np
 import torch
-from transformers import GenerationConfig
 
-from flowcore.core.progress import report
 from flowcore.core.tokens import special
 from flowcore.errors import InputError
 from flowcore.inputs.text import clean
-from flowcore.models import request, tokenizing
+from flowcore.models import greedy, languages, lengths, request, tokenizing
 from flowcore.models.output_heads import word_head
 from flowcore.models.probe import Pass, one_token
 from flowcore.models.reduction import Block, encoder_decoder_blocks
-from flowcore.models.request import DEFAULT_ANSWER_TOKENS, ModelInput
+from flowcore.models.request import DEFAULT_ANSWER_TOKENS, ModelInput, OutputChoice
 from flowcore.models.text import TextProbe, kept, last_tokens
 
 PROMPT, ANSWER = "Prompt", "Answer"
+# In logits. Writing reuses earlier states, and so rounds differently from one whole pass.
+NEAR_TIE = 0.25
 # Stands in for the user's text, to find where a chat template puts it.
 SLOT = "\ue000"
+TEXT_SLOT = {"type": "text", "text": SLOT}
+FORCED = "The model did not choose this token: its generation settings force it, whatever the input is."
 
 
 class LanguageModel(TextProbe):
@@ -29,15 +31,25 @@ class LanguageModel(TextProbe):
     signature = request.PROMPT
     prompt: tokenizing.Encoded
     answer_ids: tuple[int, ...] = ()
+    is_causal = True
 
     def read(self, given: ModelInput) -> None:
         tokenizer, text = self.model.tokenizer, clean(given.text, "prompt")
-        if given.generate is not None and tokenizer.chat_template:
-            turn = [{"role": "user", "content": SLOT}]
-            frame = tokenizer.apply_chat_template(turn, tokenize=False, add_generation_prompt=True)
-            self.begin(self.framed(frame, text), given.generate)
-        else:
-            self.begin(tokenizing.encode(tokenizer, [text], [PROMPT]), given.generate)
+        with languages.reading(self.model, given):
+            if given.generate is not None and tokenizer.chat_template:
+                has_parts = "vision_config" in self.module.config.sub_configs
+                prompt = self.framed(self.frame([TEXT_SLOT] if has_parts else SLOT, given), text)
+            else:
+                prompt = tokenizing.encode(tokenizer, [text], [PROMPT])
+        self.begin(prompt, given.generate)
+
+    def frame(self, content: Any, given: ModelInput) -> str:
+        """One turn in the model's chat template."""
+        options = {} if given.thinking is None else {"enable_thinking": given.thinking}
+        turn = [{"role": "user", "content": content}]
+        return self.model.tokenizer.apply_chat_template(
+            turn, tokenize=False, add_generation_prompt=True, **options
+        )
 
     def framed(self, frame: str, text: str, add_special: bool = False) -> tokenizing.Encoded:
         before, _, after = frame.partition(SLOT)
@@ -47,45 +59,50 @@ class LanguageModel(TextProbe):
         )
 
     def begin(self, prompt: tokenizing.Encoded, generate: int | None) -> None:
-        if generate is not None and generate < 1:
-            raise InputError(f"Generate at least one token, not {generate}.")
         self.use(prompt, generate or 0)
-        self.prompt = prompt
-        if generate:
-            self.answer_ids = self._generate(generate)
-            self.generated = tuple(tokenizing.generated_tokens(self.model.tokenizer, self.answer_ids, ANSWER))
-            self.steps = len(self.answer_ids)
-            if self.answer_ids[-1] not in np.ravel(self.module.generation_config.eos_token_id):
-                written = f"{self.steps} token{'s' * (self.steps > 1)}"
-                self.notes += (f"The answer is unfinished: it was stopped after {written}.",)
+        self.prompt = self.encoded
+        if generate is not None:
+            self.write(generate)
 
-    def _generate(self, count: int) -> tuple[int, ...]:
-        written = 0
-
-        def progress(ids: torch.Tensor, _scores: Any) -> torch.Tensor:
-            nonlocal written
-            written += 1
-            report(f"Writing the answer: token {written}", written / count)
-            return torch.zeros(len(ids), dtype=torch.bool, device=ids.device)
-
-        # Plain greedy decoding, so that each token is the one that the explained logits favour.
-        greedy = GenerationConfig(
-            max_new_tokens=count,
-            do_sample=False,
-            num_beams=1,
-            repetition_penalty=1.0,
-            no_repeat_ngram_size=0,
-            min_length=0,
+    def write(self, count: int, **settings: Any) -> list[int]:
+        """Generate the answer. Gives the ids that it follows."""
+        before, self.answer_ids, self.forced = greedy.generate(
+            self.module, self.prompt_inputs(), count, settings
         )
-        output = self.module.generate(
-            **self.prompt_inputs(), generation_config=greedy, stopping_criteria=[progress]
-        )
-        return tuple(output[0, -written:].tolist())
+        self.generated = tuple(tokenizing.generated_tokens(self.model.tokenizer, self.answer_ids, ANSWER))
+        self.steps = len(self.answer_ids)
+        ends = np.ravel(self.module.generation_config.eos_token_id)
+        if self.answer_ids[-1] not in ends or count - 1 in self.forced:
+            written = f"{self.steps} token{'s' * (self.steps > 1)}"
+            self.notes += (f"The answer is unfinished: it was stopped after {written}.",)
+        if names := [f"“{self.generated[step].label}”" for step in self.forced]:
+            self.notes += (
+                f"The model's generation settings force {' and '.join(names)}. It had no choice there.",
+            )
+        return before
 
     def prompt_inputs(self) -> dict[str, Any]:
         return self.inputs(
             torch.ones((1, len(self.tokens)), dtype=torch.bool, device=self.module.device), False
         )
+
+    def select(self, choice: OutputChoice) -> None:
+        super().select(choice)
+        if choice.step in self.forced and choice.label is None:
+            self.head = None
+
+    @property
+    def why_no_answer(self) -> str:
+        return FORCED
+
+    def select_output(self, outputs: torch.Tensor, choice: OutputChoice) -> None:
+        super().select_output(outputs, choice)
+        if (
+            self.head
+            and self.answer_ids
+            and outputs[self.answer_ids[choice.step or 0]] < outputs.max() - NEAR_TIE
+        ):
+            self.notes += ("The model's generation settings ruled out the token that it preferred here.",)
 
     def select_step(self, step: int) -> None:
         self.tokens = [*self.prompt.tokens, *self.generated[:step]]
@@ -97,17 +114,19 @@ class LanguageModel(TextProbe):
         )
 
     def batch_key(self, keep: np.ndarray) -> tuple[int, ...]:
-        """Any lengths go together, since no token reads the padding after it."""
-        return ()
+        """Any lengths go together, if no token reads the padding after it."""
+        return () if self.is_causal else super().batch_key(keep)
 
     def read_tokens(self, present: np.ndarray) -> np.ndarray:
         return last_tokens(present)
 
     def run(self, keep: torch.Tensor, attention: bool = False, hide: bool = False) -> Pass:
         inputs = self.inputs(keep, hide) | {"output_attentions": attention, "use_cache": False}
-        lengths = self.present(keep.cpu().numpy(), hide).sum(axis=1)
-        output = self.run_word_head(inputs, torch.as_tensor(lengths - 1).clamp(min=0))
-        return Pass(output.logits[:, -1], output.attentions)
+        counts = self.present(keep.cpu().numpy(), hide).sum(axis=1)
+        logits, output = self.run_word_head(inputs, torch.as_tensor(counts - 1).clamp(min=0))
+        if attention and output.attentions:
+            self.is_causal = not any(weights[..., :-1, -1].any() for weights in output.attentions)
+        return Pass(logits, output.attentions)
 
 
 class EncoderDecoder(LanguageModel):
@@ -115,26 +134,29 @@ class EncoderDecoder(LanguageModel):
 
     description = "an encoder-decoder"
     signature = request.SOURCE_TEXT
-    sources = 0
+    sources = encoder_layers = 0
 
     def read(self, given: ModelInput) -> None:
-        source = tokenizing.encode(self.model.tokenizer, [clean(given.text)], ["Source"])
-        self.sources = len(source.ids)
-        self.begin(source, DEFAULT_ANSWER_TOKENS if given.generate is None else given.generate)
-        start = self.module.generation_config.decoder_start_token_id
-        self.prompt = tokenizing.Encoded([*source.ids, start], [*source.tokens, special("<start>", ANSWER)])
+        with languages.reading(self.model, given):
+            self.begin(tokenizing.encode(self.model.tokenizer, [clean(given.text)], ["Source"]), None)
+        source, count = self.prompt, DEFAULT_ANSWER_TOKENS if given.generate is None else given.generate
+        if count >= (limit := lengths.limit(self.model)):
+            raise InputError(f"{self.model.name} writes at most {limit - 1:,} tokens; generate fewer.")
+        self.sources, start = len(source.ids), self.write(count, **languages.writing(self.model, given))
+        starts = [special("<start>", ANSWER)] * len(start)
+        self.prompt = tokenizing.Encoded([*source.ids, *start], [*source.tokens, *starts])
 
     def prompt_inputs(self) -> dict[str, Any]:
         return {"input_ids": torch.tensor([self.prompt.ids], device=self.module.device)}
 
     def embedders(self) -> list[torch.nn.Module]:
-        return [stack.embed_tokens for stack in (self.module.get_encoder(), self.module.get_decoder())]
+        return stack_embedders(self.module)
 
     def batch_key(self, keep: np.ndarray) -> tuple[int, ...]:
         return int(keep[: self.sources].sum()), int(keep.sum())
 
     def blocks(self, count: int) -> list[Block]:
-        encoder_layers = self.module.get_encoder().config.num_hidden_layers
+        encoder_layers = self.encoder_layers
         outputs = len(self.tokens) - self.sources
         return encoder_decoder_blocks(encoder_layers, (count - encoder_layers) // 2, self.sources, outputs)
 
@@ -144,10 +166,21 @@ class EncoderDecoder(LanguageModel):
         for prefix, side in (("", slice(self.sources)), ("decoder_", slice(self.sources, None))):
             inputs[f"{prefix}input_ids"] = kept(self.encoded.ids[side], present[:, side], self.start_id)
             inputs[f"{prefix}attention_mask"] = kept(keep[:, side].long(), present[:, side], 1)
-        output = self.run_word_head(inputs, torch.full((len(keep),), -1))
+        logits, output = self.run_word_head(inputs, torch.full((len(keep),), -1))
         if not attention:
-            return Pass(output.logits[:, -1])
-        decoder = zip(output.decoder_attentions, output.cross_attentions, strict=True)
-        return Pass(
-            output.logits[:, -1], [*output.encoder_attentions, *(block for pair in decoder for block in pair)]
-        )
+            return Pass(logits)
+        self.encoder_layers = len(output.get("encoder_attentions") or ())
+        return Pass(logits, stack_attention(output))
+
+
+def stack_embedders(module: Any) -> list[torch.nn.Module]:
+    stacks = module.get_encoder(), module.get_decoder()
+    return [getattr(stack, "embed_tokens", None) or stack.get_input_embeddings() for stack in stacks]
+
+
+def stack_attention(output: Any) -> list[torch.Tensor]:
+    """An encoder-decoder's maps, in the order of `encoder_decoder_blocks`. Empty if any are missing."""
+    encoder, own, cross = (output.get(f"{kind}_attentions") for kind in ("encoder", "decoder", "cross"))
+    if not (encoder and own and cross and len(own) == len(cross)):
+        return []
+    return [*encoder, *(weights for pair in zip(own, cross, strict=True) for weights in pair)]

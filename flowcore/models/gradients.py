@@ -12,7 +12,7 @@ from flowcore.core import tokens
 from flowcore.engine.network import as_array
 from flowcore.models import kernels, lrp
 from flowcore.models.probe import Pass, Probe, Visitor
-from flowcore.models.reduction import GradientReducer
+from flowcore.models.reduction import Block, GradientReducer, folded, origins
 
 
 class GradientPass(NamedTuple):
@@ -38,7 +38,7 @@ def forward(probe: Probe, keep: np.ndarray, rules: bool) -> GradientPass:
         return embeddings[-1].clone()  # some models add to their embeddings in place
 
     with ExitStack() as stack:
-        stack.enter_context(_visiting(probe, start))
+        stack.enter_context(visiting(probe, start))
         stack.enter_context(kernels.Kernels())
         if rules and probe.head:
             stack.enter_context(lrp.relevance_rules(probe.module))
@@ -50,15 +50,17 @@ def backward(probe: Probe, traced: GradientPass) -> Gradients | None:
     """Of the explained output; None where the model gives no usable gradient."""
     assert probe.head is not None
     explained, maps = probe.head.explained(traced.outputs), traced.attention
-    if not (explained.requires_grad and all(weights.requires_grad for weights in maps)):
+    blocks = probe.blocks(len(maps))
+    attended = [(layer, weights) for layer, weights in enumerate(maps) if not blocks[layer].is_copy]
+    if not (explained.requires_grad and all(weights.requires_grad for _, weights in attended)):
         return None
     heads = max(weights.shape[1] for weights in maps)
-    reducer = GradientReducer(probe.blocks(len(maps)), heads, tokens.is_content(probe.tokens))
+    reducer = GradientReducer(blocks, heads, tokens.is_content(probe.tokens))
 
     def reduce(layer: int, weights: torch.Tensor, gradient: torch.Tensor) -> None:
         reducer.add(layer, as_array(weights[0]), as_array(gradient[0]))
 
-    for layer, weights in enumerate(maps):
+    for layer, weights in attended:
         # Reducing in a hook lets each layer's gradient go as soon as the pass has left it.
         weights.register_hook(partial(reduce, layer, weights.detach()))
     try:
@@ -66,8 +68,10 @@ def backward(probe: Probe, traced: GradientPass) -> Gradients | None:
     except NotImplementedError:
         return None
     by_token = _by_token(probe, traced.embeddings, slopes)
+    if blocks[0].is_copy:
+        reducer.add(0, as_array(maps[0][0, :1]), by_token[blocks[0].queries])
     is_usable = 0 < reducer.sides.max() < np.inf and np.isfinite(by_token).all()
-    return Gradients(reducer, by_token) if is_usable else None
+    return Gradients(reducer, folded(blocks, by_token)) if is_usable else None
 
 
 def guides(probe: Probe, found: Gradients) -> np.ndarray:
@@ -78,28 +82,28 @@ def guides(probe: Probe, found: Gradients) -> np.ndarray:
 
 
 @torch.enable_grad()
-def along_the_path(probe: Probe, position: float) -> np.ndarray:
+def along_the_path(probe: Probe, blocks: Sequence[Block], position: float) -> np.ndarray:
     """[token]: gradient × (embedding − blank), with the input `position` of the way from blank."""
     assert probe.head is not None
-    is_content = tokens.is_content(probe.tokens)
+    is_content = tokens.is_content(probe.tokens)[origins(blocks, len(probe.tokens))]
     moves: list[torch.Tensor] = []
     points: list[torch.Tensor] = []
 
     def fade(embedded: torch.Tensor) -> torch.Tensor:
-        start = sum(move.shape[1] for move in moves)
-        # A vision model embeds its special tokens elsewhere.
-        own = is_content[is_content] if probe.embeds_pixels else is_content[start : start + embedded.shape[1]]
+        start = probe.unembedded + sum(move.shape[1] for move in moves)
+        own = is_content[start : start + embedded.shape[1]]
         moves.append(embedded.new_tensor(own)[:, None] * (embedded.detach() - probe.blank_embedding()))
         points.append((embedded.detach() - (1 - position) * moves[-1]).requires_grad_())
         return points[-1].clone()
 
-    with _visiting(probe, fade), kernels.Kernels():
+    with visiting(probe, fade), kernels.Kernels():
         explained = probe.head.explained(_run(probe, np.ones(len(is_content), bool)).outputs)
-    return _by_token(probe, moves, torch.autograd.grad(explained, points, materialize_grads=True))
+    slopes = torch.autograd.grad(explained, points, materialize_grads=True)
+    return folded(blocks, _by_token(probe, moves, slopes))
 
 
 @contextmanager
-def _visiting(probe: Probe, visit: Visitor) -> Iterator[None]:
+def visiting(probe: Probe, visit: Visitor) -> Iterator[None]:
     with ExitStack() as hooks:
         for hook in probe.visit_embeddings(visit):
             hooks.enter_context(hook)

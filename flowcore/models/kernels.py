@@ -4,6 +4,7 @@
 - Rows that cannot differ, or that nothing will read, are not multiplied.
 """
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from torch.overrides import TorchFunctionMode
 # On a smaller matrix, choosing a kernel takes longer than the product.
 SMALLEST_WEIGHT = 2**16
 HAS_ONEDNN = torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()
+HUB_KERNELS = "USE_HUB_KERNELS"
 ATTENTION = (functional.scaled_dot_product_attention, functional.softmax)
 
 
@@ -94,6 +96,17 @@ class _Product(torch.autograd.Function):
 
 def _product(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
     return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+
+
+@contextmanager
+def none_fetched() -> Iterator[None]:
+    """Some layers would download compiled code from the Hub when they are built or first run."""
+    before, os.environ[HUB_KERNELS] = os.environ.get(HUB_KERNELS), "NO"
+    try:
+        yield
+    finally:
+        del os.environ[HUB_KERNELS]
+        os.environ.update({} if before is None else {HUB_KERNELS: before})
 
 
 @contextmanager

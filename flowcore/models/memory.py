@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from typing import Any
 
 import psutil
 import torch
 
+from flowcore.core.machine import total_memory
 from flowcore.errors import OUT_OF_MEMORY, ModelError
 
-CGROUP = Path("/sys/fs/cgroup")
 # How the CPU and MPS allocators, CUDA and mmap word their plain RuntimeErrors.
 FAILED_ALLOCATION = re.compile("DefaultCPUAllocator|out of memory|Cannot allocate memory")
 
@@ -25,12 +25,7 @@ def free_bytes(device: torch.device) -> int:
     if device.type == "cuda":
         reusable = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return torch.cuda.mem_get_info(device)[0] + reusable
-    free = psutil.virtual_memory().available
-    # In a container the host's free memory is not ours to take.
-    try:
-        return min(free, int((CGROUP / "memory.max").read_text()) - psutil.Process().memory_info().rss)
-    except (OSError, ValueError):
-        return free
+    return min(psutil.virtual_memory().available, total_memory() - psutil.Process().memory_info().rss)
 
 
 def require(needed: int, device: torch.device, subject: str, way_out: str) -> None:
@@ -39,6 +34,30 @@ def require(needed: int, device: torch.device, subject: str, way_out: str) -> No
             f"{subject} needs about {needed / 2**30:.1f} GB of memory and {free / 2**30:.1f} GB is free; "
             f"{way_out}."
         )
+
+
+def pass_bytes(module: Any, tokens: int) -> int:
+    """What a forward pass holds for its backward pass: every layer's attention, and its activations."""
+    config, size = module.config.get_text_config(), module.dtype.itemsize
+
+    def count(*names: str, otherwise: int = 1) -> int:
+        found = (getattr(config, name, None) for name in names)
+        return next((value for value in found if isinstance(value, int)), otherwise)
+
+    width = count("hidden_size")
+    inner = count("intermediate_size", "d_ff", "encoder_ffn_dim", otherwise=4 * width)
+    if experts := count("num_experts_per_tok", otherwise=0):
+        inner = experts * count("moe_intermediate_size", otherwise=inner)
+    attention = count("num_attention_heads") * tokens * (size + 4)
+    return count("num_hidden_layers") * tokens * (attention + (4 * inner + 8 * width) * size)
+
+
+def require_room_to_explain(module: Any, tokens: int) -> None:
+    subject, way_out = f"Attention over {tokens:,} tokens", "shorten the input"
+    require(pass_bytes(module, tokens), module.device, subject, way_out)
+    # Four single-precision arrays in the record, and four double-precision ones while solving.
+    edges = getattr(module.config.get_text_config(), "num_hidden_layers", 1) * tokens**2
+    require(edges * (4 * 4 + 4 * 8), torch.device("cpu"), subject, way_out)
 
 
 @contextmanager

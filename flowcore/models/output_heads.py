@@ -5,6 +5,7 @@ when the model is sure, and their sigmoid is the probability again.
 """
 
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -13,9 +14,9 @@ from typing import Any, Protocol
 import torch
 
 from flowcore.core.tokens import visible
-from flowcore.errors import InputError
+from flowcore.errors import InputError, ModelError
 from flowcore.models.request import OutputChoice
-from flowcore.record import Answer
+from flowcore.record import Answer, Output
 
 CANDIDATES = 5
 # Of a series' standard deviation, or of a score's own size.
@@ -30,6 +31,9 @@ class OutputHead(Protocol):
         """[case]"""
 
     def answer(self, outputs: torch.Tensor) -> Answer: ...
+
+    def values(self, outputs: torch.Tensor) -> tuple[Output, ...]:
+        """The numbers that `label` chooses from, if the model predicts several."""
 
 
 @dataclass(frozen=True)
@@ -46,8 +50,14 @@ class ChoiceHead:
     rival: int | None = None
     limit: float = math.inf
     """Where a removal can leave no such choice, or no other, its log-odds stop here to stay finite."""
+    named: int | None = None
+    """How many classes have names."""
+
+    def values(self, outputs: torch.Tensor) -> tuple[Output, ...]:
+        return ()
 
     def selecting(self, outputs: torch.Tensor, choice: OutputChoice) -> "ChoiceHead":
+        require_names(self.named or len(outputs), outputs)
         own = int(outputs.argmax()) if self.chosen is None else self.chosen
         chosen = own if choice.label is None else self._meant(choice.label, outputs)
         rival = None if choice.against is None else self._meant(choice.against, outputs)
@@ -95,7 +105,7 @@ class ChoiceHead:
 
 @dataclass(frozen=True)
 class ValueHead:
-    """A forecast or a regression score, from outputs shaped [case, 1]."""
+    """A forecast or a regression score, from outputs shaped [case, number]."""
 
     heading: str
     label: str
@@ -103,47 +113,82 @@ class ValueHead:
     scale: float = 1.0
     spread: float | None = None
     """What a change is judged against; by default, the whole input's output."""
+    names: Sequence[str] = ()
+    """Of the numbers, where there are several."""
+    chosen: int = 0
+
+    def values(self, outputs: torch.Tensor) -> tuple[Output, ...]:
+        return tuple(map(Output, self.names, outputs.tolist()))
 
     def selecting(self, outputs: torch.Tensor, choice: OutputChoice) -> "ValueHead":
-        if choice.label is not None or choice.against is not None:
-            raise InputError("This model predicts a number, so there is no label to choose.")
-        return replace(self, spread=self.spread or abs(float(self.explained(outputs[None]))))
+        require_names(len(self.names) or 1, outputs)
+        if choice.against is not None or (choice.label is not None and not self.names):
+            wrong = "label" if choice.against is None else "rival"
+            raise InputError(f"This model predicts a number, so there is no {wrong} to choose.")
+        chosen = find_class(choice.label or 0, self.names, self.names) if self.names else 0
+        head = replace(self, chosen=chosen, heading=f"Predicted {self.names[chosen]}") if self.names else self
+        return replace(head, spread=self.spread or abs(float(head.explained(outputs[None]))))
 
     def explained(self, outputs: torch.Tensor) -> torch.Tensor:
-        return outputs[:, 0].cpu().double() * self.scale + self.offset
+        return outputs[:, self.chosen].cpu().double() * self.scale + self.offset
 
     def answer(self, outputs: torch.Tensor) -> Answer:
         value, noticeable = float(self.explained(outputs[None])), NOTICEABLE_SHARE * (self.spread or 1.0)
         return Answer(self.heading, self.label, value, False, output=value, noticeable=noticeable)
 
 
-def class_head(names: dict[int, str], problem_type: str | None) -> OutputHead:
+def require_names(count: int, outputs: torch.Tensor) -> None:
+    if outputs.shape[-1] != count:
+        raise ModelError(
+            f"The model has {outputs.shape[-1]} outputs, but its config's id2label names {count}; "
+            "give each output a name there."
+        )
+
+
+def class_names(id2label: dict[int, str]) -> list[str]:
+    """In the order of the outputs, whichever number `id2label` counts from."""
+    return [str(id2label[key]) for key in sorted(id2label, key=int)]
+
+
+def class_head(id2label: dict[int, str], problem_type: str | None) -> OutputHead:
+    names = class_names(id2label)
     if len(names) == 1:
         return ValueHead("Prediction", "score")
-    listed = [str(names[index]) for index in range(len(names))]
-    short = short_class_names(listed)
-    independent = problem_type == "multi_label_classification"
+    if problem_type == "regression":
+        return ValueHead("Prediction", "score", names=names)
+    return named_head("Prediction", names, problem_type == "multi_label_classification")
+
+
+def named_head(heading: str, names: Sequence[str], independent: bool = False) -> ChoiceHead:
+    short = short_class_names(names)
     return ChoiceHead(
-        "Prediction", short.__getitem__, lambda label: [find_class(label, listed, short)], independent
+        heading,
+        short.__getitem__,
+        lambda label: [find_class(label, names, short)],
+        independent,
+        named=len(names),
     )
+
+
+def _is_imagenet(names: Sequence[str]) -> bool:
+    """Its names list synonyms after a comma. Anyone else's comma is part of the name."""
+    return any(name.lower().startswith("tench, tinca") for name in names)
 
 
 def short_class_names(names: Sequence[str]) -> list[str]:
-    """ImageNet lists synonyms after the name, and has two cranes and two maillots."""
-    firsts = [name.split(",")[0] for name in names]
-    repeated = (
-        {first for first in firsts if firsts.count(first) > 1} if len(set(firsts)) < len(firsts) else ()
-    )
-    return [f"{first} ({index})" if first in repeated else first for index, first in enumerate(firsts)]
+    """A name that repeats gets its number: ImageNet has two cranes and two maillots."""
+    firsts = [name.split(",")[0] for name in names] if _is_imagenet(names) else names
+    counts = Counter(firsts)
+    return [f"{first} ({index})" if counts[first] > 1 else first for index, first in enumerate(firsts)]
 
 
 def find_class(label: str | int, names: Sequence[str], short: Sequence[str]) -> int:
     """By name or synonym in any letter case, or else by number."""
-    wanted = str(label).strip().casefold()
+    wanted, lists_synonyms = str(label).strip().casefold(), _is_imagenet(names)
     if isinstance(label, str):
         spellings: list[Callable[[int], list[str]]] = [
             lambda i: [short[i], names[i]],
-            lambda i: names[i].split(","),
+            lambda i: names[i].split(",") if lists_synonyms else [],
         ]
         for spelled in spellings:
             found = [

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -13,12 +13,16 @@ from flowcore.core.tokens import Token
 from flowcore.errors import InputError
 from flowcore.models.reduction import Block, layer_blocks
 from flowcore.models.request import ModelInput, OutputChoice, Signature
-from flowcore.record import Forecast
+from flowcore.record import Forecast, Output, first_free_step
 
 if TYPE_CHECKING:  # so that naming a `Model` does not load torch
     import torch
 
     from flowcore.models.output_heads import OutputHead
+    from flowcore.models.pooling import Pooling
+
+IN_MEMORY = "in memory"
+"""The revision of a model that was handed over as an object."""
 
 Visitor = Callable[[Any], Any]
 """Is given embeddings shaped [case, token, width], and returns those that the model goes on with."""
@@ -34,6 +38,29 @@ class Model:
     module: Any
     tokenizer: Any = None
     image_processor: Any = None
+    pooling: Pooling | None = None
+    notes: tuple[str, ...] = ()
+    """What every result of it should say."""
+    is_changed: Callable[[], bool] = bool
+    """Whether its owner has trained it since it was handed over."""
+    inspected: dict[Any, str] = field(default_factory=dict, init=False)
+    """What `inspection.py` found, by adapter."""
+
+    @property
+    def precision(self) -> str:
+        return str(self.module.dtype).removeprefix("torch.")
+
+    @property
+    def languages(self) -> list[str]:
+        """Those that a many-language translator can be told to read or write."""
+        if not hasattr(self.tokenizer, "src_lang"):
+            return []
+        codes = getattr(self.tokenizer, "lang_code_to_id", None) or self.tokenizer.extra_special_tokens
+        return list(map(str, codes))
+
+    @property
+    def can_think(self) -> bool:
+        return "enable_thinking" in str(getattr(self.tokenizer, "chat_template", ""))
 
     @property
     def nbytes(self) -> int:
@@ -57,6 +84,9 @@ class Probe(ABC):
     signature: ClassVar[Signature]
     embeds_pixels: ClassVar[bool] = False
     """Whether an embedding is a patch's own pixels, whose product with a gradient is mostly noise."""
+    without_picture: ClassVar[type[Probe] | None] = None
+    """The adapter that takes over if no picture is given."""
+    apart: ClassVar[bool] = False
 
     tokens: list[Token]
     readout: np.ndarray
@@ -64,12 +94,20 @@ class Probe(ABC):
     steps = 1
     """How many outputs there are to choose from: generated tokens, or steps of a forecast."""
     takes_batches = True
+    passes = 1
+    """How many times `run` passes each case through the model."""
+    may_truncate = False
+    is_plain = False
+    """Set while `run` is checked against a plain pass. It must then leave out its own savings."""
     # Like `tokens` and `readout`, these go into the `Record`, which describes them.
     generated: tuple[Token, ...] = ()
     picture: np.ndarray | None = None
     forecast: Forecast | None = None
     notes: tuple[str, ...] = ()
     quoted: tuple[int, ...] = ()
+    outputs: tuple[Output, ...] = ()
+    forced: tuple[int, ...] = ()
+    dropped = 0
 
     def __init__(self, model: Model) -> None:
         self.model, self.module = model, model.module
@@ -82,6 +120,14 @@ class Probe(ABC):
     def run(self, keep: torch.Tensor, attention: bool = False, hide: bool = False) -> Pass:
         """Run one case for each row of `keep[case, token]`. The rows of a call have equal `batch_key`s."""
 
+    @property
+    def first_step(self) -> int:
+        return first_free_step(self.forced, self.steps)
+
+    def select(self, choice: OutputChoice) -> None:
+        """Set up for a question, before the model runs."""
+        self.select_step(choice.step or 0)
+
     def select_step(self, step: int) -> None:  # noqa: B027 - most families have one step
         """Set up for a step, before the model runs."""
 
@@ -89,8 +135,12 @@ class Probe(ABC):
         """Fix the output to explain, now that the model's own answer is known."""
         if self.head:
             self.head = self.head.selecting(outputs, choice)
+            self.outputs = self.outputs or self.head.values(outputs)
         elif choice.label is not None or choice.against is not None:
             raise InputError(f"{self.model.name} makes no prediction here, so there is no label to choose.")
+
+    def set_readout(self, is_read: np.ndarray) -> None:  # noqa: B027 - most families choose what is read
+        """Take note of the tokens that the output's gradient shows it to read."""
 
     def blocks(self, count: int) -> list[Block]:
         """Which tokens each of the model's `count` attention maps connects."""
@@ -126,6 +176,11 @@ class Probe(ABC):
     def blank_embedding(self) -> torch.Tensor | float:
         """Where integrated gradients start."""
         return 0.0
+
+    @property
+    def unembedded(self) -> int:
+        """How many leading tokens `visit_embeddings` leaves out."""
+        return 0
 
     @property
     def why_no_answer(self) -> str:

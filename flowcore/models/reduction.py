@@ -16,6 +16,8 @@ class Block(NamedTuple):
     name: str
     queries: slice
     keys: slice
+    is_copy: bool = False
+    """Whether it is no attention, but each query's being given its key's token. Only a first block can be."""
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -39,6 +41,23 @@ def encoder_decoder_blocks(
     return blocks
 
 
+def origins(blocks: Sequence[Block], tokens: int) -> np.ndarray:
+    """[token]: the token that it is a copy of, or else itself."""
+    found = np.arange(tokens)
+    if blocks[0].is_copy:
+        found[blocks[0].queries] = found[blocks[0].keys]
+    return found
+
+
+def folded(blocks: Sequence[Block], values: np.ndarray) -> np.ndarray:
+    """`values[..., token]`, with each copy's moved to its origin."""
+    values, first = values.copy(), blocks[0]
+    if first.is_copy:
+        values[..., first.keys] += values[..., first.queries]
+        values[..., first.queries] = 0
+    return values
+
+
 class AttentionReducer:
     def __init__(self, blocks: Sequence[Block], heads: int, tokens: int) -> None:
         self.blocks = blocks
@@ -49,7 +68,7 @@ class AttentionReducer:
 
     def add(self, layer: int, weights: np.ndarray) -> None:
         """`weights` is [head, query, key]."""
-        _, queries, keys = self.blocks[layer]
+        _, queries, keys, _ = self.blocks[layer]
         self.mean[layer, queries, keys] = weights.mean(axis=0)
         self.peak[layer, queries, keys] = weights.max(axis=0)
         self.idle[layer, queries] = False
@@ -58,7 +77,8 @@ class AttentionReducer:
 
     def result(self) -> Attention:
         names = tuple(block.name for block in self.blocks)
-        return Attention(self.mean, self.peak, self.heads, self.idle if self.idle.any() else None, names)
+        idle = self.idle if self.idle.any() else None
+        return Attention(self.mean, self.peak, self.heads, idle, names, copies=self.blocks[0].is_copy)
 
 
 class GradientReducer:
@@ -72,12 +92,20 @@ class GradientReducer:
 
     def add(self, layer: int, weights: np.ndarray, gradient: np.ndarray) -> None:
         """Both are [head, query, key]."""
-        _, queries, keys = self.blocks[layer]
+        _, queries, keys, _ = self.blocks[layer]
         product = weights * gradient
         self.by_head[layer, : len(product)] = product.sum(axis=1) @ self.is_content[keys]
         self.sides[FOR, layer, queries, keys] = np.maximum(product, 0).sum(axis=0)
         self.sides[AGAINST, layer, queries, keys] -= np.minimum(product, 0, out=product).sum(axis=0)
         self.heads[layer] = len(product)
+
+    def read_tokens(self) -> np.ndarray:
+        """[token]: those whose attention matters in a block after which nothing touches them."""
+        is_read, is_touched = np.zeros((2, len(self.is_content)), bool)
+        for layer, block in reversed(list(enumerate(self.blocks))):
+            is_read |= self.sides[:, layer].any(axis=(0, 2)) & ~is_touched
+            is_touched[block.queries] = is_touched[block.keys] = True
+        return is_read
 
     def column_sums(self) -> np.ndarray:
         """[token]: over every edge that leaves it."""

@@ -7,17 +7,19 @@ tokens only. They are used only if they reproduce the whole input's output.
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import torch
 
 from flowcore.core.progress import report
+from flowcore.engine.network import as_array
 from flowcore.errors import ModelError
 from flowcore.models import batching, fading, gates, gradients, kernels
 from flowcore.models.capture import capture, model_in_use, require_finite
 from flowcore.models.probe import Probe
 from flowcore.models.request import OutputChoice
+from flowcore.models.similarity import Comparer
 from flowcore.record import Answer
 
 # Fewer reruns than this would not repay the pass that tests the shortcuts.
@@ -32,6 +34,7 @@ class Reruns:
     def __init__(self, prepared: Probe, choice: OutputChoice) -> None:
         self._prepared = prepared
         self.record, self.probe = capture(prepared, choice)
+        self.blocks = self.probe.blocks(self.record.layers)
         self._known: dict[tuple[bytes, bool], Answer] = {}
         if self.record.answer:
             self._known[_key(np.zeros(len(self.record.tokens), bool), False)] = self.record.answer
@@ -46,14 +49,14 @@ class Reruns:
         layers = self.probe.rerun_layers()
         tables = {id(part.weight) for part in layers.modules() if isinstance(part, torch.nn.Embedding)}
         weights = sum(weight.numel() for weight in layers.parameters() if id(weight) not in tables)
-        return float(max(weights, 1) * len(self.probe.tokens))
+        return float(max(weights, 1) * len(self.probe.tokens) * self.probe.passes)
 
     def guides(self, removed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """With patches removed: the outputs [case], and `Relevance.guides` as [case, guide, token]."""
         outputs, found = [], []
         for done, row in enumerate(removed):
             report(f"Taking gradients with parts removed: {done} of {len(removed)}", done / len(removed))
-            with model_in_use():
+            with model_in_use(self.probe.model):
                 traced = gradients.forward(self.probe, ~row, rules=True)
                 outputs.append(self._read(traced.outputs.detach())[0].output)
                 slopes = gradients.backward(self.probe, traced)
@@ -64,14 +67,14 @@ class Reruns:
         total = np.zeros(len(self.probe.tokens))
         for done, (node, weight) in enumerate(zip(*np.polynomial.legendre.leggauss(steps), strict=True)):
             report(f"Integrating gradients: step {done + 1} of {steps}", done / steps)
-            with model_in_use():
-                total += weight / 2 * gradients.along_the_path(self.probe, (node + 1) / 2)
+            with model_in_use(self.probe.model):
+                total += weight / 2 * gradients.along_the_path(self.probe, self.blocks, (node + 1) / 2)
         return total
 
     @cached_property
     def attention_gradients(self) -> tuple[np.ndarray, np.ndarray]:
         """Gradient rollout, and the column sums of attention × gradient."""
-        with model_in_use():
+        with model_in_use(self.probe.model):
             whole = np.ones(len(self.probe.tokens), bool)
             found = gradients.backward(self.probe, gradients.forward(self.probe, whole, rules=False))
         if found is None:
@@ -83,18 +86,29 @@ class Reruns:
         """[token]: those whose last states the output reads."""
         return self.probe.read_tokens(np.ones((1, len(self.probe.tokens)), bool))[0]
 
+    def vectors(self, side: int, removed: np.ndarray) -> np.ndarray:
+        """[case, width]: one of two inputs that are encoded apart, scaled to length 1."""
+        probe, found = cast(Comparer, self.probe), dict[int, np.ndarray]()
+        keys = [probe.batch_key(~row) for row in removed]
+        for batch in batching.batches(np.full(len(removed), len(probe.tokens[probe.sides[side]])), keys):
+            report("Finding which parts match", (side + len(found) / len(removed)) / 2)
+            with model_in_use(probe.model), torch.no_grad(), kernels.Kernels():
+                vectors = probe.vectors(side, torch.as_tensor(~removed[batch], device=probe.module.device))
+            found.update(zip(batch, as_array(vectors), strict=True))
+        return np.array([found[case] for case in range(len(removed))], float)
+
     def equal_batches(self, cases: int) -> list[slice]:
         """For cases that each hold the whole input."""
         size = max(1, self.probe.takes_batches * batching.TOKENS_PER_BATCH // len(self.probe.tokens))
         return [slice(start, start + size) for start in range(0, cases, size)]
 
     def slopes(self, log_gates: np.ndarray) -> fading.Slopes | None:
-        with model_in_use():
-            return fading.slopes(self.probe, self.probe.blocks(self.record.layers), log_gates)
+        with model_in_use(self.probe.model):
+            return fading.slopes(self.probe, self.blocks, log_gates)
 
     def carry(self, at: fading.Slopes, opening: np.ndarray, edges: np.ndarray) -> np.ndarray | None:
-        with model_in_use():
-            return fading.carry(self.probe, self.probe.blocks(self.record.layers), at, opening, edges)
+        with model_in_use(self.probe.model):
+            return fading.carry(self.probe, self.blocks, at, opening, edges)
 
     def blocked(self, cases: Sequence[np.ndarray]) -> list[Answer]:
         """The answer with each case's attention edges, [edge, (layer, query, key)], blocked in every head."""
@@ -102,8 +116,8 @@ class Reruns:
         answers = []
         for done, edges in enumerate(cases):
             report("Rerunning the model with connections cut", done / len(cases))
-            blocking = gates.Blocking(self.probe.blocks(self.record.layers), edges)
-            with model_in_use(), torch.no_grad():
+            blocking = gates.Blocking(self.blocks, edges)
+            with model_in_use(self.probe.model), torch.no_grad():
                 with kernels.Kernels(), blocking:
                     outputs = self.probe.run(whole).outputs
                 answers += self._read(outputs)
@@ -116,7 +130,16 @@ class Reruns:
     def _may_take_shortcuts(self) -> bool:
         whole = self.record.answer
         assert whole is not None and whole.output is not None
-        [found] = self._run(np.zeros((1, len(self.probe.tokens)), bool), hide=False, shortcuts=True)
+        # In a decoder the whole input follows a shorter one, whose states it shares.
+        removed = np.zeros(
+            (1 + (self.record.causal and self.probe.takes_batches), len(self.probe.tokens)), bool
+        )
+        removed[:-1, self.record.content[-1:]] = True
+        is_one_batch = len({self.probe.batch_key(~row) for row in removed}) == 1
+        try:
+            found = self._run(removed if is_one_batch else removed[-1:], hide=False, shortcuts=True)[-1]
+        except ModelError:
+            return False
         return abs((found.output or 0) - whole.output) <= TOLERANCE * whole.noticeable
 
     def outputs(self, removed: np.ndarray, hide: bool = False) -> np.ndarray:
@@ -141,12 +164,12 @@ class Reruns:
     def _run(self, removed: np.ndarray, hide: bool, shortcuts: bool) -> list[Answer]:
         probe, keep, device = self.probe, ~removed, self.probe.module.device
         rows = last_rows = None
-        if shortcuts and self.record.attention.idle is None:
+        if shortcuts and self.record.attention.idle is None and probe.passes == 1 and not self.record.no_flow:
             present = probe.present(keep, hide)
             last_rows = batching.only_read(probe.read_tokens(present), present, device)
             if self.record.causal and len(keep) > 1:
                 rows = batching.shared_prefixes(keep, present, device)
-        with model_in_use(), torch.no_grad():
+        with model_in_use(self.probe.model), torch.no_grad():
             with ExitStack() as stack:
                 if shortcuts:
                     stack.enter_context(kernels.fused_attention(probe.module))

@@ -1,16 +1,16 @@
 """Encoders and classifiers of text. Removing a token deletes it, as if it had not been typed."""
 
 import re
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
 import torch
-from transformers.models.auto import modeling_auto
 
-from flowcore.errors import InputError
+from flowcore.errors import InputError, ModelError
 from flowcore.inputs.text import clean
-from flowcore.models import request, tokenizing
-from flowcore.models.output_heads import ChoiceHead, class_head, word_head
+from flowcore.models import lengths, request, tokenizing
+from flowcore.models.output_heads import ChoiceHead, word_head
 from flowcore.models.probe import Pass, Probe, one_token
 from flowcore.models.request import ModelInput, OutputChoice
 
@@ -24,6 +24,8 @@ class TextProbe(Probe):
     description = "a text encoder"
     signature = request.TEXT
     parts = ("Text", "Second text")
+    cut_parts: tuple[str, ...] = ()
+    """Those that truncation may shorten; by default, any."""
     encoded: tokenizing.Encoded
 
     def read(self, given: ModelInput) -> None:
@@ -32,9 +34,14 @@ class TextProbe(Probe):
         self.use(tokenizing.encode(self.model.tokenizer, cleaned, self.parts))
 
     def use(self, encoded: tokenizing.Encoded, generate: int = 0) -> None:
-        tokenizing.check_length(len(encoded.ids), self.model, generate)
-        self.encoded, self.tokens = encoded, encoded.tokens
+        self.encoded = self.fitted(encoded, generate)
+        self.tokens = self.encoded.tokens
         self.readout = one_token(0, len(self.tokens))
+
+    def fitted(self, encoded: tokenizing.Encoded, generate: int = 0) -> tokenizing.Encoded:
+        fitting = lengths.fitted(encoded, self.model, generate, self.may_truncate, self.cut_parts)
+        self.dropped += len(encoded.ids) - len(fitting.ids)
+        return fitting
 
     def batch_key(self, keep: np.ndarray) -> tuple[int, ...]:
         return (int(keep.sum()),)
@@ -43,12 +50,15 @@ class TextProbe(Probe):
         return np.ones_like(keep) if hide else keep
 
     def inputs(self, keep: torch.Tensor, hide: bool) -> dict[str, Any]:
+        return self.inputs_of(self.encoded, keep, hide)
+
+    def inputs_of(self, encoded: tokenizing.Encoded, keep: torch.Tensor, hide: bool) -> dict[str, Any]:
         """The kept tokens alone; or all of them, with the rest hidden from attention."""
         present = torch.ones_like(keep) if hide else keep
         return {
-            "input_ids": kept(self.encoded.ids, present, self.start_id),
+            "input_ids": kept(encoded.ids, present, self.start_id),
             "attention_mask": kept(keep.long(), present, 1),
-            **{name: kept(values, present, 0) for name, values in self.encoded.extras.items()},
+            **{name: kept(values, present, 0) for name, values in encoded.extras.items()},
         }
 
     @property
@@ -62,35 +72,28 @@ class TextProbe(Probe):
         output = self.module(**self.inputs(keep, hide), output_attentions=attention)
         return Pass(output[0], output.attentions)
 
-    def run_word_head(self, inputs: dict[str, Any], at: torch.Tensor) -> Any:
-        """Run with the vocabulary projected at one position for each case, which saves most of a pass."""
+    def run_word_head(self, inputs: dict[str, Any], at: torch.Tensor) -> tuple[torch.Tensor, Any]:
+        """The logits at one position for each case, and the model's output.
 
-        def gather(_module: Any, arguments: tuple[torch.Tensor]) -> torch.Tensor:
-            return arguments[0][torch.arange(len(at)), at, None]
+        The vocabulary is projected there alone if the model allows it, which saves most of a pass.
+        """
+        cases, projection = torch.arange(len(at), device=at.device), self.module.get_output_embeddings()
 
-        with self.module.get_output_embeddings().register_forward_pre_hook(gather):
-            return self.module(**inputs)
+        def gather(_module: Any, arguments: tuple[torch.Tensor]) -> torch.Tensor | None:
+            return arguments[0][cases, at, None] if arguments[0].ndim == 3 else None
 
-
-class TextClassifier(TextProbe):
-    description = "a text classifier"
-
-    def read(self, given: ModelInput) -> None:
-        super().read(given)
-        config = self.module.config
-        self.head = class_head(config.id2label, config.problem_type)
-        if self._reads_last_token:
-            self.readout = one_token(-1, len(self.tokens))
-            self.takes_batches = config.pad_token_id is not None  # transformers refuses them otherwise
-
-    def read_tokens(self, present: np.ndarray) -> np.ndarray:
-        return last_tokens(present) if self._reads_last_token else super().read_tokens(present)
+        with ExitStack() as hooks:
+            if projection is not None and not self.is_plain:
+                hooks.enter_context(projection.register_forward_pre_hook(gather))
+            output = self.module(**inputs)
+        return output.logits[cases, at if output.logits.shape[1] > 1 else 0], output
 
     @property
-    def _reads_last_token(self) -> bool:
-        kind = self.module.config.model_type
-        decodes = kind in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
-        return decodes and kind not in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
+    def why_no_answer(self) -> str:
+        head = (self.module.config.architectures or [""])[0]
+        if "For" in head and head != type(self.module).__name__:
+            return f"flowcore has no adapter for the head of a {head}, so this is its encoder alone."
+        return super().why_no_answer
 
 
 class MaskedLanguageModel(TextProbe):
@@ -100,6 +103,8 @@ class MaskedLanguageModel(TextProbe):
 
     def read(self, given: ModelInput) -> None:
         tokenizer, text = self.model.tokenizer, clean(given.text)
+        if tokenizer.mask_token is None:
+            raise ModelError(f"{self.model.name} fills masks, but its tokenizer has no mask token; add one.")
         mask = re.compile(f"{re.escape(MASK)}|{re.escape(tokenizer.mask_token)}", re.IGNORECASE)
         before, *after = mask.split(text)
         if len(after) > 1:
@@ -110,8 +115,13 @@ class MaskedLanguageModel(TextProbe):
             return super().read(given)
         whole = before + tokenizer.mask_token + after[0]
         typed = [(0, len(before)), (len(whole) - len(after[0]), len(whole))]
-        self.use(tokenizing.encode_framed(tokenizer, whole, typed, self.parts[0], add_special=True))
-        self.readout = one_token(self.encoded.ids.index(tokenizer.mask_token_id), len(self.tokens))
+        encoded = tokenizing.encode_framed(tokenizer, whole, typed, self.parts[0], add_special=True)
+        self.use(encoded)
+        if (at := self.encoded.ids.index(tokenizer.mask_token_id)) != encoded.ids.index(
+            tokenizer.mask_token_id
+        ):
+            raise InputError(f"The {MASK} lies past what the model can read; remove some text before it.")
+        self.readout = one_token(at, len(self.tokens))
         self.head = word_head(tokenizer, "Word at the mask")
 
     @property
@@ -121,8 +131,8 @@ class MaskedLanguageModel(TextProbe):
     def run(self, keep: torch.Tensor, attention: bool = False, hide: bool = False) -> Pass:
         inputs = self.inputs(keep, hide) | {"output_attentions": attention}
         at = (inputs["input_ids"] == self.model.tokenizer.mask_token_id).long().argmax(dim=1)
-        output = self.run_word_head(inputs, at)
-        return Pass(output[0][:, 0], output.attentions)
+        logits, output = self.run_word_head(inputs, at)
+        return Pass(logits, output.attentions)
 
 
 class QuestionAnswerer(TextProbe):
@@ -130,7 +140,7 @@ class QuestionAnswerer(TextProbe):
 
     description = "a question-answering model"
     signature = request.TEXT_PAIR
-    parts = ("Question", "Context")
+    parts, cut_parts = ("Question", "Context"), ("Context",)
     spans: np.ndarray
 
     def read(self, given: ModelInput) -> None:

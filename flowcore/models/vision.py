@@ -6,73 +6,109 @@ import numpy as np
 import torch
 
 from flowcore.core.tokens import special
+from flowcore.errors import ModelError
 from flowcore.models import pictures, request
 from flowcore.models.output_heads import class_head
-from flowcore.models.probe import Pass, Probe, Visitor
+from flowcore.models.probe import Model, Pass, Probe, Visitor
 from flowcore.models.request import ModelInput
 
 PART = "Image"
-LEADING_TOKENS = {"deit": ("[CLS]", "[DIST]"), "ijepa": (), "siglip_vision_model": ()}
+# The learned tokens that stand before the patches, by the names of their weights.
+LEADING_TOKENS = {
+    "cls_token": "[CLS]",
+    "class_embedding": "[CLS]",
+    "distillation_token": "[DIST]",
+    "register_tokens": "[REG]",
+}
+
+
+class Patches:
+    """A photo as one of a model's `tower`s reads it."""
+
+    def __init__(self, model: Model, tower: Any, source: Any) -> None:
+        image, processor = pictures.open_picture(source), model.image_processor
+        self.pixels = processor(image, return_tensors="pt").pixel_values.to(tower.device, tower.dtype)
+        self.cutter: Any = next((part for part in tower.modules() if isinstance(part, torch.nn.Conv2d)), None)
+        if self.pixels.ndim != 4 or self.cutter is None or self.cutter.kernel_size != self.cutter.stride:
+            raise ModelError(
+                f"{model.name} does not cut a photo into one grid of separate patches, "
+                "so its tokens have no places on the photo; choose another model."
+            )
+        (height, width), (tall, wide) = self.pixels.shape[-2:], self.cutter.stride
+        self.grid = rows, columns = height // tall, width // wide
+        left, top, right, bottom = pictures.seen_box(processor, image.size)
+        # Pixels past the last whole patch are not read.
+        box = (
+            left,
+            top,
+            left + (right - left) * columns * wide / width,
+            top + (bottom - top) * rows * tall / height,
+        )
+        leading = [special(label, PART) for label in _leading(tower)]
+        self.leading, self.tokens = len(leading), [*leading, *pictures.patch_tokens(rows, columns, box)]
+        self.picture, self.notes = pictures.for_display(image), pictures.picture_notes(image, box)
+
+    def shown(self, keep: torch.Tensor) -> torch.Tensor:
+        (rows, columns), (tall, wide) = self.grid, self.cutter.stride
+        kept = keep[:, self.leading :].reshape(-1, 1, rows, columns)
+        pixels = self.pixels.repeat(len(keep), 1, 1, 1)
+        pixels[..., : rows * tall, : columns * wide] *= kept.repeat_interleave(tall, 2).repeat_interleave(
+            wide, 3
+        )
+        return pixels
+
+    def visit(self, visit: Visitor) -> Any:
+        return self.cutter.register_forward_hook(
+            lambda _module, _pixels, grid: visit(grid.flatten(2).mT).mT.reshape(grid.shape)
+        )
+
+    @property
+    def blank(self) -> torch.Tensor | float:
+        """The embedding of a patch in the mean colour."""
+        return 0.0 if self.cutter.bias is None else self.cutter.bias
+
+
+def _leading(tower: Any) -> list[str]:
+    weights, labels = {name.rpartition(".")[2]: weight for name, weight in tower.named_parameters()}, []
+    for name in LEADING_TOKENS.keys() & weights:
+        count, label = weights[name].shape[:-1].numel(), LEADING_TOKENS[name]
+        is_numbered = count > 1 or name == "register_tokens"
+        labels += [f"{label[:-1]}{index + 1}]" if is_numbered else label for index in range(count)]
+    return sorted(labels, key=lambda label: label[:4])
 
 
 class VisionModel(Probe):
     description = "an image model"
     signature = request.IMAGE
     embeds_pixels = True
-    pixels: torch.Tensor
-    patch: int
-    grid: tuple[int, int]
+    photo: Patches
 
     def read(self, given: ModelInput) -> None:
-        config, processor = self.module.config, self.model.image_processor
-        image = pictures.open_picture(given.image)
-        self.pixels = processor(image, return_tensors="pt").pixel_values.to(
-            self.module.device, self.module.dtype
-        )
-        self.patch, (height, width) = config.patch_size, self.pixels.shape[-2:]
-        self.grid = rows, columns = height // self.patch, width // self.patch
-        left, top, right, bottom = pictures.seen_box(processor, image.size)
-        # Pixels past the last whole patch are not read.
-        right = left + (right - left) * columns * self.patch / width
-        box = left, top, right, top + (bottom - top) * rows * self.patch / height
-        registers = [f"[REG{index + 1}]" for index in range(getattr(config, "num_register_tokens", 0))]
-        leading = [*LEADING_TOKENS.get(config.model_type, ("[CLS]",)), *registers]
-        self.tokens = [
-            *(special(label, PART) for label in leading),
-            *pictures.patch_tokens(rows, columns, box),
-        ]
-        self.picture, self.notes = pictures.for_display(image), pictures.picture_notes(image, box)
-        classifies = "ForImageClassification" in type(self.module).__name__
+        self.photo = photo = Patches(self.model, self.module, given.image)
+        self.tokens, self.picture, self.notes = photo.tokens, photo.picture, photo.notes
+        config = self.module.config
+        classifies = any("ForImageClassification" in kind.__name__ for kind in type(self.module).__mro__)
         self.head = class_head(config.id2label, config.problem_type) if classifies else None
-        self.readout = self._readout(len(leading))
+        is_pooled = not photo.leading or getattr(config, "use_mean_pooling", False)
+        positions = np.arange(len(self.tokens))
+        self.set_readout(positions >= photo.leading if is_pooled else positions == 0)
 
-    def _readout(self, leading: int) -> np.ndarray:
-        """Which tokens the head reads: the first, DeiT's two, the patches' mean, or first and mean."""
-        config, weights = self.module.config, np.zeros(len(self.tokens))
-        pooled = not leading or getattr(config, "use_mean_pooling", False)
-        if pooled or (self.head and config.model_type.startswith("dinov2")):
-            weights[leading:] = 1 / (len(weights) - leading)
-        if not pooled:
-            weights[: 2 if hasattr(self.module, "distillation_classifier") else 1] = 1
-        return weights / weights.sum()
+    def set_readout(self, is_read: np.ndarray) -> None:
+        """The patches are read as their mean, which weighs as much as one leading token."""
+        weights = is_read.astype(float)
+        weights[self.photo.leading :] /= max(1, weights[self.photo.leading :].sum())
+        self.readout = weights / weights.sum()
 
-    def embedders(self) -> list[torch.nn.Module]:
-        return [next(module for module in self.module.modules() if isinstance(module, torch.nn.Conv2d))]
+    @property
+    def unembedded(self) -> int:
+        return self.photo.leading
 
     def visit_embeddings(self, visit: Visitor) -> list[Any]:
-        return super().visit_embeddings(lambda grid: visit(grid.flatten(2).mT).mT.reshape(grid.shape))
+        return [self.photo.visit(visit)]
 
     def blank_embedding(self) -> torch.Tensor | float:
-        """That of a patch in the mean colour."""
-        bias: Any = self.embedders()[0].bias
-        return 0.0 if bias is None else bias
+        return self.photo.blank
 
     def run(self, keep: torch.Tensor, attention: bool = False, hide: bool = False) -> Pass:
-        rows, columns = self.grid
-        shown = keep[:, -rows * columns :].reshape(-1, 1, rows, columns)
-        pixels = self.pixels.repeat(len(keep), 1, 1, 1)
-        pixels[..., : rows * self.patch, : columns * self.patch] *= shown.repeat_interleave(
-            self.patch, dim=2
-        ).repeat_interleave(self.patch, dim=3)
-        output = self.module(pixel_values=pixels, output_attentions=attention)
-        return Pass(output[0], output.attentions)
+        output = self.module(pixel_values=self.photo.shown(keep), output_attentions=attention)
+        return Pass(output[0], output.get("attentions") or ())

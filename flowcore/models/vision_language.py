@@ -16,11 +16,22 @@ from flowcore.core.tokens import of_kind
 from flowcore.errors import ModelError
 from flowcore.inputs.text import clean
 from flowcore.models import pictures, request
-from flowcore.models.generation import SLOT, LanguageModel
+from flowcore.models.generation import TEXT_SLOT, LanguageModel
 from flowcore.models.probe import Visitor
 from flowcore.models.request import DEFAULT_ANSWER_TOKENS, ModelInput
 
-MODEL_TYPES = ("idefics3", "smolvlm", "llava", "qwen2_vl", "qwen2_5_vl")
+MODEL_TYPES = (
+    "idefics3",
+    "smolvlm",
+    "llava",
+    "gemma3",
+    "qwen2_vl",
+    "qwen2_5_vl",
+    "qwen3_vl",
+    "qwen3_vl_moe",
+    "qwen3_5",
+    "qwen3_5_moe",
+)
 # Tiles and full-size photos would take thousands of tokens.
 QWEN_MOST_PIXELS = 448 * 448
 
@@ -28,6 +39,7 @@ QWEN_MOST_PIXELS = 448 * 448
 class VisionLanguageModel(LanguageModel):
     description = "a vision-language model"
     signature = request.IMAGE_AND_TEXT
+    without_picture = LanguageModel
     grid_inputs: dict[str, torch.Tensor]
     features: Any
 
@@ -44,7 +56,9 @@ class VisionLanguageModel(LanguageModel):
         else:
             rows = columns = math.isqrt(count)
             box = pictures.seen_box(self.model.image_processor, image.size, **self._options)
-        prompt = self.framed(self._frame(count), text, add_special=self.module.config.model_type == "llava")
+        frame, bos = self._frame(count, given), self.model.tokenizer.bos_token
+        # As a processor does: the tokenizer adds its own start, unless the template has written one.
+        prompt = self.framed(frame, text, add_special=not (bos and frame.startswith(bos)))
         slots = np.flatnonzero(np.equal(prompt.ids, self.module.config.image_token_id))
         if len(slots) != rows * columns:
             raise ModelError(
@@ -74,17 +88,19 @@ class VisionLanguageModel(LanguageModel):
         pixels = inputs["pixel_values"].to(self.module.dtype)
         return self.module.model.get_image_features(pixels, **self.grid_inputs, return_dict=True)
 
-    def _blank_features(self, size: tuple[int, int]) -> torch.Tensor:
+    def _blank_features(self, size: tuple[int, int]) -> Any:
         mean_colour = tuple(round(255 * channel) for channel in self.model.image_processor.image_mean)
-        return self._features(Image.new("RGB", size, mean_colour)).pooler_output[0]
+        return self._features(Image.new("RGB", size, mean_colour))
 
-    def _frame(self, count: int) -> str:
+    def _frame(self, count: int, given: ModelInput) -> str:
         """The chat template, with the photo's place widened as the model's own processor does."""
         tokenizer = self.model.tokenizer
-        turn = [{"role": "user", "content": [{"type": "image"}, {"type": "text", "text": SLOT}]}]
-        frame = tokenizer.apply_chat_template(turn, tokenize=False, add_generation_prompt=True)
-        marker = tokenizer.convert_ids_to_tokens(self.module.config.image_token_id)
+        frame, config = self.frame([{"type": "image"}, TEXT_SLOT], given), self.module.config
+        marker = tokenizer.convert_ids_to_tokens(config.image_token_id)
         tokens = marker * count
+        if hasattr(config, "boi_token_index"):  # Gemma
+            marker, end = tokenizer.convert_ids_to_tokens([config.boi_token_index, config.eoi_token_index])
+            tokens = f"\n\n{marker}{tokens}{end}\n\n"
         if hasattr(self.model.image_processor, "do_image_splitting"):
             tokens = f"<fake_token_around_image><global-img>{tokens}<fake_token_around_image>"
         return frame.replace(marker, tokens)
@@ -106,13 +122,24 @@ class VisionLanguageModel(LanguageModel):
     def inputs(self, keep: torch.Tensor, hide: bool) -> dict[str, Any]:
         is_patch = torch.as_tensor(of_kind(self.tokens, "patch"), device=keep.device)
         inputs = super().inputs(keep | is_patch, hide)
-        shown, whole = keep[:, is_patch, None], self.features.pooler_output
-        mixed = (
-            whole[0].expand(len(keep), -1, -1) if shown.all() else torch.where(shown, whole[0], self.blank())
-        )
-        features = copy.copy(self.features)
-        features.pooler_output = mixed if isinstance(whole, torch.Tensor) else list(mixed)
+        shown, features = keep[:, is_patch, None], copy.copy(self.features)
+        blank = self.features if shown.all() else self.blank()
+
+        def mixed(own: Any, other: Any) -> Any:
+            cases = torch.where(shown, own[0], other[0])
+            return cases if isinstance(own, torch.Tensor) else list(cases)
+
+        features.pooler_output = mixed(features.pooler_output, blank.pooler_output)
+        if getattr(
+            features, "deepstack_features", None
+        ):  # Qwen3-VL adds more of the photo in its first layers
+            features.deepstack_features = list(
+                map(mixed, features.deepstack_features, blank.deepstack_features)
+            )
+        is_image = (inputs["input_ids"] == self.module.config.image_token_id).int()
         if self.grid_inputs:
             inputs["image_grid_thw"] = self.grid_inputs["image_grid_thw"].repeat(len(keep), 1)
-            inputs["mm_token_type_ids"] = (inputs["input_ids"] == self.module.config.image_token_id).int()
+            inputs["mm_token_type_ids"] = is_image
+        elif hasattr(self.module.config, "boi_token_index"):  # Gemma's patches see each other both ways
+            inputs["token_type_ids"] = is_image
         return inputs | {"mm_encoder_outputs": {"image": features}}

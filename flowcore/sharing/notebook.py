@@ -4,7 +4,7 @@ from html import escape
 
 from flowcore.analysis.result import Result
 from flowcore.core.paths import style_element
-from flowcore.figures import captions, text
+from flowcore.figures import captions, tags, text
 from flowcore.figures.scales import scaled
 from flowcore.figures.views import view_of
 from flowcore.sharing import report, tables
@@ -32,6 +32,7 @@ def summary_html(result: Result) -> str:
         f"<p>{escape(line)}</p>"
         for line in (captions.drivers(result, result.methods[0]), *tables.notes(result))
     ]
+    parts.append(tags.tagged_text(result.record))
     for method in dict.fromkeys([*result.methods[:3], *(added.name for added in result.added)]):
         found = scaled(result, method)
         parts.append(f"<h4>{escape(result.method(method).label)}</h4>")

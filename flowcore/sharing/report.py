@@ -55,11 +55,10 @@ def _sections(result: Result) -> list[str]:
         if key == "answer":
             bodies += map(paragraph, tables.notes(result))
         sections.append(section(slide.title, slide.caption, *bodies))
-    details = {
-        "Every method's scores": method_tabs(result) + paragraph(captions.bottleneck(result)),
-        "The widest routes of single parts, and their minimum cut": _route_tabs(result),
-        "Token to token": _pair_tabs(result),
-    }
+    details = {"Every method's scores": method_tabs(result) + paragraph(captions.bottleneck(result))}
+    if not result.record.no_flow:
+        details["The widest routes of single parts, and their minimum cut"] = _route_tabs(result)
+        details["Token to token"] = _pair_tabs(result)
     if checked := result.checked:
         curves = checks.trust_curves(checked, result.view(target=None).methods[0])
         details["The trust check"] = plot(curves) + table(*verdicts.table(checked))

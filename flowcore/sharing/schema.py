@@ -14,9 +14,10 @@ from flowcore.analysis.trust import Check, Trust
 from flowcore.core.tokens import Kind, Token
 from flowcore.methods.ablation.attribution import Attribution, Finding, Removal
 from flowcore.methods.handovers import Handovers
+from flowcore.methods.matching import Matches
 from flowcore.methods.method import Stored
 from flowcore.methods.settings import Settings
-from flowcore.record import Answer, Attention, Forecast, Record, Relevance
+from flowcore.record import Answer, Attention, Forecast, Output, Record, Relevance
 from flowcore.sharing.codecs import ANY, ARRAY, COUNT, FLAG, NUMBER, TEXT, Fields, Many, Maybe, Named, Plain
 
 FORMAT, VERSION = "flowcore", 2
@@ -37,6 +38,7 @@ class Contents:
     """Which of those are shown."""
     display: Display = field(default_factory=Display)
     handovers: Handovers | None = None
+    matches: Matches | None = None
 
 
 def _is_candidate(value: Any) -> bool:
@@ -85,7 +87,14 @@ RECORD = Fields(
     precision=TEXT,
     tokens=Many(TOKEN),
     attention=Fields(
-        Attention, mean=ARRAY, peak=ARRAY, heads=Maybe(ARRAY), idle=Maybe(ARRAY), layer_names=Many(TEXT)
+        Attention,
+        mean=ARRAY,
+        peak=ARRAY,
+        heads=Maybe(ARRAY),
+        idle=Maybe(ARRAY),
+        layer_names=Many(TEXT),
+        has_sink=FLAG,
+        copies=FLAG,
     ),
     readout=ARRAY,
     answer=Maybe(ANSWER),
@@ -99,6 +108,11 @@ RECORD = Fields(
     forecast=Maybe(Fields(Forecast, name=TEXT, history=ARRAY, bands=ARRAY, times=Maybe(ARRAY))),
     notes=Many(TEXT),
     quoted=Many(COUNT),
+    outputs=Many(Fields(Output, label=TEXT, value=NUMBER, positions=Many(COUNT))),
+    forced=Many(COUNT),
+    no_flow=TEXT,
+    apart=FLAG,
+    dropped=COUNT,
 )
 REMOVAL = Fields(Removal, positions=Many(COUNT), answer=ANSWER)
 ATTRIBUTION = Fields(
@@ -142,6 +156,7 @@ CONTENTS = Fields(
     trust=Maybe(TRUST),
     attribution=Maybe(ATTRIBUTION),
     handovers=Maybe(Fields(Handovers, edges=ARRAY, by_head=ARRAY, read=ARRAY, untraced=ARRAY)),
+    matches=Maybe(Fields(Matches, first=Many(Many(COUNT)), second=Many(Many(COUNT)), values=ARRAY)),
     scores=Named(ARRAY),
     methods=Many(
         Fields(Stored, name=TEXT, title=TEXT, signed=FLAG, additive=FLAG, in_output_units=FLAG, values=ARRAY)

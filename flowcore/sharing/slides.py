@@ -8,7 +8,18 @@ import plotly.graph_objects as go
 
 from flowcore.analysis import flowmap
 from flowcore.analysis.result import Result
-from flowcore.figures import captions, findings, kinds, markup, phrases, text, verdicts, waterfall
+from flowcore.figures import (
+    captions,
+    findings,
+    kinds,
+    markup,
+    matches,
+    phrases,
+    tags,
+    text,
+    verdicts,
+    waterfall,
+)
 from flowcore.figures.flowmap import MapWording
 from flowcore.figures.scales import scaled
 from flowcore.figures.views import view_of
@@ -19,6 +30,7 @@ MOST_WORDS = 55
 TITLES = {
     "answer": "What the model said",
     "drivers": "What drove it",
+    "matches": "What matches what",
     "route": "The route through the layers",
     "without": "What happens without it",
     "trust": "How far to trust it",
@@ -43,13 +55,16 @@ class Slide(NamedTuple):
 def keys(result: Result) -> list[str]:
     """Those of `TITLES` that this result has something to say on."""
     has = {"without": _removal(result), "trust": result.checked or not _is_checked(result)}
-    return [key for key in TITLES if has.get(key, True) or result.captions.get(key)]
+    drawn = {"route": not result.record.no_flow, "matches": result.has_matches}
+    return [
+        key for key in TITLES if drawn.get(key, True) and (has.get(key, True) or result.captions.get(key))
+    ]
 
 
 def slide(result: Result, key: str) -> Slide:
     """With the presenter's caption if they wrote one."""
     makers = {"answer": _answer, "drivers": _drivers, "route": _route, "without": _without, "trust": _trust}
-    made = makers[key](result)
+    made = (makers | {"matches": _matches})[key](result)
     return made._replace(caption=result.captions.get(key) or made.caption)
 
 
@@ -57,6 +72,8 @@ def without_model(result: Result) -> Result:
     """All that the slides need, in a result that cannot start a rerun."""
     if result.can_rerun:
         result.handovers  # noqa: B018 - traces them
+        if result.has_matches:
+            result.matches()
     return replace(result, reruns=None)
 
 
@@ -81,6 +98,7 @@ def _removal(result: Result) -> Removal | None:
 
 def _answer(result: Result) -> Slide:
     words = text.plain_text(result, scaled(result, result.methods[0]), MOST_WORDS)
+    words = tags.tagged_text(result.record) or words
     title = TITLES["answer"] if result.answer else "The input"
     shown = view_of(result).input_figure(HEIGHT)
     return Slide(title, captions.headline(result), words + markup.chances(result.answer), shown)
@@ -92,6 +110,8 @@ def _drivers(result: Result) -> Slide:
     words = text.coloured_text(result, replace(found, outlined=()), most=MOST_WORDS)
     if words and found.signed:
         words += f'<p class="flow-note">{escape(found.sides)}.</p>'
+    if method not in flowmap.mapped_methods(result):
+        return Slide(TITLES["drivers"], captions.drivers(result, method), words)
     mapped = flowmap.whole_map(result, method)
     letters = MapWording(result, mapped).letters if applied.is_measured else {}
     shown = view.inset(found, mapped.lanes, letters).figure if view.draws_input else None
@@ -101,6 +121,10 @@ def _drivers(result: Result) -> Slide:
         )
     caption = waterfall.summary(result) if result.effort else findings.QUICK
     return Slide(TITLES["drivers"], caption, words, shown, waterfall.waterfall(result, HEIGHT))
+
+
+def _matches(result: Result) -> Slide:
+    return Slide(TITLES["matches"], matches.summary(result), figure=matches.figure(result, HEIGHT))
 
 
 def _route(result: Result) -> Slide:

@@ -67,7 +67,8 @@ def read(source: Source, kind: type[Loaded]) -> Loaded:
 
 def _contents(result: Result) -> Contents:
     added = [name for name in result.methods if name not in DEFAULT_METHODS]
-    baselines = [method.name for method in ATTENTION_GRADIENTS if result.reruns and result.record.relevance]
+    has_baselines = result.reruns and result.record.relevance and not result.record.no_flow
+    baselines = [method.name for method in ATTENTION_GRADIENTS if has_baselines]
     kept = dict.fromkeys([*added, *result.stored, *baselines])
     return Contents(
         result.record,
@@ -80,6 +81,7 @@ def _contents(result: Result) -> Contents:
         tuple(added),
         result.display,
         result.handovers if result.can_rerun or result.traces else None,
+        result.matches() if result.has_matches else None,
     )
 
 
@@ -94,6 +96,7 @@ def _rebuilt(manifest: dict[str, Any], arrays: Arrays, kind: type[Loaded]) -> Lo
         effort=measured.effort if measured else 1,
         attributions={measured.effort: measured} if measured else {},
         traces={measured.effort: contents.handovers} if measured and contents.handovers else {},
+        matchings=[contents.matches] if contents.matches else [],
         added=tuple(stored[name] for name in contents.added),
         stored=stored,
         display=contents.display,

@@ -7,7 +7,7 @@ from typing import Any
 
 from flowcore.analysis.result import Result
 from flowcore.core.terminal import printable
-from flowcore.figures import captions, verdicts
+from flowcore.figures import captions, matches, phrases, tags, verdicts
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -34,6 +34,14 @@ def to_json(result: Result) -> dict[str, Any]:
         found["attribution"] = {name: value for name, value in asdict(measured).items() if name != "scores"}
     if record.generated:
         found |= {"generated": [token.label for token in record.generated], "step": record.step}
+    if record.tags:
+        found |= {"entities": tags.entities(record), "step": record.step}
+    elif record.outputs:
+        found["outputs"] = {output.label: output.value for output in record.outputs}
+    if result.has_matches:
+        pairs = result.matches()
+        found["matches"] = {"first": pairs.first, "second": pairs.second, "values": pairs.values.tolist()}
+    found |= {name: value for name in ("forced", "dropped") if (value := getattr(record, name))}
     if record.forecast:
         bands = dict(zip(("low", "median", "high"), record.forecast.bands.tolist(), strict=True))
         found |= {"forecast": bands, "step": record.step}
@@ -45,7 +53,16 @@ def to_json(result: Result) -> dict[str, Any]:
 
 
 def notes(result: Result) -> list[str]:
-    return [note for note in (*result.record.notes, result.record.no_evidence) if note]
+    record = result.record
+    numbers = phrases.listed(
+        [f"{one.label} {phrases.number(one.value)}" for one in record.outputs if not one.positions]
+    )
+    no_flow = record.no_flow and f"{record.no_flow} They are left out; the evidence is measured as ever."
+    return list(
+        filter(
+            None, (*record.notes, numbers and f"The model predicts {numbers}.", record.no_evidence, no_flow)
+        )
+    )
 
 
 def to_csv(result: Result) -> bytes:
@@ -66,6 +83,10 @@ def to_text(result: Result) -> str:
     leading = result.methods[0]
     lines = [captions.headline(result), captions.drivers(result, leading), *notes(result)]
     lines += filter(None, [captions.balance(result, leading)])
+    if result.has_matches:
+        lines.append(matches.summary(result))
+    if result.record.tags:
+        lines.insert(0, tags.summary(result.record))
     if result.checked:
         lines.append(verdicts.verdict(result.checked, result.view(target=None).methods[0]).sentence)
     if generated := result.record.generated:
@@ -79,6 +100,8 @@ def to_text(result: Result) -> str:
         lines.append(
             f"{position:5} " + "".join(f"{column[position]:z12.5f} " for column in columns) + f" {label}"
         )
+    if result.record.precision:
+        lines += ["", f"Run in {result.record.precision}."]
     return "\n".join(map(printable, lines))
 
 

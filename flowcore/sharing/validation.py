@@ -25,6 +25,12 @@ def check(contents: Contents) -> None:
         require(record.attention.heads is None or handovers.by_head.shape == record.attention.heads.shape[:2])
         for amounts in (handovers.read, handovers.untraced):
             _check_array(amounts, (count,))
+    if matches := contents.matches:
+        _check_array(matches.values, (len(matches.first), len(matches.second)))
+        require(
+            record.apart and all(part and max(part) < count for part in (*matches.first, *matches.second))
+        )
+    require(contents.attribution or not record.no_flow or not record.relevance)
     if contents.trust:
         _check_trust(contents.trust)
     require((display.route_source or 0) < count and display.route_side in (None, FOR, AGAINST))
@@ -70,7 +76,8 @@ def _check_record(record: Record) -> None:
     require(record.picture is None or record.picture.dtype == np.uint8)
     spans = [token.extent for token in record.tokens if token.kind == "span"]
     require(bool(spans) == (record.forecast is not None))
-    steps = len(record.generated) or 1
+    require(all(max(tag.positions) < count for tag in record.tags))
+    steps = len(record.generated) or len(record.tags) or 1
     if forecast := record.forecast:
         _check_array(forecast.bands, (3, None))
         require(forecast.history.ndim == 1 and forecast.history.dtype.kind == "f")

@@ -19,6 +19,10 @@ READING = {"column": "", "date_order": "", "decimal": ""}
 INPUT: dict[str, Any] = {"model": "", "text": "", "pair": "", "sample": "", "upload": None, "generate": 0}
 # "paired" is "1" or "0"; or else empty, and a second text is used if there is one.
 INPUT |= READING | {"paired": ""}
+# "thinking" is "1" or "0", or else empty for the model's own way.
+OPTIONS = {"labels": "", "hypothesis": "", "multi_label": False, "truncate": False, "thinking": ""}
+OPTIONS |= {"source_language": "", "target_language": ""}
+INPUT |= OPTIONS
 QUESTION = {"label": "", "against": "", "step": 0}
 # Links count layers and heads from 1, and an empty tuple is the default.
 SETTINGS = asdict(Settings()) | {"target": (), "layers": ()}
@@ -41,7 +45,9 @@ RANGES |= dict.fromkeys(("slide", "depth", "group", "example"), (0, 999))
 
 _AFTER_STEP = ("label", "against", "target", "removed", "group", *ROUTE)
 RESETS = dict.fromkeys(INPUT, ("step", *_AFTER_STEP)) | {
-    "model": ("step", *_AFTER_STEP, "heads", "layers", "relative", "layer", "head"),
+    # Leave to shorten a text covers that text alone.
+    **dict.fromkeys(("text", "pair"), ("step", *_AFTER_STEP, "truncate")),
+    "model": ("step", *_AFTER_STEP, "heads", "layers", "relative", "layer", "head", "truncate"),
     "upload": ("step", *_AFTER_STEP, *READING, "example"),
     "example": ("step", *_AFTER_STEP),
     "step": _AFTER_STEP,
@@ -74,7 +80,7 @@ def applied(state: PageState, result: Result) -> Result:
     record, layers, count = result.record, state["layers"], len(result.tokens)
     heads = 0 if record.attention.heads is None else record.attention.heads.shape[1]
     fits = {
-        "target": all(position < count for position in state["target"]),
+        "target": all(position < count and not record.no_flow for position in state["target"]),
         "source": NONE <= state["source"] < count,
         "heads": state["heads"] in ("mean", "max", *map(str, range(1, heads + 1))),
         "layers": not layers or (len(layers) == 2 and 1 <= layers[0] <= layers[1] <= record.layers),

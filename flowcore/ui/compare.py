@@ -37,7 +37,7 @@ DEFAULTS = {"other_model": catalogue.DISTILBERT, "typed_model": "", "typed_other
 
 
 def reads_one_text(model: ListedModel) -> bool:
-    return model.signature.needs == ("text",)
+    return model.signature.needs == ("text",) and "labels" not in model.signature.takes
 
 
 def show() -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import streamlit as st
 
 from flowcore.inputs.images import IMAGE_SUFFIXES
-from flowcore.models.request import DEFAULT_ANSWER_TOKENS
+from flowcore.models.request import DEFAULT_ANSWER_TOKENS, DEFAULT_HYPOTHESIS
 from flowcore.sharing import deck, storage
 from flowcore.ui import choices, elements, pickers, sources, store, widgets
 from flowcore.ui.pages import PAGES
@@ -26,14 +26,17 @@ UPLOADS = {
 _CLEARED = {name: value for name, value in (choices.INPUT | choices.QUESTION).items() if name != "model"}
 
 
-def show(state: PageState) -> None:
+def show(state: PageState) -> Any:
+    """Gives a place beside the model's name."""
     page = PAGES[state.page]
-    with elements.row():
+    with elements.row(gap="xsmall"):
         if page.signatures:
             pickers.model(state, page.fits)
-            pickers.example(state, _CLEARED)
         else:
             _uploader(state, OWN_FILE, (storage.SUFFIX, deck.SUFFIX, ".npy", ".npz"))
+        beside_model = st.container(width=58)
+        if page.signatures:
+            pickers.example(state, _CLEARED)
         for title, label, suffixes in (UPLOADS[kind] for kind in UPLOADS if page.takes(kind)):
             with st.popover(title, icon=":material/upload:"):
                 _uploader(state, label, suffixes)
@@ -49,6 +52,7 @@ def show(state: PageState) -> None:
             elements.note(f"Showing {state['upload'].name}.")
     elif not page.signatures:
         elements.note("Until you open a file, this is a saved example.")
+    return beside_model
 
 
 def _typed(state: PageState) -> None:
@@ -57,27 +61,58 @@ def _typed(state: PageState) -> None:
         sources.is_paired(state),
         pickers.needs_pair(state["model"]),
     )
-    label = (
-        "Question" if needs_pair or page.takes("image") else "Prompt" if page.takes("generate") else "Text"
-    )
+    signature, has_labels = store.described(state["model"]).signature, sources.takes_labels(state)
+    label, second = "Prompt" if page.takes("generate") else "Text", "Second text"
+    if needs_pair or page.takes("image"):
+        label, second = "Caption" if signature.compares else "Question", "Context"
+    elif "labels" in signature.takes and is_paired:
+        label, second = "Premise", "Hypothesis"
     with elements.row():
-        pickers.text(state, "text", label, labelled=is_paired)
+        pickers.text(state, "text", label, labelled=is_paired or has_labels)
         if is_paired:
-            pickers.text(state, "pair", "Context" if needs_pair else "Second text", labelled=True)
+            pickers.text(state, "pair", second, labelled=True)
+        if has_labels:
+            pickers.text(state, "labels", "Labels, with commas between", labelled=True)
         if page.takes("text_pair") and not needs_pair:
             change = "Remove the second text" if is_paired else "Add a second text"
             widgets.button(change, state.set, {"paired": "0" if is_paired else "1"}, type="tertiary")
-        if page.takes("generate"):
+        if sources.writes(state):
             _length(state)
+        _options(state)
         # Leaving the box is what sends the text; the button gives somewhere to go.
         st.button("Explain", type="primary")
 
 
+def _options(state: PageState) -> None:
+    """Only for the few models that have any."""
+    model = store.loaded(state["model"]) if sources.writes(state) else None
+    if not (sources.takes_labels(state) or (model and (model.can_think or model.languages))):
+        return
+    with st.popover("Options"):
+        if model is None:
+            widgets.value(
+                st.text_input, state, "hypothesis", "Try each label as", placeholder=DEFAULT_HYPOTHESIS
+            )
+            widgets.value(st.toggle, state, "multi_label", "Several labels can be true")
+            return
+        if model.can_think:
+            titles = {"": "As the model prefers", "1": "On", "0": "Off"}
+            widgets.select(
+                state, "thinking", "Thinking aloud", {state["thinking"]: state["thinking"]} | titles
+            )
+        for name, label in (
+            (("source_language", "From"), ("target_language", "Into")) if model.languages else ()
+        ):
+            codes = {code: code for code in filter(None, (*model.languages, state[name]))}
+            widgets.select(state, name, label, {"": "The model's default"} | codes)
+
+
 def _length(state: PageState) -> None:
     counts = sorted({8, 16, 32, 64, 128, choices.MOST_GENERATED, state["generate"]} - {0})
+    signature = store.described(state["model"]).signature
     usual = (
         f"Write {DEFAULT_ANSWER_TOKENS} tokens"
-        if store.described(state["model"]).signature.always_generates
+        if signature.always_generates and signature not in PAGES[state.page].guests
         else "Next token"
     )
     titles = {0: usual} | {count: f"Write {count} tokens" for count in counts}

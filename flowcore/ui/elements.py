@@ -51,6 +51,11 @@ def note(*lines: str) -> None:
     html("".join(f'<p class="flow-note">{escape(line)}</p>' for line in lines if line))
 
 
+def precision(name: str) -> None:
+    about = "The precision that the model ran in. A lower one moves the scores a little."
+    html(f'<p class="flow-note" title="{about}">{escape(name)}</p>' * bool(name))
+
+
 def callout(text: str, tone: str = "info") -> None:
     """`tone` is "info", "good", "mixed", "poor" or "problem"."""
     role = "alert" if tone == "problem" else "status"

@@ -23,6 +23,22 @@ EXAMPLES: dict[str, dict[str, dict[str, Any]]] = {
             "text": "When does the ferry leave?",
             "pair": "The bus leaves at noon from the square. The ferry leaves at dawn from the old harbour.",
         },
+        "Entities": {"model": catalogue.NER, "text": "Jordan left Amazon to open a bakery in Jordan."},
+        "Own labels": {
+            "model": catalogue.MNLI,
+            "text": "I was charged twice this month.",
+            "labels": "billing, delivery, praise",
+        },
+        "Similarity": {
+            "model": catalogue.MINILM,
+            "text": "How do I reset my password?",
+            "pair": "I forgot my login details.",
+        },
+        "Reranking": {
+            "model": catalogue.RERANKER,
+            "text": "When does the ferry leave?",
+            "pair": "The boat departs at dawn from the old harbour.",
+        },
     },
     "image": {
         "Two objects": {"model": catalogue.VIT, "sample": "cat-and-coffee", "label": ""},
@@ -63,10 +79,20 @@ EXAMPLES: dict[str, dict[str, dict[str, Any]]] = {
             "text": "Which animal is in the picture? Answer in one word.",
         },
         "Which drink?": {
+            "model": catalogue.SMOLVLM,
             "sample": "cat-and-coffee",
             "text": "Which drink is in the picture? Answer in one word.",
         },
-        "Astronaut": {"sample": "astronaut", "text": "What colour is her suit? Answer in one word."},
+        "Astronaut": {
+            "model": catalogue.SMOLVLM,
+            "sample": "astronaut",
+            "text": "What colour is her suit? Answer in one word.",
+        },
+        "Match a caption": {
+            "model": catalogue.SIGLIP,
+            "sample": "cat-and-coffee",
+            "text": "a cat and a cup of coffee",
+        },
     },
     "series": {
         "Hourly demand": {"model": catalogue.CHRONOS, "sample": "demand"},

@@ -14,9 +14,11 @@ class Page(NamedTuple):
     signatures: tuple[Signature, ...] = ()
     menu: str | None = ""
     """The menu that lists it. An empty name puts it in the bar itself, and None hides it."""
+    guests: tuple[Signature, ...] = ()
+    """Models that belong to another page, but can do without what this one lacks."""
 
     def fits(self, model: ListedModel) -> bool:
-        return model.signature in self.signatures
+        return model.signature in (*self.signatures, *self.guests)
 
     def takes(self, field: str) -> bool:
         return any(field in signature.takes for signature in self.signatures)
@@ -24,10 +26,12 @@ class Page(NamedTuple):
 
 PAGES = {
     "home": Page("Home"),
-    "text": Page("Text", (request.TEXT, request.TEXT_PAIR), EXPLORE),
+    "text": Page(
+        "Text", (request.TEXT, request.TEXT_PAIR, request.TEXT_AND_LABELS, request.TEXTS_APART), EXPLORE
+    ),
     "image": Page("Image", (request.IMAGE,), EXPLORE),
-    "generate": Page("Generate", (request.PROMPT, request.SOURCE_TEXT), EXPLORE),
-    "vision": Page("Ask a photo", (request.IMAGE_AND_TEXT,), EXPLORE),
+    "generate": Page("Generate", (request.PROMPT, request.SOURCE_TEXT), EXPLORE, (request.IMAGE_AND_TEXT,)),
+    "vision": Page("Ask a photo", (request.IMAGE_AND_TEXT, request.IMAGE_AND_CAPTION), EXPLORE),
     "series": Page("Time series", (request.SERIES,), EXPLORE),
     "files": Page("Files", menu=EXPLORE),
     "compare": Page("Compare", menu=RESEARCH),

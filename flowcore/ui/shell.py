@@ -1,11 +1,12 @@
 """What surrounds every page: styles, the click listener and the last resort for errors."""
 
+import sys
 from typing import Any
 
 import streamlit as st
 
 from flowcore.core.paths import asset_text, style_element
-from flowcore.ui import downloads, elements, store, widgets
+from flowcore.ui import downloads, elements, hosting, store, widgets
 
 
 @st.cache_resource(show_spinner=False)
@@ -16,6 +17,7 @@ def _click_listener() -> Any:
 
 
 def run(page: Any) -> None:
+    sys.modules.update(hosting.OWNER)
     st.set_page_config(
         page_title=f"{page.title} · Attention Flow Explorer",
         page_icon=":material/conversion_path:",

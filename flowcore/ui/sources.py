@@ -9,10 +9,11 @@ import streamlit as st
 from flowcore import api
 from flowcore.analysis.result import Result
 from flowcore.core.paths import ASSETS
-from flowcore.errors import InputError
+from flowcore.errors import InputError, TooLong
 from flowcore.figures import captions
 from flowcore.inputs.series import AmbiguousInput, read_series
 from flowcore.methods.ablation.measuring import DEFAULT_EFFORT, QUICK
+from flowcore.models.probe import Model
 from flowcore.sharing import deck
 from flowcore.ui import address, choices, decks, elements, hosting, pickers, store, widgets
 from flowcore.ui.examples import PHOTOS, SERIES, sample_series
@@ -20,6 +21,7 @@ from flowcore.ui.pages import PAGES
 from flowcore.ui.state import PageState, Upload
 
 SAVED_EXAMPLE = ASSETS / "review.flowcore"
+KEPT_PART = "That is the part that a transformers pipeline keeps when it truncates. The result is marked so."
 JUST_OPENED = "just opened"
 
 
@@ -35,19 +37,30 @@ class Attempt(NamedTuple):
 
 
 def result_of(state: PageState) -> Result | None:
-    """As a quick estimate, before any setting is applied. None while a model awaits consent."""
+    """As a quick estimate, before any setting is applied. None while the page awaits the user."""
     if not PAGES[state.page].signatures:
         return _opened(state)
     if not pickers.may_load(state["model"]):
         return None
     asked = {name: state[name] for name in choices.QUESTION if state[name]}
-    typed = ("text", "pair", "generate", "upload", *choices.QUESTION)
+    typed = ("text", "pair", "generate", "upload", *choices.OPTIONS, *choices.QUESTION)
     examples = (choices.INPUT | choices.QUESTION | dict(example) for example in state.examples.values())
     is_example = any(all(state[name] == example[name] for name in typed) for example in examples)
     is_shared = is_example and state["model"] in hosting.listed_models()
-    with elements.progress():
-        request = state.page, state.input_key, *asked.items()
-        attempt = store.latest(state.page, request, lambda: _attempt(state, asked), is_shared)
+    if takes_labels(state) and not state["labels"].strip():
+        elements.callout(
+            "Type some labels for the model to choose from, or add a second text as the hypothesis."
+        )
+        return None
+    try:
+        with elements.progress():
+            request = state.page, state.input_key, *asked.items()
+            attempt = store.latest(state.page, request, lambda: _attempt(state, asked), is_shared)
+    except TooLong as error:
+        elements.callout(str(error), "problem")
+        shorten = widgets.for_this_input(state, state.set)
+        widgets.button("Explain the part that fits", shorten, {"truncate": True}, help=KEPT_PART)
+        return None
     if attempt.problem:
         elements.callout(f"{attempt.problem} Below is the answer that was explained before.", "problem")
         widgets.button("Explain the model's own answer", state.set, choices.QUESTION)
@@ -70,6 +83,14 @@ def measured(result: Result) -> Result:
 def is_paired(state: PageState) -> bool:
     is_wanted = state["paired"] == "1" or (state["paired"] != "0" and bool(state["pair"]))
     return PAGES[state.page].takes("text_pair") and (is_wanted or pickers.needs_pair(state["model"]))
+
+
+def takes_labels(state: PageState) -> bool:
+    return "labels" in store.described(state["model"]).signature.takes and not is_paired(state)
+
+
+def writes(state: PageState) -> bool:
+    return PAGES[state.page].takes("generate") and not store.described(state["model"]).signature.compares
 
 
 def series_questions(state: PageState) -> dict[str, tuple[str, ...]]:
@@ -99,10 +120,13 @@ def _attempt(state: PageState, asked: dict[str, Any]) -> Attempt:
     def explain(**question: Any) -> Result:
         inputs = _inputs(state)
         model = pickers.fitting_model(state["model"], PAGES[state.page].fits)
-        return api.explain(model, **inputs, **question, effort=QUICK)
+        return api.explain(model, **inputs, **_options(state, model), **question, effort=QUICK)
 
     try:
-        return Attempt(state.input_key, before.ask(**{"step": 0} | asked) if before else explain(**asked))
+        return Attempt(
+            state.input_key,
+            before.ask(**{"step": before.record.first_step} | asked) if before else explain(**asked),
+        )
     except InputError as error:
         if not asked:
             raise
@@ -112,11 +136,9 @@ def _attempt(state: PageState, asked: dict[str, Any]) -> Attempt:
 def _inputs(state: PageState) -> dict[str, Any]:
     page, upload, inputs = PAGES[state.page], state["upload"], dict[str, Any]()
     if page.takes("text"):
-        inputs["text"] = state["text"]
+        inputs |= {"text": state["text"], "truncate": state["truncate"]}
     if is_paired(state) and (state["pair"].strip() or pickers.needs_pair(state["model"])):
         inputs["text_pair"] = state["pair"]
-    if page.takes("generate") and state["generate"]:
-        inputs["generate"] = state["generate"]
     if page.takes("image"):
         inputs["image"] = _file(upload) if upload else ASSETS / "photos" / f"{_sample(state, PHOTOS)}.jpg"
     if page.takes("series"):
@@ -125,6 +147,20 @@ def _inputs(state: PageState) -> dict[str, Any]:
             read_series(_file(upload), **reading) if upload else sample_series(_sample(state, SERIES))
         )
     return inputs
+
+
+def _options(state: PageState, model: Model) -> dict[str, Any]:
+    """Those that this model has a use for. The others are kept for its successor."""
+    used = {
+        ("generate",): writes(state),
+        ("labels", "hypothesis", "multi_label"): takes_labels(state),
+        ("source_language", "target_language"): writes(state) and model.languages,
+    }
+    options = {
+        name: state[name] for names, is_used in used.items() for name in names if is_used and state[name]
+    }
+    thinks = writes(state) and model.can_think and state["thinking"]
+    return options | ({"thinking": state["thinking"] == "1"} if thinks else {})
 
 
 def _sample(state: PageState, names: tuple[str, ...]) -> str:

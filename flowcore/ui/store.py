@@ -13,11 +13,11 @@ from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import psutil
 import streamlit as st
 
 from flowcore.core.cache import ByteCache
 from flowcore.core.lock import PriorityLock
+from flowcore.core.machine import total_memory
 from flowcore.core.progress import report
 from flowcore.errors import ModelError
 from flowcore.models.catalogue import ListedModel
@@ -26,7 +26,7 @@ from flowcore.models.request import TEXT
 from flowcore.ui import hosting
 from flowcore.ui.state import PageState
 
-MEMORY = psutil.virtual_memory().total
+MEMORY = total_memory()
 MODELS = ByteCache(MEMORY // 3, keep_newest=True)
 RESULTS = ByteCache(MEMORY // 6, keep_newest=True)
 # A model that has left its cache lives on in results, and must not be loaded a second time.
@@ -74,6 +74,8 @@ def open_to_any_model() -> bool:
 
 
 def model(name: str) -> Model:
+    if given := hosting.GIVEN.get(name):
+        return given
     entry = hosting.listed_models().get(name)
     if entry is None and not open_to_any_model():
         raise ModelError("This server runs only the models in its list; choose one of them.")
@@ -84,24 +86,38 @@ def model(name: str) -> Model:
         report("Starting PyTorch")
         from flowcore.models import loading
 
-        loaded = (
-            loading.load_folder(Path(entry.source), name)
+        found = (
+            loading.load_folder(Path(entry.source), name, make_room=make_room)
             if entry and entry.is_folder
-            else loading.load_from_hub(name)
+            else loading.load_from_hub(name, make_room=make_room)
         )
         # Python puts off a full collection until the old objects have grown by a quarter. With torch's
         # among them, dead figures would pile up for thousands of requests.
         gc.freeze()
         gc.collect()
-        return _alive.setdefault(name, loaded)
+        return _alive.setdefault(name, found)
 
     return _once(MODELS, name, load)
 
 
+def make_room() -> bool:
+    """Let go of the model that has gone unused longest, and of the results, which may hold it."""
+    held = MODELS.names()
+    MODELS.drop(lambda name: name in held[:1])
+    RESULTS.drop(lambda _key: bool(_alive))
+    gc.unfreeze()  # A model's modules refer to each other, so only a collection frees them.
+    gc.collect()
+    return bool(held)
+
+
+def loaded(name: str) -> Model | None:
+    return hosting.GIVEN.get(name) or _alive.get(name)
+
+
 def described(name: str) -> ListedModel:
     """A model outside the list counts as a text model until it has been loaded."""
-    if loaded := _alive.get(name):
-        return ListedModel(name, loaded.family.signature, name, model_type=loaded.module.config.model_type)
+    if found := loaded(name):
+        return ListedModel(name, found.family.signature, name, model_type=found.module.config.model_type)
     return hosting.listed_models().get(name) or ListedModel(name, TEXT, name)
 
 

@@ -17,6 +17,17 @@ CONTEXT_CHARACTERS = 22
 # A hand-over between two words is worth a second sentence from this share of the largest.
 NOTABLE = 0.25
 STACKS = {"Encoder": "encoder layer", "Self": "decoder layer", "Cross": "decoder layer"}
+STACKS |= {"Copy": "the decoder's copy", "First": "text 1's layer", "Second": "text 2's layer"}
+STACKS |= {"Photo": "photo layer", "Caption": "caption layer"}
+# What is left of a layer's name under the map.
+TICKS = {
+    "encoder layer ": "E",
+    "decoder layer ": "D",
+    "photo layer ": "P",
+    "caption layer ": "C",
+    "layer ": "",
+}
+TICKS = {"the decoder's copy": "copy", "text 1's layer ": "", "text 2's layer ": ""} | TICKS
 
 
 class MapWording:
@@ -46,7 +57,9 @@ class MapWording:
         name = self.layer(at)
         if name.startswith("layers"):
             return name.removeprefix("layers ").replace(" to ", "–")
-        return name.replace("encoder layer ", "E").replace("decoder layer ", "D").removeprefix("layer ")
+        return next(
+            (short + name.removeprefix(long) for long, short in TICKS.items() if name.startswith(long)), name
+        )
 
     def name(self, lane: Unit) -> str:
         """As a sentence has it."""

@@ -117,6 +117,44 @@ class PictureView(View):
             | {"range": [rows, 0], "scaleanchor": "x", "constraintoward": "bottom" if scores else "middle"},
         )
 
+    def side_by_side(self, values: np.ndarray, titles: Sequence[str], height: int) -> go.Figure:
+        """The photo once for each row of `values[panel, token]`, tinted on one signed scale."""
+        (rows, columns), high = self.picture.shape[:2], abs(values).max() or 1
+        figure, step = self.figure(None, height), 1.04 * columns
+        [blank], [photo], unseen = figure.data, figure.layout.images, figure.layout.shapes
+        photo.source, figure.data, figure.layout.images, figure.layout.shapes = (
+            self._jpeg_url(2 * height, 0.5),
+            (),
+            (),
+            (),
+        )
+        for panel, (row, title) in enumerate(zip(values, titles, strict=True)):
+            shift, amounts = panel * step, row[np.array(blank.customdata)]
+            look = {
+                "zmin": -high,
+                "zmax": high,
+                "colorscale": TINT_SIGNED,
+                "opacity": self.result.display.opacity,
+            }
+            figure.add_trace(
+                go.Heatmap(
+                    blank,
+                    z=amounts,
+                    x=np.add(blank.x, shift),
+                    hovertemplate="%{text}: %{z:.3g}<extra></extra>",
+                    **look,
+                )
+            )
+            figure.add_layout_image(go.layout.Image(photo, x=shift))
+            figure.layout.shapes += tuple(
+                go.layout.Shape(box, x0=box.x0 + shift, x1=box.x1 + shift) for box in unseen
+            )
+            place = {"x": shift + columns / 2, "y": 0, "yanchor": "bottom", "showarrow": False}
+            figure.add_annotation(text=f"<b>{style.plain(title)}</b>", font={"size": 19}, **place)
+        return figure.update_layout(
+            xaxis_range=[0, step * (len(titles) - 1) + columns], yaxis_range=[rows, -0.14 * rows]
+        )
+
     def static_html(self, scores: ScaledScores) -> str:
         look = "display:block;width:100%;filter:grayscale(1)"
         layers = [f'<img alt="The input" style="{look}" src="{self._jpeg_url(480)}">']

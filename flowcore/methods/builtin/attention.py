@@ -44,11 +44,18 @@ class RawAttention(AttentionMethod):
 
     def rows(self, run: Run, weights: Weights, every: bool) -> np.ndarray:
         weights = networks.head_weights(run.record, run.settings.heads) if weights is None else weights
-        return _targets(run, every) @ weights[layer_range(run.settings.layers, run.record.layers)[1] - 1]
+        first, stop = layer_range(run.settings.layers, run.record.layers)
+        last = weights[stop - 1]
+        if run.record.apart and (idle := run.record.attention.idle) is not None:
+            # Each input has a last layer of its own.
+            layers = stop - 1 - idle[first:stop][::-1].argmin(axis=0)
+            last = weights[layers, np.arange(len(layers))]
+        return _targets(run, every) @ last
 
 
 class Rollout(AttentionMethod):
     name, title = "rollout", "Rollout"
+    needs_flow = True
 
     def rows(self, run: Run, weights: Weights, every: bool) -> np.ndarray:
         return rollout_from(
@@ -59,7 +66,7 @@ class Rollout(AttentionMethod):
 class AttentionFlow(AttentionMethod):
     name, title = "flow", "Attention flow"
     additive = False  # a word's tokens share their bottlenecks
-    has_routes = True
+    has_routes = needs_flow = True
 
     def rows(self, run: Run, weights: Weights, every: bool) -> np.ndarray:
         if every:
@@ -89,7 +96,7 @@ def flows(run: Run, weights: Weights = None) -> Flows:
 
 def _into_target(run: Run, weights: Weights) -> tuple[Network, int]:
     net = networks.flow_network(run.record, run.settings, weights)
-    return networks.pooled(net, networks.target_weights(run.record, run.settings))
+    return networks.pooled(net, networks.gathering(run.record, run.settings))
 
 
 def _targets(run: Run, every: bool) -> np.ndarray:

@@ -23,6 +23,7 @@ class GradientRollout(Baseline):
     """Chefer et al., ICCV 2021."""
 
     name, title, signed = "gradient-rollout", "Gradient rollout", False
+    needs_flow = True
 
     def scores(self, run: Run) -> np.ndarray:
         return run.require_model().attention_gradients[0]
@@ -32,6 +33,7 @@ class ColumnSum(Baseline):
     """Attention × gradient, summed over every edge that leaves a token."""
 
     name, title = "column-sum", "Column sum"
+    needs_flow = True
 
     def scores(self, run: Run) -> np.ndarray:
         return run.require_model().attention_gradients[1]

@@ -37,7 +37,7 @@ class Evidence(Method):
         if run.settings.target is not None or not (run.can_rerun or run.attributions):
             return UncheckedEvidence(relevance_of(run))
         applied = Evidence()
-        applied.has_routes = run.record.relevance is not None
+        applied.has_routes = run.record.relevance is not None and not run.record.no_flow
         if run.effort == measuring.QUICK:
             applied.title = "Evidence (quick estimate)"
         return applied
@@ -56,6 +56,7 @@ class Evidence(Method):
         return run.handovers.untraced
 
     def matrix(self, run: Run) -> np.ndarray:
+        networks.require_flow(run.record)
         return self.edges(run).sum(axis=0, dtype=float)
 
     def network(self, run: Run, source: int, side: int) -> tuple[Network, int]:
@@ -63,6 +64,7 @@ class Evidence(Method):
         return networks.pooled(self.side_network(run, side), self.ends(run, side), closed=source)
 
     def side_network(self, run: Run, side: int) -> Network:
+        networks.require_flow(run.record)
         return _pruned(run, -self.edges(run) if side == AGAINST else self.edges(run))
 
 

@@ -51,6 +51,12 @@ def show(state: PageState, result: Result) -> None:
         if len(record.tokens) <= MOST_TOKENS_DRAWN or st.button("Draw its attention"):
             whole = result.view(relative=False).displayed(specials=True)
             elements.chart(matrices.head_heatmap(whole, weights), "head")
+    if record.attention.has_sink:
+        elements.note(
+            f"This head gives {1 - weights.sum(axis=1).mean():.0%} of its attention to the sink, which is no token."
+        )
+    if record.no_flow:
+        return
     elements.title(f"Flow to {captions.target_name(result)} through this head alone")
     found = scaled(result, "flow", heads.flow_through(result, layer, head))
     panels.draw(result, found, "through-head", large=True)

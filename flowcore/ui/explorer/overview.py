@@ -12,7 +12,7 @@ from flowcore.figures import captions, kinds, text
 from flowcore.figures.scales import scaled
 from flowcore.figures.views import view_of
 from flowcore.sharing import tables
-from flowcore.ui import elements, pickers, sources, widgets
+from flowcore.ui import elements, panels, pickers, sources, widgets
 from flowcore.ui.explorer import routes, scores
 from flowcore.ui.pages import PAGES
 from flowcore.ui.state import PageState
@@ -23,6 +23,15 @@ ROOM, TEXT_BOX, BOX_LABELS, WRITTEN_ANSWER, NOTES, LEAST_ROOM = 432, 76, 26, 48,
 
 
 def show(state: PageState, result: Result) -> None:
+    if result.record.no_flow:
+        panels.draw(
+            result,
+            scaled(result, result.methods[0]),
+            "overview",
+            True,
+            captions.balance(result, result.methods[0]),
+        )
+        return
     view, offered = view_of(result), flowmap.mapped_methods(result)
     with st.container(key="switch"):
         method = pickers.method(state, offered, offered[0])
@@ -44,8 +53,8 @@ def show(state: PageState, result: Result) -> None:
 def _room(state: PageState, result: Result) -> int:
     above = {
         TEXT_BOX: PAGES[state.page].takes("text") or not PAGES[state.page].signatures,
-        BOX_LABELS: sources.is_paired(state),
-        WRITTEN_ANSWER: bool(result.record.generated),
+        BOX_LABELS: sources.is_paired(state) or sources.takes_labels(state),
+        WRITTEN_ANSWER: bool(result.record.generated or result.record.tags),
         NOTES: bool(tables.notes(result)),
     }
     return max(LEAST_ROOM, ROOM - sum(height for height, is_there in above.items() if is_there))

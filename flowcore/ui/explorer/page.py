@@ -8,11 +8,23 @@ from flowcore.analysis.result import Result
 from flowcore.figures import captions
 from flowcore.sharing import tables
 from flowcore.ui import address, choices, controls, elements, sources, store, widgets
-from flowcore.ui.explorer import heads, overview, pairs, presenting, routes, scores, share, testing, toolbar
+from flowcore.ui.explorer import (
+    answers,
+    heads,
+    overview,
+    pairs,
+    presenting,
+    routes,
+    scores,
+    share,
+    testing,
+    toolbar,
+)
 from flowcore.ui.state import PageState
 
 TABS = {
     "Overview": {"Overview": overview.show},
+    "Matches": {"Matches": pairs.matching},
     "Test it": {"What if": testing.what_if, routes.TAB: routes.show, "Can I trust this?": testing.trust},
     "Look inside": {
         "Token to token": pairs.heatmaps,
@@ -32,7 +44,7 @@ def show(page: str) -> None:
         presenting.show(state)
         return
     with st.container(gap="xsmall"):
-        controls.show(state)
+        beside_model = controls.show(state)
     # One slot for the status, so that what follows keeps its place while work runs.
     status = st.container(key="status")
     found = None
@@ -40,6 +52,8 @@ def show(page: str) -> None:
         found = sources.result_of(state)
     if not found:
         return
+    with beside_model:
+        elements.precision(found.record.precision)
     result, own = choices.applied(state, found), choices.of_result(found)
     if sources.is_quick(result) and state["tab"] == "Overview":
         _result(state, result, own)
@@ -53,8 +67,7 @@ def show(page: str) -> None:
 
 def _result(state: PageState, result: Result, own: dict[str, Any]) -> None:
     with st.container(key="result", gap="xsmall"), elements.progress():
-        if result.record.generated:
-            toolbar.generated_answer(state, result)
+        answers.show(state, result)
         with elements.row():
             elements.headline(captions.headline(result))
             toolbar.show(state, result)
@@ -70,12 +83,16 @@ def _result(state: PageState, result: Result, own: dict[str, Any]) -> None:
                     "so it is an upper bound.",
                     "mixed",
                 )
-        has_answer = bool(result.record.generated and result.reruns)
-        groups = {
-            tab: [name for name in views if name != "Whole answer" or has_answer]
-            for tab, views in TABS.items()
-        }
         with st.container(key="views"):
-            name, tab = widgets.tabs(state, groups)
+            name, tab = widgets.tabs(state, _offered(result))
             with tab, elements.guarded():
                 VIEWS[name](state, result)
+
+
+def _offered(result: Result) -> dict[str, list[str]]:
+    record = result.record
+    has: dict[str, object] = dict.fromkeys((routes.TAB, "Token to token"), not record.no_flow)
+    has |= {"Whole answer": record.generated and result.reruns, "Matches": result.has_matches}
+    has["Heads"] = record.relevance or not record.no_flow
+    groups = {tab: [name for name in views if has.get(name, True)] for tab, views in TABS.items()}
+    return {tab: names for tab, names in groups.items() if names}

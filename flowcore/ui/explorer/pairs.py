@@ -7,7 +7,7 @@ import streamlit as st
 from flowcore.analysis import answers, flowmap, pairs
 from flowcore.analysis.result import Result
 from flowcore.engine.network import layer_range
-from flowcore.figures import matrices
+from flowcore.figures import matches, matrices
 from flowcore.ui import elements, pickers, store, widgets
 from flowcore.ui.explorer import routes
 from flowcore.ui.state import PageState
@@ -90,6 +90,17 @@ def _explain(result: Result, found: pairs.Pairs, is_grouped: bool) -> None:
         return
     merged = " Each group is one node of the network here." * (not applied.additive)
     elements.note(f"This input is long, so it is shown in groups.{merged} Click in a row to open it.")
+
+
+def matching(_state: PageState, result: Result) -> None:
+    elements.lead(matches.summary(result))
+    elements.chart(matches.figure(result, 320), "matches")
+    key = (
+        "A wider band is a stronger match."
+        if result.record.picture is None
+        else "Blue matches the word, and orange clashes with it."
+    )
+    elements.note(f"{key} {matches.MEANING}")
 
 
 def whole_answer(state: PageState, result: Result) -> None:

@@ -20,7 +20,8 @@ def show(state: PageState, result: Result) -> None:
     view = view_of(result)
     leading, *others = result.methods
     last = None
-    with widgets.clickable(state, "target", partial(clicked, state)):
+    can_trace = not result.record.no_flow
+    with widgets.clickable(state, "target", partial(clicked, state)) if can_trace else st.container():
         if view.is_overlay:
             left, right = st.columns(2, gap="medium")
             with left:
@@ -31,10 +32,12 @@ def show(state: PageState, result: Result) -> None:
                     _panel(result, method, large=False)
         else:
             _panel(result, leading, large=True)
-            for column, method in zip(st.columns(len(others), gap="medium"), others, strict=True):
+            for column, method in zip(st.columns(len(others) or 1, gap="medium"), others, strict=False):
                 with column:
                     _panel(result, method, large=False)
-    elements.note(captions.bottleneck(result), f"Click {view.clickable} to see what flows into it.")
+    elements.note(
+        captions.bottleneck(result), f"Click {view.clickable} to see what flows into it." * can_trace
+    )
     if result.answer and len(result.answer.candidates) > 2:
         with last or st.container():
             elements.title("The model's candidates")

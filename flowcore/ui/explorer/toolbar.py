@@ -6,12 +6,10 @@ import streamlit as st
 
 from flowcore.analysis.result import Result
 from flowcore.core.tokens import distinct, joined, units
-from flowcore.figures import captions, text
+from flowcore.figures import captions
 from flowcore.figures.phrases import place_label
-from flowcore.figures.style import GREY, rgba
 from flowcore.figures.views import view_of
 from flowcore.methods.settings import Settings
-from flowcore.models.request import DEFAULT_ANSWER_TOKENS
 from flowcore.ui import choices, elements, pickers, widgets
 from flowcore.ui.state import PageState
 
@@ -21,9 +19,11 @@ def show(state: PageState, result: Result) -> None:
         with st.popover("Ask why…"):
             if result.reruns and result.answer:
                 _question(state, result)
-            _target(state, result)
-        with st.popover("Layers and threshold"):
-            _settings(state, result)
+            if not result.record.no_flow:
+                _target(state, result)
+        if not result.record.no_flow:
+            with st.popover("Layers and threshold"):
+                _settings(state, result)
         with st.popover("Display"):
             _display(state, result)
 
@@ -39,29 +39,6 @@ def changed_settings(state: PageState, result: Result, own: dict[str, Any]) -> N
             elements.note(captions.settings(result))
 
 
-def generated_answer(state: PageState, result: Result) -> None:
-    """The model's answer, in which a click chooses the token to explain."""
-    generated, step = result.record.generated, result.record.step
-    shown = units(generated, words=False, specials=True)
-    words = text.running_text(
-        shown, {unit.positions: (rgba(GREY, 0.15), "") for unit in shown}, marked=[step]
-    )
-    with elements.row():
-        with st.container(width="content"):
-            elements.note("The answer" + " (click a token):" * bool(result.reruns))
-        place = st.container()
-        if result.reruns:
-            with place:
-                place = widgets.clickable(state, "step", lambda click: state.set(step=click["positions"][0]))
-        place.html(f'<div class="flow-large">{words}</div>')
-        is_unfinished = (
-            len(generated) == (state["generate"] or DEFAULT_ANSWER_TOKENS) and generated[-1].kind != "special"
-        )
-        if result.reruns and is_unfinished and len(generated) < choices.MOST_GENERATED:
-            longer = {"generate": min(2 * len(generated), choices.MOST_GENERATED), "step": step}
-            widgets.button("Write more", state.set, longer, icon=":material/more_horiz:")
-
-
 def _target(state: PageState, result: Result) -> None:
     words = [unit.positions for unit in units(result.record.tokens, result.display.words, specials=True)]
     options = sorted({*words, state["target"]} - {()})
@@ -75,6 +52,14 @@ def _question(state: PageState, result: Result) -> None:
     if steps := view_of(result).step_names():
         widgets.select(state, "step", "Explain", dict(enumerate(steps)), result.record.step)
     if not result.answer.is_probability:
+        if names := {output.label: output.label for output in result.record.outputs}:
+            widgets.select(
+                state,
+                "label",
+                "Explain",
+                names,
+                state["label"] if state["label"] in names else next(iter(names)),
+            )
         return
     about = elements.explained("Choose one, or type any other class or word.", "contrast")
     for name, label, empty in (
