@@ -1,5 +1,8 @@
 """Tiny random models built from configs, each with an input that suits it."""
 
+import copy
+import json
+
 import numpy as np
 from PIL import Image
 
@@ -35,6 +38,16 @@ CROP = {"size": {"shortest_edge": 40}, "crop_size": {"height": 32, "width": 32},
 PHOTO = Image.fromarray(np.random.default_rng(0).integers(0, 256, (60, 90, 3), np.uint8))
 TEXT, PAIR = {"text": "a fine cat"}, {"text": "who?", "text_pair": "a fine cat"}
 IMAGE, CHAT = {"image": PHOTO}, {"text": "a cat?", "generate": 3, "step": 2}
+TAGS = ("O", "B-ORG", "I-ORG", "B-LOC", "I-LOC")
+ENTAILMENT = {
+    "id2label": {0: "contradiction", 1: "neutral", 2: "entailment"},
+    "label2id": {"contradiction": 0, "neutral": 1, "entailment": 2},
+}
+ZERO_SHOT = TEXT | {"labels": ["pet", "money", "it"], "hypothesis": "{}!"}
+TOWERS = {
+    "text_config": WORDS | {"max_position_embeddings": 14, "num_hidden_layers": 2},
+    "vision_config": PIXELS,
+}
 QWEN_TOWER = {
     "depth": 1,
     "embed_dim": 16,
@@ -97,6 +110,24 @@ MODELS = {
     ),
     "gpt2-classifier": ("GPT2ForSequenceClassification", WORDS, None, TEXT),
     "gpt2-unpadded": ("GPT2ForSequenceClassification", WORDS | {"pad_token_id": None}, None, TEXT),
+    "bert-tagger": (
+        "BertForTokenClassification",
+        WORDS | {"id2label": dict(enumerate(TAGS))},
+        None,
+        TEXT,
+    ),
+    "bert-zero-shot": ("BertForSequenceClassification", WORDS | ENTAILMENT, None, ZERO_SHOT),
+    "bart-pair": ("BartForSequenceClassification", BART | ENTAILMENT, None, PAIR),
+    "bart-zero-shot": ("BartForSequenceClassification", BART | ENTAILMENT, None, ZERO_SHOT),
+    "bert-embedder": ("BertModel", WORDS, None, {"text": "a cat", "text_pair": "my old dog"}),
+    "clip": ("CLIPModel", TOWERS, ("CLIP", CROP), TEXT | IMAGE),
+    "siglip": ("SiglipModel", TOWERS, ("Siglip", SQUEEZE), TEXT | IMAGE),
+    "gpt-oss": (
+        "GptOssForCausalLM",
+        GROUPED | {"num_local_experts": 2, "num_experts_per_tok": 2},
+        None,
+        TEXT,
+    ),
     "gpt2": ("GPT2LMHeadModel", WORDS, None, TEXT),
     "llama": ("LlamaForCausalLM", GROUPED, None, CHAT),
     "qwen2": ("Qwen2ForCausalLM", GROUPED, None, CHAT),
@@ -148,6 +179,33 @@ MODELS = {
         ("Qwen2VL", {"patch_size": 4, "merge_size": 2, "size": {"shortest_edge": 64, "longest_edge": 1600}}),
         CHAT | IMAGE,
     ),
+    "qwen3-vl": (
+        "Qwen3VLForConditionalGeneration",
+        {
+            "text_config": QWEN_TEXT,
+            "vision_config": QWEN_TOWER
+            | {"out_hidden_size": 16, "intermediate_size": 24, "deepstack_visual_indexes": [0]},
+            "image_token_id": 4,
+            "vision_start_token_id": 5,
+            "vision_end_token_id": 6,
+            "video_token_id": 3,
+        },
+        ("Qwen2VL", {"patch_size": 4, "merge_size": 2, "size": {"shortest_edge": 64, "longest_edge": 1600}}),
+        CHAT | IMAGE,
+    ),
+    "gemma3": (
+        "Gemma3ForConditionalGeneration",
+        {
+            "text_config": GROUPED,
+            "vision_config": TOWER | {"patch_size": 4},
+            "mm_tokens_per_image": 16,
+            "image_token_index": 6,
+            "boi_token_index": 4,
+            "eoi_token_index": 5,
+        },
+        ("Gemma3", SQUEEZE),
+        CHAT | IMAGE,
+    ),
     "idefics3": (
         "Idefics3ForConditionalGeneration",
         {
@@ -185,22 +243,49 @@ def byte_tokenizer(framed):
     )
 
 
-def save(name, folder):
+def build(name, **settings):
     import torch
     import transformers
 
-    kind, config, processor, example = MODELS[name]
+    kind, config, *_ = MODELS[name]
     if not kind:
         from chronos.chronos_bolt import ChronosBoltModelForForecasting as model_class
     else:
         model_class = getattr(transformers, kind)
     torch.manual_seed(0)
-    model = model_class(model_class.config_class(**config))
+    model = model_class(model_class.config_class(**copy.deepcopy(config) | settings)).eval()
     if model.can_generate():
         model.generation_config.eos_token_id = model.generation_config.forced_eos_token_id = None
-    model.save_pretrained(folder)
+    if name == "gemma3":  # whose projection starts at zero, so that no photo would matter
+        torch.nn.init.normal_(model.model.multi_modal_projector.mm_input_projection_weight, std=0.3)
+    return model
+
+
+def image_processor(name):
+    import transformers
+
+    kind, options = MODELS[name][2]
+    return getattr(transformers, f"{kind}ImageProcessorPil")(**options)
+
+
+def save(name, folder, **settings):
+    *_, processor, example = MODELS[name]
+    build(name, **settings).save_pretrained(folder)
     if "text" in example:
-        byte_tokenizer(framed="bert" in name or name in ("t5", "bart")).save_pretrained(folder)
+        byte_tokenizer(framed=any(part in name for part in ("bert", "t5", "bart", "lip"))).save_pretrained(
+            folder
+        )
     if processor:
-        getattr(transformers, f"{processor[0]}ImageProcessorPil")(**processor[1]).save_pretrained(folder)
+        image_processor(name).save_pretrained(folder)
+    if "embedder" in name:
+        save_pooling(folder, {"pooling_mode_mean_tokens": True})
     return folder
+
+
+def save_pooling(folder, config, *later):
+    """As sentence-transformers lays it out."""
+    steps = [("Transformer", ""), *((kind, f"{at}_{kind}") for at, kind in enumerate(("Pooling", *later), 1))]
+    layout = [{"type": f"sentence_transformers.models.{kind}", "path": path} for kind, path in steps]
+    (folder / "modules.json").write_text(json.dumps(layout))
+    (folder / "1_Pooling").mkdir(exist_ok=True)
+    (folder / "1_Pooling" / "config.json").write_text(json.dumps(config))

@@ -82,7 +82,7 @@ def capture(prepared: Probe, choice: OutputChoice) -> tuple[Record, Probe]:
         probe.select(choice)
         memory.require_room_to_explain(probe.module, len(probe.tokens))
         traced = gradients.forward(probe, np.ones(len(probe.tokens), bool), rules=True)
-        outputs, blocks = traced.outputs[0].detach(), inspection.checked_blocks(probe, traced.attention)
+        outputs, blocks = traced.outputs[0].detach(), inspection.checked_blocks(probe, traced)
         probe.select_output(outputs, choice)
         attention = _reduce(probe, blocks, traced.attention)
         answer = probe.head.answer(outputs) if probe.head else None
@@ -93,7 +93,8 @@ def capture(prepared: Probe, choice: OutputChoice) -> tuple[Record, Probe]:
     if no_flow:
         if not (answer or probe.forced):
             raise ModelError(f"{no_flow} It also gives no answer to measure here; choose another model.")
-        attention = replace(attention, layer_names=tuple(f"Attention {at + 1}" for at in range(len(blocks))))
+        names = tuple(f"Attention {at + 1}" for at in range(len(blocks)))
+        attention = replace(attention, layer_names=names, has_sink=False)
     _set_readout(probe, found, attention, bool(no_flow))
     return Record(
         probe.model.name,

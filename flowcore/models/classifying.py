@@ -80,7 +80,7 @@ class TextClassifier(TextProbe):
             hooks.enter_context(
                 self.embedders()[1].register_forward_pre_hook(lambda _, ids: fed.append(ids[0]))
             )
-            output = self.module(**inputs, use_cache=False)
+            output = self.module(**inputs)
         if not torch.equal(fed[-1][:, 1:], inputs["input_ids"][:, :-1]):
             raise ModelError(f"{self.model.name} does not hand its text to its decoder as BART and T5 do.")
         if not (maps := stack_attention(output) if attention else []):

@@ -20,6 +20,7 @@ from torch.autograd import forward_ad
 from flowcore.engine.network import as_array
 from flowcore.models import kernels
 from flowcore.models.gates import AttentionWatcher, widened
+from flowcore.models.gradients import NO_BACKWARD
 from flowcore.models.probe import Probe
 from flowcore.models.reduction import Block, folded, origins
 
@@ -45,12 +46,12 @@ def slopes(probe: Probe, blocks: Sequence[Block], log_gates: np.ndarray) -> Slop
     gates = _on_device(probe, log_gates).requires_grad_()
     with torch.enable_grad():
         explained = _explained(probe, watcher := _Gated(blocks, gates))
-        if not (watcher.saw_every_layer and explained.requires_grad):
+        if not (watcher.saw_every_layer and all(one.requires_grad for one in (explained, *watcher.mixed))):
             return None
         try:
             wanted = [gates, *watcher.mixed]
             by_gate, *by_mixed = torch.autograd.grad(explained.sum(), wanted, materialize_grads=True)
-        except NotImplementedError:
+        except NO_BACKWARD:
             return None
     by_own_gate = as_array(by_gate).astype(float)
     found = Slopes(log_gates, folded(blocks, by_own_gate), by_mixed, by_own_gate)

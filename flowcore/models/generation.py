@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from flowcore.core.tokens import special
-from flowcore.errors import InputError
+from flowcore.errors import InputError, ModelError
 from flowcore.inputs.text import clean
 from flowcore.models import greedy, languages, lengths, request, tokenizing
 from flowcore.models.output_heads import word_head
@@ -16,8 +16,8 @@ from flowcore.models.request import DEFAULT_ANSWER_TOKENS, ModelInput, OutputCho
 from flowcore.models.text import TextProbe, kept, last_tokens
 
 PROMPT, ANSWER = "Prompt", "Answer"
-# In logits. Writing reuses earlier states, and so rounds differently from one whole pass.
-NEAR_TIE = 0.25
+# In log-probability, by the bytes of a weight. Writing reuses states, so it rounds unlike one whole pass.
+WRITING_SLACK = {4: 0.05, 2: 1.5}
 # Stands in for the user's text, to find where a chat template puts it.
 SLOT = "\ue000"
 TEXT_SLOT = {"type": "text", "text": SLOT}
@@ -31,6 +31,7 @@ class LanguageModel(TextProbe):
     signature = request.PROMPT
     prompt: tokenizing.Encoded
     answer_ids: tuple[int, ...] = ()
+    written: greedy.Written | None = None
     is_causal = True
 
     def read(self, given: ModelInput) -> None:
@@ -42,6 +43,8 @@ class LanguageModel(TextProbe):
             else:
                 prompt = tokenizing.encode(tokenizer, [text], [PROMPT])
         self.begin(prompt, given.generate)
+        if given.generate is None and type(self) not in self.model.inspected:  # to compare its pass with
+            self.written = greedy.generate(self.module, self.prompt_inputs(), 1, {"use_cache": False})
 
     def frame(self, content: Any, given: ModelInput) -> str:
         """One turn in the model's chat template."""
@@ -66,9 +69,8 @@ class LanguageModel(TextProbe):
 
     def write(self, count: int, **settings: Any) -> list[int]:
         """Generate the answer. Gives the ids that it follows."""
-        before, self.answer_ids, self.forced = greedy.generate(
-            self.module, self.prompt_inputs(), count, settings
-        )
+        self.written = greedy.generate(self.module, self.prompt_inputs(), count, settings)
+        self.answer_ids, self.forced = self.written.ids, self.written.forced
         self.generated = tuple(tokenizing.generated_tokens(self.model.tokenizer, self.answer_ids, ANSWER))
         self.steps = len(self.answer_ids)
         ends = np.ravel(self.module.generation_config.eos_token_id)
@@ -79,7 +81,7 @@ class LanguageModel(TextProbe):
             self.notes += (
                 f"The model's generation settings force {' and '.join(names)}. It had no choice there.",
             )
-        return before
+        return self.written.before
 
     def prompt_inputs(self) -> dict[str, Any]:
         return self.inputs(
@@ -97,11 +99,18 @@ class LanguageModel(TextProbe):
 
     def select_output(self, outputs: torch.Tensor, choice: OutputChoice) -> None:
         super().select_output(outputs, choice)
-        if (
-            self.head
-            and self.answer_ids
-            and outputs[self.answer_ids[choice.step or 0]] < outputs.max() - NEAR_TIE
-        ):
+        if self.written is None:
+            return
+        step = choice.step or 0
+        missed = (
+            float(outputs.float().log_softmax(dim=0)[self.written.ids[step]]) - self.written.chances[step]
+        )
+        if abs(missed) > WRITING_SLACK[min(4, self.module.dtype.itemsize)]:
+            raise ModelError(
+                f"{self.model.name} writes with other inputs than the text so far, so one pass over that text "
+                "would explain another answer; choose another model."
+            )
+        if self.answer_ids and step in self.written.overruled and step not in self.forced:
             self.notes += ("The model's generation settings ruled out the token that it preferred here.",)
 
     def select_step(self, step: int) -> None:
@@ -124,9 +133,9 @@ class LanguageModel(TextProbe):
         inputs = self.inputs(keep, hide) | {"output_attentions": attention, "use_cache": False}
         counts = self.present(keep.cpu().numpy(), hide).sum(axis=1)
         logits, output = self.run_word_head(inputs, torch.as_tensor(counts - 1).clamp(min=0))
-        if attention and output.attentions:
-            self.is_causal = not any(weights[..., :-1, -1].any() for weights in output.attentions)
-        return Pass(logits, output.attentions)
+        if maps := output.get("attentions") or ():
+            self.is_causal = not any(weights[..., :-1, -1].any() for weights in maps if weights is not None)
+        return Pass(logits, maps)
 
 
 class EncoderDecoder(LanguageModel):

@@ -14,6 +14,9 @@ from flowcore.models import kernels, lrp
 from flowcore.models.probe import Pass, Probe, Visitor
 from flowcore.models.reduction import Block, GradientReducer, folded, origins
 
+# How torch, and a reversible layer outside training, say that there is no backward pass.
+NO_BACKWARD = (NotImplementedError, AssertionError)
+
 
 class GradientPass(NamedTuple):
     """A forward pass of one case, ready to be run backwards."""
@@ -52,7 +55,11 @@ def backward(probe: Probe, traced: GradientPass) -> Gradients | None:
     explained, maps = probe.head.explained(traced.outputs), traced.attention
     blocks = probe.blocks(len(maps))
     attended = [(layer, weights) for layer, weights in enumerate(maps) if not blocks[layer].is_copy]
-    if not (explained.requires_grad and all(weights.requires_grad for _, weights in attended)):
+    if not (
+        traced.embeddings
+        and explained.requires_grad
+        and all(weights.requires_grad for _, weights in attended)
+    ):
         return None
     heads = max(weights.shape[1] for weights in maps)
     reducer = GradientReducer(blocks, heads, tokens.is_content(probe.tokens))
@@ -65,7 +72,7 @@ def backward(probe: Probe, traced: GradientPass) -> Gradients | None:
         weights.register_hook(partial(reduce, layer, weights.detach()))
     try:
         slopes = torch.autograd.grad(explained, traced.embeddings, materialize_grads=True)
-    except NotImplementedError:
+    except NO_BACKWARD:
         return None
     by_token = _by_token(probe, traced.embeddings, slopes)
     if blocks[0].is_copy:

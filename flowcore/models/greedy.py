@@ -19,7 +19,11 @@ PLAIN = {
     "encoder_no_repeat_ngram_size": 0,
     "min_length": 0,
     "min_new_tokens": 0,
-    "return_dict_in_generate": False,
+    "return_dict_in_generate": True,
+    "output_logits": True,
+    "output_scores": False,
+    "output_attentions": False,
+    "output_hidden_states": False,
     "disable_compile": True,
 }
 
@@ -30,6 +34,10 @@ class Written(NamedTuple):
     ids: tuple[int, ...]
     forced: tuple[int, ...]
     """The steps at which only one token was allowed."""
+    chances: tuple[float, ...]
+    """Each token's log-probability, before any setting changed it."""
+    overruled: tuple[int, ...]
+    """The steps at which the settings ruled out the model's favourite."""
 
 
 def generate(module: Any, inputs: dict[str, Any], count: int, settings: dict[str, Any]) -> Written:
@@ -43,6 +51,10 @@ def generate(module: Any, inputs: dict[str, Any], count: int, settings: dict[str
         return scores
 
     config = GenerationConfig(max_new_tokens=count, **PLAIN | settings)
-    ids = module.generate(**inputs, generation_config=config, logits_processor=[watch])[0].tolist()
+    output = module.generate(**inputs, generation_config=config, logits_processor=[watch])
+    ids, logits = output.sequences[0].tolist(), torch.cat(output.logits).float().log_softmax(dim=1)
+    written = ids[-len(logits) :]
+    chances = logits[range(len(written)), written]
     forced = tuple(step for step, allowed in enumerate(choices) if allowed == 1)
-    return Written(ids[: -len(choices)], tuple(ids[-len(choices) :]), forced)
+    overruled = (chances < logits.amax(dim=1)).nonzero().ravel().tolist()
+    return Written(ids[: -len(written)], tuple(written), forced, tuple(chances.tolist()), tuple(overruled))

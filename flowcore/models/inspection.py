@@ -19,16 +19,20 @@ from flowcore.models.reduction import Block
 TOLERANCE = {4: 2e-3, 2: 0.1}
 # With fewer tokens, mixing between them might not show.
 FEWEST_TO_SETTLE = 4
+MISSED = "Attention flow, rollout and routes would miss that."
 
 
-def checked_blocks(probe: Probe, maps: Sequence[torch.Tensor]) -> list[Block]:
-    name, maps = probe.model.name, [weights for weights in maps or () if weights is not None]
+def checked_blocks(probe: Probe, traced: gradients.GradientPass) -> list[Block]:
+    name, maps = probe.model.name, [weights for weights in traced.attention or () if weights is not None]
     if not maps:
         raise ModelError(
             f"{name} returns no attention weights, so there is no flow to trace; choose another model."
         )
     blocks = probe.blocks(len(maps))
-    if [getattr(weights, "shape", ())[2:] for weights in maps] != [block.shape for block in blocks]:
+    has_more = sum(embedded.shape[1] for embedded in traced.embeddings) > len(probe.tokens)
+    if has_more or [getattr(weights, "shape", ())[2:] for weights in maps] != [
+        block.shape for block in blocks
+    ]:
         raise ModelError(
             f"{name} does not attend over the input's own tokens in each layer: it pools, pads or adds "
             "tokens, or attends in windows. Flow needs one map over all of them; choose another model."
@@ -42,14 +46,17 @@ def why_no_flow(probe: Probe, blocks: Sequence[Block], outputs: torch.Tensor) ->
         return known
     _require_plain_answer(probe, outputs)
     layers = getattr(probe.module.config.get_text_config(), "num_hidden_layers", 0) or 0
-    mixes, reason = _mixes_elsewhere(probe, blocks), ""
-    if mixes or (mixes is None and len(blocks) < layers):
+    switch, reason = _WithoutAttention(blocks), ""
+    mixes = _mixes_elsewhere(probe, blocks, switch)
+    if mixes and switch.count < sum(not block.is_copy for block in blocks):
+        reason = "This model's attention maps do not show all that passes between its tokens. " + MISSED
+    elif mixes or (mixes is None and len(blocks) < layers):
         how = (
-            f"Only {len(blocks)} of this model's {layers} layers use attention, and the others also move"
+            f"This model attends in only {len(blocks)} of its {layers} layers, and the others also move"
             if len(blocks) < layers
             else "Besides attention, this model has a convolution or a recurrence that moves"
         )
-        reason = f"{how} information between tokens. Attention flow, rollout and routes would miss that."
+        reason = f"{how} information between tokens. {MISSED}"
     if reason or blocks[-1].shape[1] >= FEWEST_TO_SETTLE:
         probe.model.inspected[type(probe)] = reason
     return reason
@@ -75,7 +82,7 @@ def _require_plain_answer(probe: Probe, outputs: torch.Tensor) -> None:
         )
 
 
-def _mixes_elsewhere(probe: Probe, blocks: Sequence[Block]) -> bool | None:
+def _mixes_elsewhere(probe: Probe, blocks: Sequence[Block], switch: "_WithoutAttention") -> bool | None:
     """With attention switched off, whether one token's last state depends on another. None if unknown."""
     watched = {block.shape[0]: 2 * block.shape[0] // 3 for block in blocks if not block.is_copy}
     embedded: list[torch.Tensor] = []
@@ -103,7 +110,7 @@ def _mixes_elsewhere(probe: Probe, blocks: Sequence[Block]) -> bool | None:
         stack.enter_context(gradients.visiting(probe, start))
         for module in probe.module.modules():
             stack.enter_context(module.register_forward_hook(keep))
-        with _WithoutAttention(blocks):
+        with switch:
             probe.run(_whole(probe))
         if not (
             embedded and (rows := [last[count][0, at] for count, at in watched.items() if count in last])
@@ -113,7 +120,7 @@ def _mixes_elsewhere(probe: Probe, blocks: Sequence[Block]) -> bool | None:
             # Uneven weights, since a norm's output has a constant sum.
             total: Any = sum(row.float() @ torch.arange(len(row), device=row.device).sin() for row in rows)
             slopes = torch.autograd.grad(total, embedded, materialize_grads=True)
-        except RuntimeError:  # one of its operations has no gradient
+        except gradients.NO_BACKWARD:
             return None
     sizes = torch.cat([slope[0].abs().amax(dim=1) for slope in slopes]).nan_to_num(0)
     reached = probe.unembedded + np.flatnonzero(sizes.float().cpu().numpy())
@@ -124,6 +131,7 @@ def _mixes_elsewhere(probe: Probe, blocks: Sequence[Block]) -> bool | None:
 class _WithoutAttention(TorchFunctionMode):
     def __init__(self, blocks: Sequence[Block]) -> None:
         super().__init__()
+        self.count = 0
         self.shapes = {(block.shape[0], block.shape[1] + sinks) for block in blocks for sinks in (0, 1)}
 
     def __torch_function__(
@@ -132,4 +140,7 @@ class _WithoutAttention(TorchFunctionMode):
         found = func(*args, **(kwargs or {}))
         # A router of experts has a softmax too, but no axis of heads.
         has_heads = func in SOFTMAXES and (found.ndim > 3 or (found.ndim == 3 and len(found) > 1))
-        return torch.zeros_like(found) if has_heads and tuple(found.shape[-2:]) in self.shapes else found
+        if not (has_heads and tuple(found.shape[-2:]) in self.shapes):
+            return found
+        self.count += 1
+        return torch.zeros_like(found)

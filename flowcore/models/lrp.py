@@ -44,7 +44,7 @@ class _Rules(TorchFunctionMode):
         found = func(*args, **(kwargs or {}))
         if func is torch.rsqrt:  # the denominator of an RMS norm
             return found.detach()
-        if func in PRODUCTS and all(getattr(factor, "requires_grad", False) for factor in args):
+        if func in PRODUCTS and all(getattr(factor, "requires_grad", False) for factor in (found, *args)):
             found.register_hook(lambda gradient: gradient / 2)
         return found
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -164,12 +165,16 @@ class Probe(ABC):
 
     def embedders(self) -> list[torch.nn.Module]:
         """Modules whose outputs, in the order they run, are the tokens' embeddings."""
-        return [self.module.get_input_embeddings()]
+        with suppress(NotImplementedError):
+            return [self.module.get_input_embeddings()]
+        return []
 
     def visit_embeddings(self, visit: Visitor) -> list[Any]:
         """Hooks that show the embeddings to `visit`. Leading special tokens may be left out."""
         return [
-            module.register_forward_hook(lambda _module, _inputs, output: visit(output))
+            module.register_forward_hook(
+                lambda _module, _inputs, output: None if isinstance(output, tuple) else visit(output)
+            )
             for module in set(self.embedders())
         ]
 

@@ -125,7 +125,9 @@ class Embedder(Comparer):
         assert self.model.pooling is not None
         inputs = self.inputs_of(self.texts[side], keep, hide)
         output = self.module(**inputs, output_attentions=attention)
-        return Pass(self.model.pooling.vectors(output[0], inputs["attention_mask"]), output.attentions)
+        return Pass(
+            self.model.pooling.vectors(output[0], inputs["attention_mask"]), output.get("attentions") or ()
+        )
 
 
 def _pooled(modes: tuple[str, ...], count: int) -> np.ndarray:
@@ -177,7 +179,7 @@ class PhotoMatcher(Comparer):
     def encode(self, side: int, keep: torch.Tensor, attention: bool, hide: bool) -> Pass:
         if side == 0:
             output = self.module.get_image_features(self.photo.shown(keep), output_attentions=attention)
-            return Pass(output.pooler_output, output.attentions)
+            return Pass(output.pooler_output, output.get("attentions") or ())
         inputs = self.inputs(keep[:, : len(self.encoded.ids)], hide)
         if self.padded:
             fill = (0, self.padded - inputs["input_ids"].shape[1])
@@ -186,4 +188,4 @@ class PhotoMatcher(Comparer):
                 for name, value in (("input_ids", self.model.tokenizer.pad_token_id), ("attention_mask", 1))
             }
         output = self.module.get_text_features(**inputs, output_attentions=attention)
-        return Pass(output.pooler_output, output.attentions)
+        return Pass(output.pooler_output, output.get("attentions") or ())

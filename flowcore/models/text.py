@@ -70,7 +70,7 @@ class TextProbe(Probe):
 
     def run(self, keep: torch.Tensor, attention: bool = False, hide: bool = False) -> Pass:
         output = self.module(**self.inputs(keep, hide), output_attentions=attention)
-        return Pass(output[0], output.attentions)
+        return Pass(output[0], output.get("attentions") or ())
 
     def run_word_head(self, inputs: dict[str, Any], at: torch.Tensor) -> tuple[torch.Tensor, Any]:
         """The logits at one position for each case, and the model's output.
@@ -132,7 +132,7 @@ class MaskedLanguageModel(TextProbe):
         inputs = self.inputs(keep, hide) | {"output_attentions": attention}
         at = (inputs["input_ids"] == self.model.tokenizer.mask_token_id).long().argmax(dim=1)
         logits, output = self.run_word_head(inputs, at)
-        return Pass(logits, output.attentions)
+        return Pass(logits, output.get("attentions") or ())
 
 
 class QuestionAnswerer(TextProbe):
@@ -185,7 +185,7 @@ class QuestionAnswerer(TextProbe):
             torch.full(keep.shape, -torch.inf, device=keep.device).masked_scatter(present, logits.float())
             for logits in (output.start_logits, output.end_logits)
         )
-        return Pass(start[:, self.spans[:, 0]] + end[:, self.spans[:, 1]], output.attentions)
+        return Pass(start[:, self.spans[:, 0]] + end[:, self.spans[:, 1]], output.get("attentions") or ())
 
 
 def kept(values: Any, present: torch.Tensor, padding: int) -> torch.Tensor:

@@ -38,7 +38,10 @@ def test_every_method_scores_every_token(name, explained):
         scores = result.scores(method)
         assert scores.shape == (len(result.tokens),) and np.isfinite(scores).all() and scores.any()
         assert result.shares(method).sum() == pytest.approx(1)
-    assert result.scores("rollout").sum() == pytest.approx(1)
+    assert (result.scores("rollout").sum() == pytest.approx(1)) == (
+        name != "gpt-oss"
+    )  # whose sink takes some
+    assert not result.record.no_flow
     assert not any(
         mark in label
         for label in result.tokens[: len(result.tokens) - result.record.step]
@@ -48,7 +51,9 @@ def test_every_method_scores_every_token(name, explained):
 
 def test_flows_match_igraph(result):
     record, settings = result.record, result.settings
-    graph_and_target = networks.pooled(networks.flow_network(record, settings), record.readout)
+    graph_and_target = networks.pooled(
+        networks.flow_network(record, settings), record.readout * (1 + record.apart)
+    )
     graph, target = FlowGraph(graph_and_target[0]), graph_and_target[1]
     sources = record.content[:: max(1, len(record.content) // 6)].tolist()
     np.testing.assert_allclose(
@@ -196,10 +201,11 @@ def test_it_saves_exports_and_draws(result):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_the_shared_model_is_left_as_it_was(name, tiny, explained):
+    first = explained(name)  # transformers adds hooks of its own on a first pass
     hooks = [
         len(module._forward_hooks) + len(module._forward_pre_hooks) for module in tiny(name).module.modules()
     ]
-    again = explained(name).ask()
+    again = first.ask()
     assert hooks == [
         len(module._forward_hooks) + len(module._forward_pre_hooks) for module in tiny(name).module.modules()
     ]
@@ -241,7 +247,7 @@ def patch_embeddings(result):
     probe = result.reruns.probe
     if hasattr(probe, "features"):
         return probe.features.pooler_output[0].numpy()
-    return probe.embedders()[0](probe.pixels)[0].flatten(1).T.numpy()
+    return probe.photo.cutter(probe.photo.pixels)[0].flatten(1).T.numpy()
 
 
 @pytest.mark.parametrize("name", SEEING)

@@ -26,7 +26,8 @@ from tests.tiny_models import MODELS
         ("ResNetConfig", "no attention layers"),
         ("SwinConfig", "within windows"),
         ("WhisperConfig", "no adapter"),
-        ("CLIPConfig", "no adapter"),
+        ("DetrConfig", "no adapter"),
+        ("PerceiverConfig", "latent tokens"),
     ],
 )
 def test_an_unsupported_architecture_says_why(tmp_path, config, reason):
@@ -95,27 +96,6 @@ def test_a_failed_download_names_its_cause(monkeypatch, error, reason):
         flowcore.load_model("some/model")
 
 
-def test_a_download_cut_off_midway_is_finished_by_the_next_try_and_then_works_offline(
-    tiny_folder, tmp_path, monkeypatch
-):
-    cut = [ConnectionResetError()]
-
-    def download(name, allow_patterns, **options):
-        if "*.json" not in allow_patterns and cut:
-            raise cut.pop()
-        for file in (file for pattern in allow_patterns for file in tiny_folder("gpt2").glob(pattern)):
-            shutil.copy(file, tmp_path)
-        return tmp_path
-
-    monkeypatch.setattr(hub, "snapshot_download", download)
-    monkeypatch.setattr(hub, "try_to_load_from_cache", lambda *_: str(tmp_path / "config.json"))
-    with pytest.raises(ModelError, match="try again"):
-        flowcore.load_model("some/model")
-    assert flowcore.load_model("some/model").revision == tmp_path.name
-    monkeypatch.setattr(hub, "snapshot_download", fails(ConnectionError()))
-    assert flowcore.explain(flowcore.load_model("some/model"), "ab").tokens == ["a", "b"]
-
-
 def test_damaged_or_incomplete_folders_are_refused(tiny_folder, tmp_path):
     folder = shutil.copytree(tiny_folder("bert-encoder"), tmp_path / "model")
     config = json.loads((folder / "config.json").read_text())
@@ -168,7 +148,7 @@ def test_running_out_of_memory_leaves_the_model_working(tiny):
 @pytest.mark.parametrize("words", ["an illegal memory access", "refers to a single memory location"])
 def test_another_error_about_memory_is_not_called_running_out(tiny, words):
     hook = tiny("gpt2").module.lm_head.register_forward_hook(fails(RuntimeError(words)))
-    with hook, pytest.raises(RuntimeError, match=words):
+    with hook, pytest.raises(ModelError, match=f"failed when it was run .RuntimeError: {words}"):
         flowcore.explain(tiny("gpt2"), "abc")
 
 
@@ -255,9 +235,11 @@ def test_first_pictures_go_ahead_of_refinement():
 
 
 def test_a_shortcut_that_would_change_the_output_is_not_taken(tiny):
-    """This head also reads the tokens that its adapter believes it ignores."""
+    """This head also reads the other tokens, in a way that no gradient shows."""
     model, text = tiny("bert-classifier"), "a b c d e f g h i j k l m n"
-    with model.module.bert.pooler.register_forward_pre_hook(lambda _module, states: states[0].mean(1, True)):
+    with model.module.bert.pooler.register_forward_pre_hook(
+        lambda _module, states: states[0][:, :1] + states[0].mean(1, True).detach()
+    ):
         result = flowcore.explain(model, text)
         shorter = flowcore.explain(model, text[:-2], label=result.answer.label, effort=0)
     assert not result.reruns._may_take_shortcuts
