@@ -65,8 +65,8 @@ def _ready(model: Any, tokenizer: Any, processor: Any) -> Model:
 
 def explain(
     model: Any,
-    text: str | Sequence[str] | None = None,
-    text_pair: str | Sequence[str] | None = None,
+    text: Any = None,
+    text_pair: Any = None,
     image: Any = None,
     series: Any = None,
     label: str | int | None = None,
@@ -127,7 +127,7 @@ def explain(
         truncate or None,
         source_language,
         target_language,
-        thinking,  # type: ignore[arg-type]
+        thinking,
     )
     each, choice = given.each(), OutputChoice(label, against, step)
     loaded, results = _ready(model, tokenizer, processor), list[Explanation]()

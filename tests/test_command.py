@@ -36,6 +36,20 @@ def test_json_has_one_score_per_token_for_each_method(capsys, tiny, tiny_folder)
     }
 
 
+def test_labels_precision_and_a_shortened_text_are_options(capsys, tiny, tiny_folder):
+    expected = flowcore.explain(tiny("bert-zero-shot"), "a cat", labels=["b", "c d"], effort=0).answer
+    for labels in (["b, c d"], ["b", "c d"]):
+        _, out, _ = run(
+            capsys, "explain", tiny_folder("bert-zero-shot"), "--text=a cat", "--labels", *labels, "--json"
+        )
+        assert json.loads(out)["answer"]["value"] == expected.value
+    long = ["explain", tiny_folder("roberta-mask"), "--text", "a [MASK] " + "b" * 60, "--effort=0"]
+    code, _, error = run(capsys, *long)
+    assert code == 1 and "--truncate" in error
+    _, out, _ = run(capsys, *long, "--truncate", "--dtype=bfloat16")
+    assert "(shortened text)" in out and out.endswith("Run in bfloat16.\n")
+
+
 def test_files_are_written_and_reopen(capsys, tiny_folder, tmp_path):
     PHOTO.save(tmp_path / "photo.png")
     files = ["--save", tmp_path / "a.flowcore", "--html", tmp_path / "a.html", "--csv", tmp_path / "a.csv"]

@@ -39,9 +39,15 @@ def result(outcome: Outcome) -> str:
 
 def counts(outcomes: list[Outcome]) -> str:
     found = Counter((outcome.task, outcome.verdict) for outcome in outcomes)
-    rows = [[task.title, *(found[name, verdict] for verdict in SOUND)] for name, task in TASKS.items()]
+    rows: list[list[object]] = [
+        [task.title, *(found[name, verdict] for verdict in SOUND)] for name, task in TASKS.items()
+    ]
     rows.append(["All", *(sum(outcome.verdict == verdict for outcome in outcomes) for verdict in SOUND)])
-    lines = [["Task", "Agree", "Agree, with evidence only", "Refused"], ["---"] * 4, *rows]
+    lines: list[list[object]] = [
+        ["Task", "Agree", "Agree, with evidence only", "Refused"],
+        ["---"] * 4,
+        *rows,
+    ]
     return "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
 
 

@@ -57,8 +57,8 @@ class Result(Run):
         """Those of evidence, flow, rollout and attention that this result has, and then any added."""
         is_measured = self.settings.target is None and (self.can_rerun or bool(self.attributions))
         usual = DEFAULT_METHODS if is_measured or self.record.relevance else DEFAULT_METHODS[1:]
-        usual = tuple(name for name in usual if not (self.record.no_flow and METHODS[name].needs_flow))
-        return (*usual, *(method.name for method in self.added if method.name not in DEFAULT_METHODS))
+        sound = (name for name in usual if not (self.record.no_flow and METHODS[name].needs_flow))
+        return (*sound, *(method.name for method in self.added if method.name not in DEFAULT_METHODS))
 
     @property
     def routed_methods(self) -> tuple[str, ...]:

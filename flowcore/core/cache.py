@@ -42,7 +42,7 @@ class ByteCache:
                 self.nbytes -= self._entries.popitem(last=False)[1][1]
         return value
 
-    def names(self) -> list[Hashable]:
+    def names(self) -> list[Any]:
         """The keys, from the one that has gone unused longest."""
         with self._lock:
             return list(self._entries)

@@ -14,6 +14,9 @@ from flowcore.errors import InputError
 
 Kind = Literal["text", "special", "patch", "span"]
 
+# The parts of a zero-shot hypothesis, and of a decoder's copy of the text. Their words are special tokens.
+HYPOTHESIS, COPY = "Hypothesis", "Copy"
+
 UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA")
 JOINER = "\u200d"
 NINTHS = (

@@ -120,12 +120,17 @@ def removed_name(record: Record, attribution: Attribution, removal: Removal) -> 
         where = region([record.tokens[position] for position in patches], abs(scores))
         which = "highest" if scores.sum() > 0 else "lowest"
         names.append(f"the {which}-scoring {share:.0%} of the picture (chiefly at the {where})")
+    masked = record.tags[record.step].positions if record.tags else ()
+
+    def name(position: int, token: Token) -> str:
+        return part_name(record, position, token) + " (masked)" * (position in masked)
+
     if len(others) > MOST_LISTED:
         noun = NOUNS[others[0][1].kind]
         others.sort(key=lambda entry: -abs(attribution.scores[entry[0]]))
-        named = [part_name(record, *entry) for entry in others[: 3 if noun == "word" else 1]]
+        named = [name(*entry) for entry in others[: 3 if noun == "word" else 1]]
         return listed([*names, *named, f"{len(others) - len(named)} more {noun}s"])
-    return listed([*names, *(part_name(record, *entry) for entry in others)])
+    return listed([*names, *(name(*entry) for entry in others)])
 
 
 def _removed_units(record: Record, positions: tuple[int, ...]) -> list[tuple[int, Token]]:

@@ -55,7 +55,7 @@ def drawn(result: Result, kind: str, method: str | None, source: int | None) -> 
             figure = matrices.head_grid(summary, result.record.attention.layer_names)
             return Labelled(figure, f"{captions.heads(result, summary)}. {matrices.behaviour_key(summary)}.")
         case "matches":
-            return Labelled(matches.figure(result), f"{matches.summary(result)}\n{matches.MEANING}")
+            return Labelled(matches.figure(result), f"{matches.summary(result)}\n{matches.key(result)}")
         case "trust":
             checked = result.checked or result.trust()
             said = verdicts.verdict(checked, method).brief if method in checked.checks else ""

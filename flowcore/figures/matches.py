@@ -12,42 +12,62 @@ from flowcore.figures.views.picture import PictureView
 from flowcore.methods.matching import Matches, Positions
 
 MOST_ROWS, MOST_PHOTOS, MOST_NAMED, WIDEST_BAND, LONGEST_NAME = 12, 3, 3, 20, 48
-MEANING = "A match is the similarity that needs both parts. It is measured by removing each, and then both."
+# Only a word with this share of the strongest word's match gets a photo.
+SLIGHTEST_WORD = 0.22
+
+
+def key(result: Result) -> str:
+    if result.record.picture is None:
+        return "A wider band is a stronger match: more of the similarity needs both parts. That is measured by removing each, and then both."
+    return "Blue matches the word, and orange clashes with it. That is measured by showing each region alone, with and without the word."
 
 
 def summary(result: Result) -> str:
     found = result.matches()
-    pairs = found.strongest(MOST_NAMED) if result.record.picture is None else _best_regions(found)
-    if not pairs:
-        return "No part of one input matches a part of the other."
-    named = [
-        f"{_name(result, second)} with {_name(result, first)}"
-        if result.record.picture is not None
-        else f"{_name(result, first)} with {_name(result, second)}"
-        for first, second, _ in pairs
-    ]
-    return f"The model matches {listed(named)}."
+    if result.record.picture is None:
+        named = [
+            f"{_name(result, first)} with {_name(result, second)}"
+            for first, second, _ in found.strongest(MOST_NAMED)
+        ]
+    else:
+        named = [
+            f"{_name(result, word)} with the {_place(result, row)} of the picture"
+            for word, row in _by_word(result).items()
+        ]
+    return (
+        f"The model matches {listed(named)}."
+        if named
+        else "No part of one input matches a part of the other."
+    )
 
 
 def figure(result: Result, height: int = 380) -> go.Figure:
-    draw = _bands if result.record.picture is None else _photos
-    return draw(result, result.matches(), height)
+    return (
+        _bands(result, result.matches(), height) if result.record.picture is None else _photos(result, height)
+    )
 
 
 def _name(result: Result, positions: Positions) -> str:
-    tokens = result.record.tokens
-    if tokens[positions[0]].kind == "patch":
-        return f"the {region([tokens[at] for at in positions], np.ones(len(positions)))} of the picture"
-    label = joined(tokens, positions).label
+    label = joined(result.record.tokens, positions).label
     return quoted(label if len(label) <= LONGEST_NAME else label[: LONGEST_NAME - 1] + "…")
 
 
-def _best_regions(found: Matches) -> list[tuple[Positions, Positions, float]]:
-    """For the words that match most."""
-    best = {
-        second: (first, second, value) for first, second, value in found.strongest(found.values.size)[::-1]
-    }
-    return sorted(best.values(), key=lambda pair: -pair[2])[:MOST_PHOTOS]
+def _by_word(result: Result) -> dict[Positions, np.ndarray]:
+    """For the words that tell a photo's regions apart most: each patch's match, as [token]."""
+    found = result.matches()
+    spread = np.ptp(found.values.clip(min=0), axis=0)
+    words = {}
+    for column in np.argsort(-spread, kind="stable")[:MOST_PHOTOS]:
+        if spread[column] > SLIGHTEST_WORD * spread.max():
+            words[found.second[column]] = row = np.zeros(len(result.tokens))
+            for positions, value in zip(found.first, found.values[:, column], strict=True):
+                row[list(positions)] = value
+    return words
+
+
+def _place(result: Result, row: np.ndarray) -> str:
+    best = np.flatnonzero(row >= row.max() / 2)
+    return region([result.record.tokens[at] for at in best], row[best])
 
 
 def _bands(result: Result, found: Matches, height: int) -> go.Figure:
@@ -63,10 +83,10 @@ def _bands(result: Result, found: Matches, height: int) -> go.Figure:
         )
         place = {"x": side, "xanchor": ("right", "left")[side], "xshift": (-10, 10)[side], "showarrow": False}
         notes.append(place | {"y": -0.05, "text": plain(title), "font": {"size": 14, "color": rgba(GREY)}})
-        for part, y in rows[side].items():
+        for part, level in rows[side].items():
             label = shortened(joined(tokens, part).label, LONGEST_NAME)
             look = {"text": f"<b>{label}</b>"} if part in matched else {"text": label, "opacity": 0.6}
-            notes.append(place | look | {"y": y, "font": {"size": 19 if len(label) < 24 else 14}})
+            notes.append(place | look | {"y": level, "font": {"size": 19 if len(label) < 24 else 14}})
     x = np.linspace(0, 1, 24)
     for first, second, value in pairs[::-1]:
         share, y = (
@@ -86,10 +106,10 @@ def _bands(result: Result, found: Matches, height: int) -> go.Figure:
     )
 
 
-def _photos(result: Result, found: Matches, height: int) -> go.Figure:
-    words = [second for _, second, _ in _best_regions(found)] or list(found.second[:1])
-    values, titles = np.zeros((len(words), len(result.tokens))), [_name(result, word) for word in words]
-    for row, word in zip(values, words, strict=True):
-        for positions, value in zip(found.first, found.values[:, found.second.index(word)], strict=True):
-            row[list(positions)] = value
-    return PictureView(result).side_by_side(values, titles, height)
+def _photos(result: Result, height: int) -> go.Figure:
+    """Each word has its own scale."""
+    view, words = PictureView(result), _by_word(result)
+    if not words:
+        return view.input_figure(height)
+    values = np.array([row / abs(row).max() for row in words.values()])
+    return view.side_by_side(values, [_name(result, word) for word in words], height)

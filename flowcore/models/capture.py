@@ -14,7 +14,7 @@ from flowcore.core.progress import report
 from flowcore.engine.network import as_array
 from flowcore.errors import FlowcoreError, InputError, ModelError, RunFailure, located
 from flowcore.models import gradients, inspection, kernels, lengths, memory
-from flowcore.models.probe import Model, Probe, one_token
+from flowcore.models.probe import Model, Probe
 from flowcore.models.reduction import AttentionReducer, Block
 from flowcore.models.request import INPUT_NAMES, ModelInput, OutputChoice
 from flowcore.record import Attention, Record
@@ -38,6 +38,10 @@ def model_in_use(model: Model) -> Iterator[None]:
             kernels.none_fetched(),
             torch.inference_mode(False),
         ):
+            if model.module.device.type == "meta":
+                raise ModelError(
+                    f"The weights of {model.name} are not in memory; load it again, or press Explain."
+                )
             yield
     except FlowcoreError:
         raise
@@ -90,12 +94,15 @@ def capture(prepared: Probe, choice: OutputChoice) -> tuple[Record, Probe]:
         del traced
         require_finite(probe, [answer.output if answer else 0])
         no_flow = inspection.why_no_flow(probe, blocks, outputs)
+        if answer and probe.measures_readout:
+            is_read = found.edges.read_tokens() if found and not no_flow else inspection.read_states(probe)
+            if is_read.any():
+                probe.set_readout(is_read)
     if no_flow:
         if not (answer or probe.forced):
             raise ModelError(f"{no_flow} It also gives no answer to measure here; choose another model.")
         names = tuple(f"Attention {at + 1}" for at in range(len(blocks)))
         attention = replace(attention, layer_names=names, has_sink=False)
-    _set_readout(probe, found, attention, bool(no_flow))
     return Record(
         probe.model.name,
         probe.model.revision,
@@ -118,18 +125,6 @@ def capture(prepared: Probe, choice: OutputChoice) -> tuple[Record, Probe]:
         probe.apart and answer is not None,
         probe.dropped,
     ), probe
-
-
-def _set_readout(
-    probe: Probe, found: gradients.Gradients | None, attention: Attention, no_flow: bool
-) -> None:
-    count = len(probe.tokens)
-    is_read = found.edges.read_tokens() if found else np.zeros(count, bool)
-    if (no_flow or not is_read.any()) and count > 1 and not np.triu(attention.mean[-1], 1).any():
-        # The gradient cannot tell here, and a decoder has seen the whole input only at its end.
-        is_read = one_token(-1, count) > 0
-    if is_read.any():
-        probe.set_readout(is_read)
 
 
 def _reduce(probe: Probe, blocks: Sequence[Block], maps: Sequence[torch.Tensor]) -> Attention:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from flowcore.core.tokens import is_content, special
+from flowcore.core.tokens import COPY, HYPOTHESIS, is_content, special
 from flowcore.errors import InputError, ModelError
 from flowcore.inputs.text import clean
 from flowcore.limits import MAX_LABELS
@@ -19,13 +19,12 @@ from flowcore.models.reduction import Block, encoder_decoder_blocks
 from flowcore.models.request import ModelInput, OutputChoice
 from flowcore.models.text import TextProbe
 
-DECODER, HYPOTHESIS = "Decoder", "Hypothesis"
-
 
 class TextClassifier(TextProbe):
     """In an encoder-decoder, such as BART, the decoder reads a copy of the text, one place later."""
 
     description = "a text classifier"
+    measures_readout = True
     encoder_layers = 0
 
     def read(self, given: ModelInput) -> None:
@@ -37,16 +36,13 @@ class TextClassifier(TextProbe):
         # Without a padding token, transformers refuses a decoder's batches.
         self.takes_batches = self.module.config.get_text_config().pad_token_id is not None
         if self.has_decoder:
-            copies = [special(f"copy of {token.label}", DECODER) for token in self.tokens[:-1]]
-            self.tokens = [*self.tokens, special("<start>", DECODER), *copies]
+            copies = [special(f"copy of {token.label}", COPY) for token in self.tokens[:-1]]
+            self.tokens = [*self.tokens, special("<start>", "Decoder"), *copies]
             self.readout = np.pad(self.readout[::-1], (len(self.readout), 0))
 
     @property
     def has_decoder(self) -> bool:
         return self.module.config.is_encoder_decoder
-
-    def set_readout(self, is_read: np.ndarray) -> None:
-        self.readout = is_read / is_read.sum()
 
     def read_tokens(self, present: np.ndarray) -> np.ndarray:
         """A head that pools, or whose token was removed, may read any."""
@@ -68,7 +64,8 @@ class TextClassifier(TextProbe):
         return self.classify(self.encoded, keep[:, : len(self.encoded.ids)], attention, hide)
 
     def classify(self, encoded: tokenizing.Encoded, keep: torch.Tensor, attention: bool, hide: bool) -> Pass:
-        inputs = self.inputs_of(encoded, keep, hide) | {"output_attentions": attention}
+        inputs = self.inputs_of(encoded, keep, hide)
+        inputs["output_attentions"] = attention
         if not self.has_decoder:
             output = self.module(**inputs)
             return Pass(output.logits, output.get("attentions") or ())
@@ -129,14 +126,19 @@ class EntailmentClassifier(TextClassifier):
         cut = set((words[::-1] if self.model.tokenizer.truncation_side == "left" else words)[kept:])
         self.pairs, self.passes = [pair.without(cut) for pair in pairs], len(pairs)
         self.head = named_head("Label", labels, bool(given.multi_label) or len(labels) == 1)
-        self.notes += (f"Each label is tried as the hypothesis “{template.replace('{}', '‹label›')}”",)
+        self.notes += (f"Each label is tried as the hypothesis “{template.replace('{}', '[label]')}”",)
         self.use(self.pairs[0])
         everything = torch.ones((1, kept), dtype=torch.bool, device=self.module.device)
         self.whole = torch.cat([self._judged(pair, everything).outputs for pair in self.pairs])
 
     def _pair(self, text: str, hypothesis: str) -> tokenizing.Encoded:
         pair = tokenizing.encode(self.model.tokenizer, [text, hypothesis], [self.parts[0], HYPOTHESIS])
-        fixed = [special(one.label, HYPOTHESIS) if one.part == HYPOTHESIS else one for one in pair.tokens]
+        fixed = [
+            special(one.label, HYPOTHESIS)
+            if (one.part, one.kind) == (HYPOTHESIS, "text")
+            else replace(one, part=self.parts[0])
+            for one in pair.tokens
+        ]
         return replace(pair, tokens=fixed)
 
     def select(self, choice: OutputChoice) -> None:

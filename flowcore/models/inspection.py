@@ -62,6 +62,24 @@ def why_no_flow(probe: Probe, blocks: Sequence[Block], outputs: torch.Tensor) ->
     return reason
 
 
+def read_states(probe: Probe) -> np.ndarray:
+    """[token]: those whose last states the head reads, where the gradients of attention cannot tell."""
+    assert probe.head is not None
+    states: list[torch.Tensor] = []
+
+    def start(_module: Any, _inputs: Any, output: Any) -> None:
+        if getattr(output, "last_hidden_state", None) is not None:
+            states.append(output.last_hidden_state.detach().requires_grad_())
+            output.last_hidden_state = states[-1].clone()
+
+    with probe.module.base_model.register_forward_hook(start), torch.enable_grad():
+        explained = probe.head.explained(probe.run(_whole(probe)).outputs)
+    if len(states) != 1 or not explained.requires_grad:
+        return np.zeros(len(probe.tokens), bool)
+    is_read = torch.autograd.grad(explained, states)[0][0].any(dim=1).cpu().numpy()
+    return np.pad(is_read, (len(probe.tokens) - len(is_read), 0))
+
+
 def _whole(probe: Probe) -> torch.Tensor:
     return torch.ones((1, len(probe.tokens)), dtype=torch.bool, device=probe.module.device)
 
@@ -74,7 +92,7 @@ def _require_plain_answer(probe: Probe, outputs: torch.Tensor) -> None:
             one.float().nan_to_num(0, 0, 0) for one in (plain.run(_whole(probe)).outputs[0], outputs)
         )
     if (found - expected).abs().max() > TOLERANCE[min(4, probe.module.dtype.itemsize)] * max(
-        1, expected.abs().max()
+        1.0, float(expected.abs().max())
     ):
         raise ModelError(
             f"{probe.model.name} gives another answer in a plain pass than in the one that would be explained, "

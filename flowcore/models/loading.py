@@ -83,6 +83,12 @@ def load_folder(
         return _assemble(name, Checkpoint(name, folder, revision == LOCAL), revision, dtype, make_room)
 
 
+def unload(model: Model) -> None:
+    """Free its weights now, whatever still refers to it."""
+    with MODEL_LOCK.hold():
+        model.module.to("meta")
+
+
 @contextmanager
 def _loading(name: str, folder: Path) -> Iterator[None]:
     """transformers reports unused weights and missing extras at length; what matters is checked here."""

@@ -87,6 +87,8 @@ class Probe(ABC):
     """Whether an embedding is a patch's own pixels, whose product with a gradient is mostly noise."""
     without_picture: ClassVar[type[Probe] | None] = None
     """The adapter that takes over if no picture is given."""
+    measures_readout: ClassVar[bool] = False
+    """Whether the model, and not the adapter, decides which tokens are read."""
     apart: ClassVar[bool] = False
 
     tokens: list[Token]
@@ -140,8 +142,9 @@ class Probe(ABC):
         elif choice.label is not None or choice.against is not None:
             raise InputError(f"{self.model.name} makes no prediction here, so there is no label to choose.")
 
-    def set_readout(self, is_read: np.ndarray) -> None:  # noqa: B027 - most families choose what is read
-        """Take note of the tokens that the output's gradient shows it to read."""
+    def set_readout(self, is_read: np.ndarray) -> None:
+        """Given the tokens that the output's gradient shows it to read."""
+        self.readout = is_read / is_read.sum()
 
     def blocks(self, count: int) -> list[Block]:
         """Which tokens each of the model's `count` attention maps connects."""

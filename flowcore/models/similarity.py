@@ -12,7 +12,7 @@ from flowcore.models import lengths, request, tokenizing
 from flowcore.models.output_heads import ValueHead
 from flowcore.models.probe import Model, Pass, Visitor
 from flowcore.models.reduction import Block
-from flowcore.models.request import ModelInput
+from flowcore.models.request import ModelInput, OutputChoice
 from flowcore.models.text import TextProbe
 from flowcore.models.vision import Patches
 
@@ -22,7 +22,7 @@ COSINE = ValueHead("Similarity", "score", spread=1.0)
 class Comparer(TextProbe):
     """The network holds the first input's layers and then the second's. No edge joins the two."""
 
-    apart = True
+    apart = measures_readout = True
     side_names: tuple[str, str]
     split: int
     """Where the second input's tokens begin."""
@@ -160,6 +160,14 @@ class PhotoMatcher(Comparer):
 
     def present(self, keep: np.ndarray, hide: bool) -> np.ndarray:
         return super().present(keep | of_kind(self.tokens, "patch"), hide)
+
+    def select_output(self, outputs: torch.Tensor, choice: OutputChoice) -> None:
+        super().select_output(outputs, choice)
+        if self.padded:
+            chance = float((outputs * self.module.logit_scale.exp() + self.module.logit_bias).sigmoid())
+            self.notes += (
+                f"This model's cosines are all small. Its own chance of a match here is {chance:.1%}.",
+            )
 
     def rerun_layers(self) -> torch.nn.Module:
         return self.module.vision_model

@@ -16,7 +16,6 @@ from flowcore.record import NO_ENTITY, Output
 
 # Whether a word begins an entity, lies inside it, ends it (E, L) or is all of it (S, U).
 PLACE = re.compile(r"([BIELSU])[-_](?=.)")
-MASKED = "Removing one of the tagged words masks it, so that the model still has a place to tag."
 
 
 class Tagger(TextProbe):
@@ -37,7 +36,7 @@ class Tagger(TextProbe):
         tags = [self.names[index] for index in logits.argmax(dim=1).tolist()]
         self.entities = _entities(_words(self.tokens), tags, NO_ENTITY in self.types)
         self.entities.sort(key=lambda words: tags[words[0][0]] == NO_ENTITY)
-        self.steps, self.notes = len(self.entities), (*self.notes, MASKED)
+        self.steps = len(self.entities)
         for words in self.entities:
             label = _type(tags[words[0][0]])
             chance = self._by_type(logits[None, [word[0] for word in words]])[
@@ -63,6 +62,7 @@ class Tagger(TextProbe):
         return super().batch_key(keep | self.is_own)
 
     def run(self, keep: torch.Tensor, attention: bool = False, hide: bool = False) -> Pass:
+        """One of the entity's own words is masked rather than deleted, so that there is still a place to tag."""
         tokenizer, is_own = self.model.tokenizer, torch.as_tensor(self.is_own, device=keep.device)
         present = torch.ones_like(keep) if hide else keep | is_own
         stand_ins = (tokenizer.mask_token_id, tokenizer.unk_token_id, self.start_id)

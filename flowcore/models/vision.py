@@ -80,7 +80,7 @@ def _leading(tower: Any) -> list[str]:
 class VisionModel(Probe):
     description = "an image model"
     signature = request.IMAGE
-    embeds_pixels = True
+    embeds_pixels = measures_readout = True
     photo: Patches
 
     def read(self, given: ModelInput) -> None:

@@ -23,7 +23,10 @@ EXAMPLES: dict[str, dict[str, dict[str, Any]]] = {
             "text": "When does the ferry leave?",
             "pair": "The bus leaves at noon from the square. The ferry leaves at dawn from the old harbour.",
         },
-        "Entities": {"model": catalogue.NER, "text": "Jordan left Amazon to open a bakery in Jordan."},
+        "Entities": {
+            "model": catalogue.NER,
+            "text": "Liverpool signed Ada Mensah, who grew up in Liverpool.",
+        },
         "Own labels": {
             "model": catalogue.MNLI,
             "text": "I was charged twice this month.",
@@ -37,7 +40,7 @@ EXAMPLES: dict[str, dict[str, dict[str, Any]]] = {
         "Reranking": {
             "model": catalogue.RERANKER,
             "text": "When does the ferry leave?",
-            "pair": "The boat departs at dawn from the old harbour.",
+            "pair": "The ferry departs at dawn from the old harbour.",
         },
     },
     "image": {

@@ -101,13 +101,18 @@ def model(name: str) -> Model:
 
 
 def make_room() -> bool:
-    """Let go of the model that has gone unused longest, and of the results, which may hold it."""
-    held = MODELS.names()
-    MODELS.drop(lambda name: name in held[:1])
-    RESULTS.drop(lambda _key: bool(_alive))
-    gc.unfreeze()  # A model's modules refer to each other, so only a collection frees them.
-    gc.collect()
-    return bool(held)
+    """Unload the model that has gone unused longest. Results may hold it, so they are made again."""
+    from flowcore.models import loading
+
+    cached = MODELS.names()
+    order = [name for name in list(_alive) if name not in cached] + cached
+    if not order:
+        return False
+    MODELS.drop(lambda name: name == order[0])
+    RESULTS.drop(lambda _key: True)
+    if unused := _alive.pop(order[0], None):
+        loading.unload(unused)
+    return True
 
 
 def loaded(name: str) -> Model | None:

@@ -2,15 +2,21 @@
 
 import gc
 import json
+import weakref
 
 import numpy as np
 import pytest
+import transformers
 from streamlit.testing.v1 import AppTest
 
+import flowcore
 from flowcore.core.cache import ByteCache
 from flowcore.core.paths import APP_FOLDER
+from flowcore.models import memory
 from flowcore.models.request import TEXT
 from flowcore.ui import hosting, store
+from flowcore.ui.explorer import page
+from tests.tiny_models import WORDS, byte_tokenizer
 from tests.ui.finding import labelled
 
 NAME = "tiny (local)"
@@ -140,3 +146,42 @@ def test_an_edited_caption_outlasts_another_question(passes):
     assert labelled(app, "What the model said").value != "Mine"
     labelled(app, "Explain").set_value("").run()
     assert labelled(app, "What the model said").value == "Mine"
+
+
+def serve(monkeypatch, model):
+    monkeypatch.setattr(hosting, "GIVEN", {})
+    return hosting.give(model)
+
+
+def test_a_long_text_is_shortened_only_on_request_and_only_that_once(monkeypatch, tiny):
+    app = user("a [MASK] " + "b" * 60, model=serve(monkeypatch, tiny("roberta-mask")))
+    assert "shorten it by" in shown(app) and "flow-headline" not in shown(app)
+    assert "(shortened text)" in shown(press(app, "Explain the part that fits")) and "float32" in shown(app)
+    app.text_area[0].set_value("c [MASK] " + "b" * 60).run()
+    assert "shorten it by" in shown(app)
+
+
+@pytest.mark.parametrize("name", ["bert-tagger", "bart-zero-shot", "bert-embedder", "hybrid"])
+def test_every_view_of_a_new_kind_of_result_draws(name, monkeypatch, tiny):
+    if name == "hybrid":
+        kind = transformers.ConvBertForSequenceClassification
+        model = flowcore.load_model(kind(kind.config_class(**WORDS)), tokenizer=byte_tokenizer(True))
+    link = {"model": serve(monkeypatch, model if name == "hybrid" else tiny(name)), "labels": "x, y"}
+    app = user("a fine cat", **link, pair="my dog" * (name == "bert-embedder"))
+    for view in page.VIEWS:
+        app.session_state.session.states["text"].set(tab=view)
+        assert "flow-headline" in shown(app.run()) and "callout problem" not in shown(app), view
+    assert "flow-counter" in shown(press(app, "Present"))
+
+
+def test_an_unused_model_makes_room_for_the_next(monkeypatch, tiny_folder):
+    names = {name: [name, TEXT, str(tiny_folder(name)), True] for name in ("bert-classifier", "bert-tagger")}
+    monkeypatch.setenv(hosting.ADDED_VARIABLE, json.dumps(list(names.values())))
+    monkeypatch.setattr(store, "_alive", type(store._alive)())
+    for cache in ("MODELS", "RESULTS"):
+        monkeypatch.setattr(store, cache, ByteCache(2**30))
+    app = user("a cat", model="bert-classifier")
+    first = weakref.ref(store._alive["bert-classifier"].module.classifier.weight.untyped_storage())
+    monkeypatch.setattr(memory, "free_bytes", lambda device: 0 if first() else 2**30)
+    app.session_state.session.states["text"].set(model="bert-tagger")
+    assert "Tag for" in shown(app.run()) and "float32" in shown(app) and first() is None

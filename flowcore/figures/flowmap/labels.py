@@ -14,6 +14,11 @@ from flowcore.figures.style import BLUE, GREY, ORANGE, RED, VIOLET, plain, rgba,
 
 BRIEF_LABELS = {"the answer forms here": "the answer", "everything else": "the rest"}
 MUTED = rgba(GREY)
+LAYER_KEYS = {
+    "ED": "E encoder,<br>D decoder",
+    "AB": "A first text,<br>B second",
+    "PC": "P photo,<br>C caption",
+}
 
 
 def lane_label(words: MapWording, shape: MapGeometry, at: int, brief: bool) -> str:
@@ -69,9 +74,9 @@ def legend(words: MapWording, brief: bool) -> str:
 
 
 def notes(words: MapWording, shape: MapGeometry, size: int) -> list[dict[str, Any]]:
-    is_coded = any(words.tick(at)[0] in "ED" for at in range(len(words.found.spans)))
+    letters = {words.tick(at)[0] for at in range(len(words.found.spans))}
     small, domain = {"font": {"size": size - 1}}, {"xref": "x domain", "yref": "y domain"}
-    name = "E encoder,<br>D decoder" if is_coded else "Layer"
+    name = next((key for pair, key in LAYER_KEYS.items() if letters & set(pair)), "Layer")
     return [
         style.note(
             answer_label(words, 11),
@@ -84,7 +89,8 @@ def notes(words: MapWording, shape: MapGeometry, size: int) -> list[dict[str, An
         )
         | domain,
         style.note(legend(words, brief=False), 1, 1, "right bottom", xshift=60, yshift=2, **small) | domain,
-        style.note(name, 0, 0, "right top", yshift=-1, font={"size": size - 1 - 3 * is_coded}) | domain,
+        style.note(name, 0, 0, "right top", yshift=-1, font={"size": size - 1 - 3 * (name != "Layer")})
+        | domain,
     ]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from flowcore.analysis.flowmap import Band, Connection, FlowMap
 from flowcore.analysis.lanes import REST, candidates
 from flowcore.analysis.result import Result
-from flowcore.core.tokens import Unit, ninth, units
+from flowcore.core.tokens import COPY, HYPOTHESIS, Unit, ninth, units
 from flowcore.figures import captions, findings
 from flowcore.figures.phrases import listed, number, percent, quoted, sentence, token_name
 from flowcore.figures.scales import scaled
@@ -17,7 +17,11 @@ CONTEXT_CHARACTERS = 22
 # A hand-over between two words is worth a second sentence from this share of the largest.
 NOTABLE = 0.25
 STACKS = {"Encoder": "encoder layer", "Self": "decoder layer", "Cross": "decoder layer"}
-STACKS |= {"Copy": "the decoder's copy", "First": "text 1's layer", "Second": "text 2's layer"}
+STACKS |= {
+    "Copy": "the decoder's copy",
+    "First": "the first text's layer",
+    "Second": "the second text's layer",
+}
 STACKS |= {"Photo": "photo layer", "Caption": "caption layer"}
 # What is left of a layer's name under the map.
 TICKS = {
@@ -27,7 +31,11 @@ TICKS = {
     "caption layer ": "C",
     "layer ": "",
 }
-TICKS = {"the decoder's copy": "copy", "text 1's layer ": "", "text 2's layer ": ""} | TICKS
+TICKS = {
+    "the decoder's copy": "copy",
+    "the first text's layer ": "A",
+    "the second text's layer ": "B",
+} | TICKS
 
 
 class MapWording:
@@ -65,13 +73,16 @@ class MapWording:
         """As a sentence has it."""
         token, record = lane.token, self.result.record
         if token == REST:
-            return f"the rest of the {'input' if record.picture is None else 'picture'}"
+            return f"the rest of the {'input' if record.picture is None or record.apart else 'picture'}"
         if self._is_answer(lane):
             return self.goal
         if token.kind == "patch":
             return f"region {self.letters.get(lane.positions[0], '')} ({self._place(lane)})".replace(
                 "  ", " "
             )
+        if token.kind == "special" and token.part in (HYPOTHESIS, COPY):
+            word = quoted(token.label.removeprefix("copy of "))
+            return f"the decoder's copy of {word}" if token.part == COPY else f"{word} in the hypothesis"
         if token.kind == "special":
             return f"the model's own marker {token.label}"
         if token.kind == "span" or not self.result.display.words:
@@ -88,7 +99,8 @@ class MapWording:
         if lane.token.kind == "patch":
             return "", f"{self.letters[lane.positions[0]]} · {self._place(lane)}"
         if lane.token.kind == "special" and "mask" not in lane.token.label.lower():
-            return "", f"marker {lane.token.label}"
+            kind = {HYPOTHESIS: "hypothesis: ", COPY: ""}.get(lane.token.part, "marker ")
+            return "", kind + lane.token.label
         if lane.token.kind != "text":
             return "", lane.token.label.split(" to ")[0]
         shown = {position for other in self.found.lanes[:-1] for position in other.positions}

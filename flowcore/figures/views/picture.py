@@ -123,7 +123,7 @@ class PictureView(View):
         figure, step = self.figure(None, height), 1.04 * columns
         [blank], [photo], unseen = figure.data, figure.layout.images, figure.layout.shapes
         photo.source, figure.data, figure.layout.images, figure.layout.shapes = (
-            self._jpeg_url(2 * height, 0.5),
+            self._jpeg_url(2 * height, PHOTO_COLOUR),
             (),
             (),
             (),
@@ -141,7 +141,7 @@ class PictureView(View):
                     blank,
                     z=amounts,
                     x=np.add(blank.x, shift),
-                    hovertemplate="%{text}: %{z:.3g}<extra></extra>",
+                    hovertemplate="%{text}: %{z:.0%} of the strongest<extra></extra>",
                     **look,
                 )
             )

@@ -1,5 +1,6 @@
 """An input page: its controls, the answer, and tabs that look at one result in different ways."""
 
+from collections.abc import Callable
 from typing import Any
 
 import streamlit as st
@@ -22,7 +23,7 @@ from flowcore.ui.explorer import (
 )
 from flowcore.ui.state import PageState
 
-TABS = {
+TABS: dict[str, dict[str, Callable[[PageState, Result], None]]] = {
     "Overview": {"Overview": overview.show},
     "Matches": {"Matches": pairs.matching},
     "Test it": {"What if": testing.what_if, routes.TAB: routes.show, "Can I trust this?": testing.trust},

@@ -93,14 +93,12 @@ def _explain(result: Result, found: pairs.Pairs, is_grouped: bool) -> None:
 
 
 def matching(_state: PageState, result: Result) -> None:
-    elements.lead(matches.summary(result))
-    elements.chart(matches.figure(result, 320), "matches")
-    key = (
-        "A wider band is a stronger match."
-        if result.record.picture is None
-        else "Blue matches the word, and orange clashes with it."
-    )
-    elements.note(f"{key} {matches.MEANING}")
+    left, right = st.columns([7, 3], gap="medium")
+    with left:
+        elements.chart(matches.figure(result, 310), "matches")
+    with right:
+        elements.lead(matches.summary(result))
+        elements.note(matches.key(result))
 
 
 def whole_answer(state: PageState, result: Result) -> None:

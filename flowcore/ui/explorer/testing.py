@@ -39,6 +39,9 @@ def what_if(state: PageState, result: Result) -> None:
             elements.chart(view.figure(found, removed=removed), "what-if")
         if words := text.coloured_text(result, found, removed):
             st.html(f'<div class="flow-large">{words}</div>')
+        elements.note(
+            "A tagged word is masked rather than deleted, so that it still has a place." * bool(record.tags)
+        )
     with right:
         assert result.answer is not None
         with st.container(horizontal=True):
