@@ -20,36 +20,62 @@ WORDS = [
 ]
 WIDTH, LAYERS, HEADS, SIDE, PATCH, VOCABULARY = 32, 2, 4, 32, 8, 64
 MOST_PARAMETERS = 30_000_000
-SIZES: dict[str, Any] = {
-    "hidden_size d_model n_embd dim emb_dim embed_dim embedding_size embedding_dim word_embed_proj_dim "
-    "input_embedding_size output_embedding_size pooler_hidden_size true_hidden_size intra_bottleneck_size "
-    "projection_dim projection_size out_hidden_size lru_width text_hidden_size entity_emb_size attention_hidden_size": WIDTH,
-    "intermediate_size d_ff ffn_dim n_inner hidden_dim encoder_ffn_dim decoder_ffn_dim d_inner dff ffn_hidden_size "
-    "intermediate_size_mlp dense_intermediate_size mlp_dim dim_ff": 48,
-    "moe_intermediate_size shared_expert_intermediate_size shared_intermediate_size expert_ffn_hidden_size "
-    "moe_shared_expert_intermediate_size expert_intermediate_size kv_lora_rank q_lora_rank o_lora_rank": 16,
-    "num_hidden_layers n_layer n_layers num_layers encoder_layers decoder_layers num_decoder_layers depth "
-    "num_encoder_layers": LAYERS,
-    "num_attention_heads n_head n_heads num_heads encoder_attention_heads decoder_attention_heads attention_heads "
-    "num_key_value_heads num_kv_heads num_encoder_attention_heads num_decoder_attention_heads mamba_n_heads "
-    "mamba_num_heads linear_num_key_heads linear_num_value_heads linear_num_heads index_n_heads": HEADS,
-    "head_dim d_kv d_head kv_channels v_head_dim qk_rope_head_dim qk_nope_head_dim global_head_dim rotary_dim "
-    "linear_key_head_dim linear_value_head_dim linear_head_dim mamba_d_state ssm_state_size dim_head": WIDTH
-    // HEADS,
-    "mamba_d_head mamba_head_dim index_head_dim mamba_chunk_size": 16,
-    "num_experts num_local_experts n_routed_experts moe_num_experts": 4,
-    "num_experts_per_tok moe_k moe_topk top_k_experts num_experts_per_token": 2,
-    "n_group topk_group n_groups mamba_n_groups first_k_dense_replace": 1,
-    "vocab_size src_vocab_size tgt_vocab_size decoder_vocab_size unpadded_vocab_size entity_vocab_size vocab_size_per_layer_input": VOCABULARY,
-    "image_size": SIDE,
-    "patch_size": PATCH,
-    "bos_token_id bos_index": 0,
-    "pad_token_id pad_index": 1,
-    "eos_token_id decoder_start_token_id sep_token_id eos_index": 2,
+# The settings that are shrunk, by their size.
+SETTINGS: list[tuple[Any, str]] = [
+    (
+        WIDTH,
+        "hidden_size d_model n_embd dim emb_dim embed_dim embedding_size embedding_dim word_embed_proj_dim "
+        "input_embedding_size output_embedding_size pooler_hidden_size true_hidden_size "
+        "intra_bottleneck_size projection_dim projection_size out_hidden_size lru_width text_hidden_size "
+        "entity_emb_size attention_hidden_size",
+    ),
+    (
+        48,
+        "intermediate_size d_ff ffn_dim n_inner hidden_dim encoder_ffn_dim decoder_ffn_dim d_inner dff "
+        "ffn_hidden_size intermediate_size_mlp dense_intermediate_size mlp_dim dim_ff",
+    ),
+    (
+        16,
+        "moe_intermediate_size shared_expert_intermediate_size shared_intermediate_size "
+        "expert_ffn_hidden_size moe_shared_expert_intermediate_size expert_intermediate_size kv_lora_rank "
+        "q_lora_rank o_lora_rank",
+    ),
+    (
+        LAYERS,
+        "num_hidden_layers n_layer n_layers num_layers encoder_layers decoder_layers num_decoder_layers "
+        "depth num_encoder_layers",
+    ),
+    (
+        HEADS,
+        "num_attention_heads n_head n_heads num_heads encoder_attention_heads decoder_attention_heads "
+        "attention_heads num_key_value_heads num_kv_heads num_encoder_attention_heads "
+        "num_decoder_attention_heads mamba_n_heads mamba_num_heads linear_num_key_heads "
+        "linear_num_value_heads linear_num_heads index_n_heads",
+    ),
+    (
+        WIDTH // HEADS,
+        "head_dim d_kv d_head kv_channels v_head_dim qk_rope_head_dim qk_nope_head_dim global_head_dim "
+        "rotary_dim linear_key_head_dim linear_value_head_dim linear_head_dim mamba_d_state ssm_state_size "
+        "dim_head",
+    ),
+    (16, "mamba_d_head mamba_head_dim index_head_dim mamba_chunk_size"),
+    (4, "num_experts num_local_experts n_routed_experts moe_num_experts"),
+    (2, "num_experts_per_tok moe_k moe_topk top_k_experts num_experts_per_token"),
+    (1, "n_group topk_group n_groups mamba_n_groups first_k_dense_replace"),
+    (
+        VOCABULARY,
+        "vocab_size src_vocab_size tgt_vocab_size decoder_vocab_size unpadded_vocab_size entity_vocab_size "
+        "vocab_size_per_layer_input",
+    ),
+    (SIDE, "image_size"),
+    (PATCH, "patch_size"),
+    (0, "bos_token_id bos_index"),
+    (1, "pad_token_id pad_index"),
+    (2, "eos_token_id decoder_start_token_id sep_token_id eos_index"),
     # Larger than the usual 0.02, so that every word moves the answer and a mistake would show.
-    "initializer_range init_std": 0.2,
-}
-SIZES = {name: size for names, size in SIZES.items() for name in names.split()}
+    (0.2, "initializer_range init_std"),
+]
+SIZES = {name: size for size, names in SETTINGS for name in names.split()}
 # Given even where the default is None.
 ALWAYS = (
     "pad_token_id",

@@ -18,8 +18,14 @@ SLIGHTEST_WORD = 0.22
 
 def key(result: Result) -> str:
     if result.record.picture is None:
-        return "A wider band is a stronger match: more of the similarity needs both parts. That is measured by removing each, and then both."
-    return "Blue matches the word, and orange clashes with it. That is measured by showing each region alone, with and without the word."
+        return (
+            "A wider band is a stronger match: more of the similarity needs both parts. "
+            "That is measured by removing each, and then both."
+        )
+    return (
+        "Blue matches the word, and orange clashes with it. "
+        "That is measured by showing each region alone, with and without the word."
+    )
 
 
 def summary(result: Result) -> str:

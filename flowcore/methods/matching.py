@@ -1,8 +1,8 @@
 """Which parts of two inputs match, when each is encoded alone and the answer is their cosine.
 
-A pair's match is the similarity that needs both: what removing one part costs, less what it costs once the other
-is gone. With unit vectors a and b that is (a − a without i) · (b − b without j), so one rerun for each part
-measures every pair exactly.
+A pair's match is the similarity that needs both: what removing one part costs, less what it costs once the
+other is gone. With unit vectors a and b that is (a − a without i) · (b − b without j), so one rerun for each
+part measures every pair exactly.
 
 The rest of an object makes up for any one region of a photo. So a region is shown alone instead, and its
 change is (a with only i − a with nothing).

@@ -147,7 +147,8 @@ def _notes(probe: Probe, attention: Attention) -> Iterator[str]:
         end = "beginning" if probe.model.tokenizer.truncation_side == "left" else "end"
         yield (
             f"This explains a shortened text. {probe.dropped:,} token{'s' * (probe.dropped > 1)} "
-            f"at its {end} did not fit within {lengths.limit(probe.model):,}, and the model never saw that part."
+            f"at its {end} did not fit within {lengths.limit(probe.model):,}, "
+            "and the model never saw that part."
         )
     if attention.has_sink:
         rows = attention.mean.sum(axis=2)

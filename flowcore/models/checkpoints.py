@@ -3,6 +3,8 @@
 import inspect
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,20 @@ from flowcore.errors import ModelError, described
 
 SAFE: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
 PICTURE_SETTINGS = ("preprocessor_config.json", "processor_config.json")
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """transformers reports unused weights and settings at length; flowcore checks what matters itself."""
+    logging = transformers.utils.logging
+    verbosity = logging.get_verbosity()
+    hook = logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": True}))
+    logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        logging.set_tqdm_hook(hook)
 
 
 def read_config(name: str, folder: Path) -> Any:

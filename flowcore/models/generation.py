@@ -107,8 +107,8 @@ class LanguageModel(TextProbe):
         )
         if abs(missed) > WRITING_SLACK[min(4, self.module.dtype.itemsize)]:
             raise ModelError(
-                f"{self.model.name} writes with other inputs than the text so far, so one pass over that text "
-                "would explain another answer; choose another model."
+                f"{self.model.name} writes with other inputs than the text so far, so one pass over that "
+                "text would explain another answer; choose another model."
             )
         if self.answer_ids and step in self.written.overruled and step not in self.forced:
             self.notes += ("The model's generation settings ruled out the token that it preferred here.",)

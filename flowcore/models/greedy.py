@@ -7,6 +7,7 @@ from transformers import GenerationConfig
 
 from flowcore.core.progress import report
 from flowcore.errors import InputError
+from flowcore.models.checkpoints import quiet
 
 # Whatever a checkpoint prefers, so that each token is the one that the explained logits favour.
 PLAIN = {
@@ -51,7 +52,8 @@ def generate(module: Any, inputs: dict[str, Any], count: int, settings: dict[str
         return scores
 
     config = GenerationConfig(max_new_tokens=count, **PLAIN | settings)
-    output = module.generate(**inputs, generation_config=config, logits_processor=[watch])
+    with quiet():
+        output = module.generate(**inputs, generation_config=config, logits_processor=[watch])
     ids, logits = output.sequences[0].tolist(), torch.cat(output.logits).float().log_softmax(dim=1)
     written = ids[-len(logits) :]
     chances = logits[range(len(written)), written]

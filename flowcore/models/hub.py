@@ -67,7 +67,7 @@ def has_weights(folder: Path) -> bool:
 
 
 def whole_copy(name: str) -> Path | None:
-    """The cached revision that the Hub last named if its weights are here, or else the newest that has them."""
+    """Of the cached revisions that have their weights: the one that the Hub last named, or the newest."""
     snapshots = Path(constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}", "snapshots")
     named = try_to_load_from_cache(name, "config.json")
     whole = [folder for folder in snapshots.glob("*") if has_weights(folder)]
@@ -106,7 +106,7 @@ def _download(
         for bar in bars:
             bar.close()
 
-    # Only this thread knows who is listening. The other is a daemon, so that a stalled one cannot delay an exit.
+    # Only this thread knows who is listening. The other is a daemon, so that a stall cannot delay an exit.
     threading.Thread(target=run, daemon=True).start()
     arrived, since = 0.0, time.monotonic()
     while not wait([download], PROGRESS_SECONDS).done:

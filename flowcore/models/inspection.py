@@ -1,4 +1,4 @@
-"""Find out, by running a model, whether what its adapter assumes is true. The caller holds the model's lock."""
+"""Find out, by running a model, whether its adapter's assumptions hold. The caller holds its lock."""
 
 import copy
 from collections.abc import Callable, Sequence
@@ -95,7 +95,7 @@ def _require_plain_answer(probe: Probe, outputs: torch.Tensor) -> None:
         1.0, float(expected.abs().max())
     ):
         raise ModelError(
-            f"{probe.model.name} gives another answer in a plain pass than in the one that would be explained, "
+            f"{probe.model.name} gives another answer in a plain pass than in the one to be explained, "
             "as a model does that shuffles or samples its input; choose another model."
         )
 

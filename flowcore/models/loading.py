@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import transformers
 
 from flowcore.core.lock import MODEL_LOCK
 from flowcore.core.progress import report
@@ -91,13 +90,8 @@ def unload(model: Model) -> None:
 
 @contextmanager
 def _loading(name: str, folder: Path) -> Iterator[None]:
-    """transformers reports unused weights and missing extras at length; what matters is checked here."""
-    logging = transformers.utils.logging
-    verbosity = logging.get_verbosity()
-    hook = logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": True}))
-    logging.set_verbosity_error()
     try:
-        with memory.out_of_memory_explained():
+        with memory.out_of_memory_explained(), checkpoints.quiet():
             yield
     except FlowcoreError:
         raise
@@ -108,9 +102,6 @@ def _loading(name: str, folder: Path) -> Iterator[None]:
         raise ModelError(
             f"{name} could not be loaded ({reason}); {way_out}, or choose another model."
         ) from error
-    finally:
-        logging.set_verbosity(verbosity)
-        logging.set_tqdm_hook(hook)
 
 
 def _assemble(name: str, found: Checkpoint, revision: str, dtype: str | None, make_room: MakeRoom) -> Model:

@@ -1,6 +1,7 @@
 """A model that its owner holds in memory. flowcore runs a twin, which shares its weights and nothing else."""
 
 import copy
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,13 @@ import transformers
 
 from flowcore.errors import InputError, ModelError
 from flowcore.models import checkpoints, hub, peft_adapters, pooling
+from flowcore.models.classifying import TextClassifier
 from flowcore.models.families import family_of
-from flowcore.models.probe import IN_MEMORY, Model
+from flowcore.models.probe import IN_MEMORY, Model, Probe
+from flowcore.models.tagging import Tagger
+from flowcore.models.text import TextProbe
 
+TRIAL_TOKENS = 5
 WRAPPERS = (torch.nn.DataParallel, torch.nn.parallel.DistributedDataParallel)
 
 
@@ -31,6 +36,8 @@ def adopt(given: Any, tokenizer: Any = None, processor: Any = None) -> Model:
 
     twin, pooled = _twin(module), _pooling(name, given, module)
     family, _ = family_of(name, twin.config, pooled is not None)
+    if family is TextProbe and twin.base_model is not twin:
+        family, twin = _own_head(twin)
     family = (image_processor is None and family.without_picture) or family
     if "text" in family.signature.needs and not isinstance(tokenizer, transformers.PreTrainedTokenizerBase):
         raise InputError(f"{name} reads text, so it needs its tokenizer; pass it as tokenizer=.")
@@ -69,6 +76,20 @@ def _unwrapped(given: Any) -> Any:
                 "a model's id or its folder, or pass its attention to explain_attention."
             )
     return module
+
+
+def _own_head(twin: Any) -> tuple[type[Probe], Any]:
+    """A head that no name describes is known by the shape of its logits. Otherwise it is left out."""
+    ids, classes = (
+        torch.zeros((1, TRIAL_TOKENS), dtype=torch.long, device=twin.device),
+        twin.config.num_labels,
+    )
+    families = {(1, classes): TextClassifier, (1, TRIAL_TOKENS, classes): Tagger}
+    if not hasattr(transformers, twin.config.architectures[0]):
+        with suppress(Exception), torch.no_grad():  # The owner's code may want anything.
+            output = twin(input_ids=ids, attention_mask=torch.ones_like(ids), output_attentions=True)
+            return families[tuple(output.logits.shape)], twin
+    return TextProbe, twin.base_model
 
 
 def _is_sentence_transformer(given: Any) -> bool:

@@ -107,7 +107,7 @@ class Embedder(Comparer):
         self.is_word = torch.as_tensor(is_content(self.tokens), device=self.module.device)
 
     def run(self, keep: torch.Tensor, attention: bool = False, hide: bool = False) -> Pass:
-        """Two empty texts would be identical. In their place stands each text's similarity to an empty one."""
+        """Two empty texts would be identical, so each text's similarity to an empty one stands in."""
         found, is_empty = super().run(keep, attention, hide), ~(keep & self.is_word).any(dim=1, keepdim=True)
         if not is_empty.any():
             return found

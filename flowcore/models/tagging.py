@@ -19,7 +19,7 @@ PLACE = re.compile(r"([BIELSU])[-_](?=.)")
 
 
 class Tagger(TextProbe):
-    """An entity's probability is the mean over its words, each read at its first token with B- and I- added up."""
+    """An entity's probability is the mean over its words' first tokens, with B- and I- added up."""
 
     description = "a word tagger"
     entities: list[list[list[int]]]
@@ -62,7 +62,7 @@ class Tagger(TextProbe):
         return super().batch_key(keep | self.is_own)
 
     def run(self, keep: torch.Tensor, attention: bool = False, hide: bool = False) -> Pass:
-        """One of the entity's own words is masked rather than deleted, so that there is still a place to tag."""
+        """The entity's own words are masked rather than deleted, so that there is still a place to tag."""
         tokenizer, is_own = self.model.tokenizer, torch.as_tensor(self.is_own, device=keep.device)
         present = torch.ones_like(keep) if hide else keep | is_own
         stand_ins = (tokenizer.mask_token_id, tokenizer.unk_token_id, self.start_id)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+import transformers
 
 from flowcore.errors import InputError, ModelError
 from flowcore.inputs.text import clean
@@ -86,12 +87,14 @@ class TextProbe(Probe):
             if projection is not None and not self.is_plain:
                 hooks.enter_context(projection.register_forward_pre_hook(gather))
             output = self.module(**inputs)
-        return output.logits[cases, at if output.logits.shape[1] > 1 else 0], output
+        return output[0][cases, at if output[0].shape[1] > 1 else 0], output
 
     @property
     def why_no_answer(self) -> str:
         head = (self.module.config.architectures or [""])[0]
-        if "For" in head and head != type(self.module).__name__:
+        if head not in ("", type(self.module).__name__) and (
+            "For" in head or not hasattr(transformers, head)
+        ):
             return f"flowcore has no adapter for the head of a {head}, so this is its encoder alone."
         return super().why_no_answer
 

@@ -1,4 +1,4 @@
-"""What the command, or `launch`, tells the app that it starts: which models to offer, and whether to load any others."""
+"""What the command or `launch` tells the app: which models to offer, and whether to load any others."""
 
 import ipaddress
 import itertools
@@ -19,7 +19,7 @@ OWNER: dict[str, ModuleType] = {}
 
 
 def give(model: Model) -> str:
-    """A model that is handed over again gets a new title, so that nothing shows results of its old weights."""
+    """A model that is handed over again gets a new title, so that no result of its old weights shows."""
     titles = (f"{model.name} (yours{f' {count}' * (count > 1)})" for count in itertools.count(1))
     title = next(title for title in titles if title not in _titles)
     _titles.add(title)

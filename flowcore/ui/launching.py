@@ -32,7 +32,7 @@ class RunningApp:
         hosting.GIVEN.pop(self.title, None)
 
     def _repr_html_(self) -> str:
-        return f'<a href="{escape(self.url)}" target="_blank">Open {escape(self.title)} in the Attention Flow Explorer</a>'
+        return f'<a href="{escape(self.url)}" target="_blank">Open {escape(self.title)} in the app</a>'
 
 
 def launch(model: Any, *, tokenizer: Any = None, processor: Any = None, browser: bool = True) -> RunningApp:

@@ -67,7 +67,7 @@ def offline_server(browser, tmp_path_factory):
 
 def test_a_deep_link_on_a_fresh_server_and_no_network(visit, offline_server):
     page = visit("text?text=Kept+as+typed", offline_server)
-    says(page, "check the network", "[role=alert]")
+    says(page, "HF_HUB_OFFLINE forbids", "[role=alert]")
     expect(page.get_by_role("textbox", name="Text")).to_have_value("Kept as typed")
     expect(page.get_by_role("link", name="Learn")).to_be_visible()
     expect(page.get_by_test_id("stSidebar")).to_have_count(0)

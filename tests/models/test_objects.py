@@ -7,6 +7,7 @@ import peft
 import pytest
 import torch
 import transformers
+from transformers.modeling_outputs import SequenceClassifierOutput
 
 import flowcore
 from flowcore import InputError, ModelError
@@ -85,6 +86,30 @@ def test_the_class_decides_the_task_and_the_owner_s_hooks_still_act(tiny_folder)
     model.classifier.register_forward_hook(lambda _module, _inputs, logits: logits + torch.tensor([0, 30.0]))
     result = flowcore.explain(torch.nn.DataParallel(model), "a cat", tokenizer=byte_tokenizer(True), effort=0)
     assert result.answer.label == "LABEL_1" and result.answer.output > 20
+
+
+@pytest.mark.parametrize("is_named", [True, False])
+def test_a_head_of_the_owner_s_own_is_explained_or_said_to_be_left_out(is_named):
+    class Pooled(transformers.BertPreTrainedModel):
+        def __init__(self, config):
+            super().__init__(config)
+            self.bert, self.head = transformers.BertModel(config), torch.nn.Linear(16, 2)
+            self.post_init()
+
+        def forward(self, **inputs):
+            output = self.bert(**inputs)
+            logits = self.head(output[0].mean(dim=1))
+            return (
+                SequenceClassifierOutput(logits=logits, attentions=output.attentions) if is_named else logits
+            )
+
+    model, tokenizer = Pooled(transformers.BertConfig(**tiny_models.WORDS)).eval(), byte_tokenizer(True)
+    result = flowcore.explain(model, "a cat", tokenizer=tokenizer, effort=0)
+    if is_named:
+        chance = model(**tokenizer("a cat", return_tensors="pt")).logits.softmax(1).max().item()
+        assert result.answer.value == pytest.approx(chance, abs=1e-5) and len(result.targets) == 7
+    else:
+        assert "no adapter for the head of a Pooled" in result.record.no_evidence
 
 
 def test_a_bare_encoder_pools_as_its_checkpoint_says(real):

@@ -117,7 +117,9 @@ def test_the_coloured_text_exports_as_labelled_vectors(review, tmp_path):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_every_figure_has_a_caption_for_its_file(review, kind, monkeypatch):
+def test_every_figure_has_a_caption_for_its_file(review, kind, monkeypatch, tiny):
+    if kind == "matches":
+        review = flowcore.explain(tiny("bert-embedder"), "a b", "b c", effort=0)
     monkeypatch.setattr(
         "flowcore.explanation.export_figure",
         lambda figure, _path, *labels: pages.append(export.labelled(figure, *labels)),

@@ -52,9 +52,7 @@ def show(state: PageState, result: Result) -> None:
             whole = result.view(relative=False).displayed(specials=True)
             elements.chart(matrices.head_heatmap(whole, weights), "head")
     if record.attention.has_sink:
-        elements.note(
-            f"This head gives {1 - weights.sum(axis=1).mean():.0%} of its attention to the sink, which is no token."
-        )
+        elements.note(f"This head gives {1 - weights.sum(axis=1).mean():.0%} of its attention to the sink.")
     if record.no_flow:
         return
     elements.title(f"Flow to {captions.target_name(result)} through this head alone")
