@@ -104,5 +104,8 @@ class Explanation(Result):
         return notebook.summary_html(self)
 
     def __repr__(self) -> str:
-        answer = f", answer={self.answer.label!r}" if self.answer else ""
+        said = self.answer and (
+            self.answer.label if self.answer.label != "score" else round(self.answer.value, 4)
+        )
+        answer = f", answer={said!r}" if self.answer else ""
         return f"Explanation(model={self.record.model!r}, tokens={len(self.record.tokens)}{answer})"

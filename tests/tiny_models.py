@@ -56,6 +56,16 @@ QWEN_TOWER = {
     "patch_size": 4,
     "spatial_merge_size": 2,
 }
+QWEN_MARKERS = {
+    "video_token_id": 3,
+    "image_token_id": 4,
+    "vision_start_token_id": 5,
+    "vision_end_token_id": 6,
+}
+QWEN_PROCESSOR = (
+    "Qwen2VL",
+    {"patch_size": 4, "merge_size": 2, "size": {"shortest_edge": 64, "longest_edge": 1600}},
+)
 QWEN_TEXT = GROUPED | {
     "rope_parameters": {"rope_type": "default", "rope_theta": 1e4, "mrope_section": [2, 1, 1]}
 }
@@ -171,12 +181,9 @@ MODELS = {
         {
             "text_config": QWEN_TEXT,
             "vision_config": QWEN_TOWER,
-            "image_token_id": 4,
-            "vision_start_token_id": 5,
-            "vision_end_token_id": 6,
-            "video_token_id": 3,
-        },
-        ("Qwen2VL", {"patch_size": 4, "merge_size": 2, "size": {"shortest_edge": 64, "longest_edge": 1600}}),
+        }
+        | QWEN_MARKERS,
+        QWEN_PROCESSOR,
         CHAT | IMAGE,
     ),
     "qwen3-vl": (
@@ -185,12 +192,9 @@ MODELS = {
             "text_config": QWEN_TEXT,
             "vision_config": QWEN_TOWER
             | {"out_hidden_size": 16, "intermediate_size": 24, "deepstack_visual_indexes": [0]},
-            "image_token_id": 4,
-            "vision_start_token_id": 5,
-            "vision_end_token_id": 6,
-            "video_token_id": 3,
-        },
-        ("Qwen2VL", {"patch_size": 4, "merge_size": 2, "size": {"shortest_edge": 64, "longest_edge": 1600}}),
+        }
+        | QWEN_MARKERS,
+        QWEN_PROCESSOR,
         CHAT | IMAGE,
     ),
     "gemma3": (

@@ -21,6 +21,7 @@ from flowcore.record import Answer
 # A token worth naming has at least this share of the leading score.
 NOTABLE = 0.25
 NOTABLE_CAUSE = 0.05
+SHORTENED = " (shortened text)"
 
 
 def target_name(result: Result) -> str:
@@ -42,7 +43,7 @@ def outcome(answer: Answer) -> str:
 
 
 def headline(result: Result) -> str:
-    return _claim(result) + " (shortened text)" * bool(result.record.dropped)
+    return _claim(result) + SHORTENED * bool(result.record.dropped)
 
 
 def _claim(result: Result) -> str:

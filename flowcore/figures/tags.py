@@ -9,11 +9,13 @@ from flowcore.record import NO_ENTITY, Record
 
 # Blue, orange and violet stand for scores.
 COLOURS = (GREEN, PINK, YELLOW, SKY)
+# These keep their colours from one text to the next.
+USUAL = ("LOC", "ORG", "PER", "MISC")
 
 
 def tagged_text(record: Record) -> str:
     """Each entity or word holds its step, for a click. The explained one is outlined."""
-    kinds = sorted({tag.label for tag in record.tags} - {NO_ENTITY})
+    kinds = [*USUAL, *sorted({tag.label for tag in record.tags} - {NO_ENTITY, *USUAL})]
     pieces = []
     for step, tag in sorted(enumerate(record.tags), key=lambda entry: entry[1].positions):
         text = joined(record.tokens, tag.positions).text

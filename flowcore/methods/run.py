@@ -109,7 +109,9 @@ class Run:
         ('dog', 'puppy')
         """
         if not self.record.apart:
-            raise InputError("Only two inputs that are encoded apart have matches, as in an embedding model.")
+            raise InputError(
+                "Matches need an embedding model with a text and a text_pair, or CLIP with a photo."
+            )
         with self._measuring.hold(), low_priority():
             if not self.matchings:
                 self.matchings.append(matching.measure(self.require_model()))

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from flowcore.core.progress import report
 from flowcore.engine.network import as_array
 from flowcore.errors import FlowcoreError, InputError, ModelError, RunFailure, located
 from flowcore.models import gradients, inspection, kernels, lengths, memory
+from flowcore.models.generation import ANSWER
 from flowcore.models.probe import Model, Probe
 from flowcore.models.reduction import AttentionReducer, Block
 from flowcore.models.request import INPUT_NAMES, ModelInput, OutputChoice
@@ -78,9 +80,9 @@ def prepare(model: Model, given: ModelInput) -> Probe:
 def capture(prepared: Probe, choice: OutputChoice) -> tuple[Record, Probe]:
     """The record, and a copy of the probe that is set to the chosen output."""
     step = prepared.first_step if choice.step is None else choice.step
-    if not 0 <= step < prepared.steps:
-        raise InputError(f"There is no step {step} here; choose from 0 to {prepared.steps - 1}.")
-    probe, choice = copy.copy(prepared), choice._replace(step=step)
+    if not (isinstance(step, Integral) and 0 <= int(step) < prepared.steps):
+        raise InputError(f"There is no step {step!r} here; choose from 0 to {prepared.steps - 1}.")
+    probe, choice = copy.copy(prepared), choice._replace(step=(step := int(step)))
     with model_in_use(probe.model):
         report("Running the model")
         probe.select(choice)
@@ -148,7 +150,7 @@ def _notes(probe: Probe, attention: Attention) -> Iterator[str]:
         yield (
             f"This explains a shortened text. {probe.dropped:,} token{'s' * (probe.dropped > 1)} "
             f"at its {end} did not fit within {lengths.limit(probe.model):,}, "
-            "and the model never saw that part."
+            f"and the model never saw that part.{_last_words(probe) * (end == 'end')}"
         )
     if attention.has_sink:
         rows = attention.mean.sum(axis=2)
@@ -157,6 +159,11 @@ def _notes(probe: Probe, attention: Attention) -> Iterator[str]:
             f"{share:.0%} of this model's attention goes to its sink, which is no token. "
             "Flow and rollout leave that share out, rather than spread it over the tokens."
         )
+
+
+def _last_words(probe: Probe) -> str:
+    typed = [token.text for token in probe.tokens if token.kind == "text" and token.part != ANSWER]
+    return f" What it saw ends with “…{' '.join(''.join(typed).split()[-5:])[-40:]}”."
 
 
 def require_finite(probe: Probe, values: Any) -> None:

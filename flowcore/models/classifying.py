@@ -105,6 +105,7 @@ class EntailmentClassifier(TextClassifier):
                 raise InputError(
                     "A hypothesis and multi_label belong to labels; add those, or leave them out."
                 )
+            self.parts = self.parts if given.text_pair is None else ("Premise", HYPOTHESIS)
             return super().read(given)
         if given.text_pair is not None:
             raise InputError("Give either labels or a second text, and not both.")
@@ -114,7 +115,7 @@ class EntailmentClassifier(TextClassifier):
         )
         if "{}" not in template:
             raise InputError(
-                f"The hypothesis needs {{}} where the label goes, as in “{request.DEFAULT_HYPOTHESIS}”."
+                f"The hypothesis needs {{}} where the label goes, as in “{request.DEFAULT_HYPOTHESIS}”"
             )
         pairs = [self._pair(text, template.replace("{}", label)) for label in labels]
         # Every label is judged on the same words, so the longest hypothesis decides what fits.
@@ -126,7 +127,8 @@ class EntailmentClassifier(TextClassifier):
         cut = set((words[::-1] if self.model.tokenizer.truncation_side == "left" else words)[kept:])
         self.pairs, self.passes = [pair.without(cut) for pair in pairs], len(pairs)
         self.head = named_head("Label", labels, bool(given.multi_label) or len(labels) == 1)
-        self.notes += (f"Each label is tried as the hypothesis “{template.replace('{}', '[label]')}”",)
+        alone = " as its own yes or no," * self.head.independent
+        self.notes += (f"Each label is tried{alone} in place of {{}} in “{template}”",)
         self.use(self.pairs[0])
         everything = torch.ones((1, kept), dtype=torch.bool, device=self.module.device)
         self.whole = torch.cat([self._judged(pair, everything).outputs for pair in self.pairs])

@@ -37,10 +37,13 @@ def fitted(
     room = sum(map(len, texts.values())) - excess
     if not may_truncate or room < max(1, len(texts)):
         plus = f", plus {generate} to generate," if generate else ""
-        raise (TooLong if room >= max(1, len(texts)) else InputError)(
+        refusal = (TooLong if room >= max(1, len(texts)) else InputError)(
             f"The input has {count:,} tokens{plus} and the limit for {model.name} is {most:,}; "
             f"shorten it by {excess:,}."
         )
+        if isinstance(refusal, TooLong):
+            refusal.add_note("To explain the part that fits, pass truncate=True.")
+        raise refusal
     cut: set[int] = set()
     # As the tokenizers do: the shorter text keeps up to half of the room, and the longer one gets the rest.
     for done, positions in enumerate(sorted(texts.values(), key=len)):

@@ -17,6 +17,8 @@ from flowcore.models.tagging import Tagger
 from flowcore.models.text import TextProbe
 
 TRIAL_TOKENS = 5
+# The least share of a published model's embeddings that its own tokenizer uses.
+FULL = 0.97
 WRAPPERS = (torch.nn.DataParallel, torch.nn.parallel.DistributedDataParallel)
 
 
@@ -40,9 +42,10 @@ def adopt(given: Any, tokenizer: Any = None, processor: Any = None) -> Model:
         family, twin = _own_head(twin)
     family = (image_processor is None and family.without_picture) or family
     if "text" in family.signature.needs and not isinstance(tokenizer, transformers.PreTrainedTokenizerBase):
-        raise InputError(f"{name} reads text, so it needs its tokenizer; pass it as tokenizer=.")
+        raise InputError(f"{name} reads text, so it needs its tokenizer; load it, and pass it as tokenizer=.")
     if "image" in family.signature.needs and image_processor is None:
         raise InputError(f"{name} reads pictures, so it needs its processor; pass it as processor=.")
+    notes = _tokenizer_notes(name, twin, tokenizer) if "text" in family.signature.needs else ()
     versions = _versions(twin)
     return Model(
         name,
@@ -52,6 +55,7 @@ def adopt(given: Any, tokenizer: Any = None, processor: Any = None) -> Model:
         tokenizer,
         image_processor,
         pooled,
+        notes,
         is_changed=lambda: _versions(twin) != versions,
     )
 
@@ -72,10 +76,21 @@ def _unwrapped(given: Any) -> Any:
             module = module.model
         else:
             raise InputError(
-                f"A {type(given).__name__} is not a transformers model or pipeline; give one of those, "
+                f"This {type(given).__name__} is not a transformers model or pipeline; give one of those, "
                 "a model's id or its folder, or pass its attention to explain_attention."
             )
     return module
+
+
+def _tokenizer_notes(name: str, module: Any, tokenizer: Any) -> tuple[str, ...]:
+    rows = getattr(module.config.get_text_config(), "vocab_size", None) or len(tokenizer)
+    sizes = f"The tokenizer has {len(tokenizer):,} tokens and {name} has {rows:,}"
+    if tokenizer.vocab_size > rows:
+        raise InputError(f"{sizes}; pass the tokenizer that the model was trained with.")
+    # A model may have a few spare rows, or many if its owner means to add tokens.
+    return (f"{sizes}. If it is another model's tokenizer, this answer is wrong.",) * (
+        len(tokenizer) < FULL * rows
+    )
 
 
 def _own_head(twin: Any) -> tuple[type[Probe], Any]:

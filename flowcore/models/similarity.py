@@ -1,6 +1,7 @@
 """Two inputs that are encoded apart, and the cosine of their vectors: two texts, or a photo and a caption."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,13 @@ import torch
 from flowcore.core.tokens import is_content, of_kind, special
 from flowcore.inputs.text import clean
 from flowcore.models import lengths, request, tokenizing
-from flowcore.models.output_heads import ValueHead
+from flowcore.models.output_heads import NOTICEABLE_SHARE, ValueHead
 from flowcore.models.probe import Model, Pass, Visitor
 from flowcore.models.reduction import Block
 from flowcore.models.request import ModelInput, OutputChoice
 from flowcore.models.text import TextProbe
 from flowcore.models.vision import Patches
+from flowcore.record import NOTICEABLE_LOG_ODDS
 
 COSINE = ValueHead("Similarity", "score", spread=1.0)
 
@@ -155,7 +157,10 @@ class PhotoMatcher(Comparer):
             else []
         )
         self.tokens = [*self.photo.tokens, *self.encoded.tokens, *padding]
-        self.split, self.head = len(self.photo.tokens), COSINE
+        # Its cosines are small, and the model multiplies them into logits.
+        scale = float(self.module.logit_scale.exp()) if hasattr(self.module, "logit_scale") else 1.0
+        spread = min(1.0, NOTICEABLE_LOG_ODDS / scale / NOTICEABLE_SHARE)
+        self.split, self.head = len(self.photo.tokens), replace(COSINE, spread=spread)
         self.readout = np.bincount([0, len(self.tokens) - 1]) / 2
 
     def present(self, keep: np.ndarray, hide: bool) -> np.ndarray:

@@ -49,6 +49,9 @@ class Tagger(TextProbe):
         self.is_own = np.isin(np.arange(len(self.tokens)), tag.positions)
         self.readout = np.bincount(self.firsts, minlength=len(self.tokens)) / len(self.firsts)
         head = named_head(f"Tag for “{joined(self.tokens, tag.positions).label}”", self.types)
+        if tag.label == NO_ENTITY:
+            none = "The model finds no entity in this text. " * (self.outputs[0].label == NO_ENTITY)
+            self.notes += (f"{none}“{NO_ENTITY}” is the tag for a word that is outside any entity.",)
         self.head = replace(
             head,
             chosen=self.types.index(tag.label),

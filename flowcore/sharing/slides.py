@@ -65,7 +65,8 @@ def slide(result: Result, key: str) -> Slide:
     """With the presenter's caption if they wrote one."""
     makers = {"answer": _answer, "drivers": _drivers, "route": _route, "without": _without, "trust": _trust}
     made = (makers | {"matches": _matches})[key](result)
-    return made._replace(caption=result.captions.get(key) or made.caption)
+    title = made.title + captions.SHORTENED * bool(result.record.dropped and key != "answer")
+    return made._replace(title=title, caption=result.captions.get(key) or made.caption)
 
 
 def without_model(result: Result) -> Result:

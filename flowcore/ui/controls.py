@@ -91,7 +91,11 @@ def _options(state: PageState) -> None:
     with st.popover("Options"):
         if model is None:
             widgets.value(
-                st.text_input, state, "hypothesis", "Try each label as", placeholder=DEFAULT_HYPOTHESIS
+                st.text_input,
+                state,
+                "hypothesis",
+                "Hypothesis, with {} for the label",
+                placeholder=DEFAULT_HYPOTHESIS,
             )
             widgets.value(st.toggle, state, "multi_label", "Several labels can be true")
             return

@@ -52,6 +52,15 @@ def result_of(state: PageState) -> Result | None:
             "Type some labels for the model to choose from, or add a second text as the hypothesis."
         )
         return None
+    if (
+        is_paired(state)
+        and "labels" in store.described(state["model"]).signature.takes
+        and not state["pair"].strip()
+    ):
+        elements.callout(
+            "Type a hypothesis, which the model weighs against the premise. Remove it to use labels."
+        )
+        return None
     try:
         with elements.progress():
             request = state.page, state.input_key, *asked.items()

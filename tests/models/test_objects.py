@@ -132,15 +132,25 @@ def test_a_result_is_never_rerun_on_weights_that_were_trained_since():
     ("given", "options", "reason"),
     [
         (lambda: build("gpt2"), {}, "pass it as tokenizer="),
+        (
+            lambda: build("gpt2", vocab_size=99),
+            {"tokenizer": byte_tokenizer(True)},
+            "264 tokens and .* has 99",
+        ),
         (lambda: build("vit"), {}, "pass it as processor="),
         (lambda: build("vit"), {"dtype": "float16"}, "runs in its own precision"),
-        (lambda: torch.nn.Linear(2, 2), {}, "A Linear is not a transformers model"),
+        (lambda: torch.nn.Linear(2, 2), {}, "This Linear is not a transformers model"),
         (lambda: "some/model", {"tokenizer": byte_tokenizer(True)}, "brings its own tokenizer"),
     ],
 )
 def test_what_an_object_lacks_is_named(given, options, reason):
     with pytest.raises(InputError, match=reason):
         flowcore.load_model(given(), **options)
+
+
+def test_a_tokenizer_that_may_be_another_model_s_is_pointed_out():
+    result = flowcore.explain(build("gpt2", vocab_size=400), "a", tokenizer=byte_tokenizer(False), effort=0)
+    assert "another model's tokenizer" in result.record.notes[0]
 
 
 def test_a_list_of_inputs_gives_a_list_of_explanations(tiny):

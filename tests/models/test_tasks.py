@@ -180,6 +180,20 @@ def test_a_photo_and_a_caption_get_the_model_s_own_cosine(name, padding, tiny):
     assert result.matches().values.shape == (16, 3) and result.figure("matches").layout.images
 
 
+def test_a_photo_s_regions_get_their_own_measured_effects(tiny):
+    """With one region that differs from a blank photo, no other can have any."""
+    picture = np.zeros((32, 32, 3), np.uint8)
+    picture[8:16, 16:24] = (255, 0, 0)
+    processor = transformers.SiglipImageProcessorPil(**tiny_models.SQUEEZE, image_mean=[0, 0, 0])
+    options = {"tokenizer": tiny("siglip").tokenizer, "processor": processor}
+    sizes = abs(
+        flowcore.explain(tiny_models.build("siglip"), "a cat", image=picture, **options).scores("evidence")[
+            :16
+        ]
+    )
+    assert sizes.argmax() == 6 and np.sort(sizes)[-2] < 1e-3 * sizes[6]
+
+
 @pytest.mark.parametrize("name", ["llava", "qwen2-vl", "qwen3-vl", "gemma3"])
 def test_a_photo_s_answer_is_that_of_a_plain_pass_and_the_model_also_takes_text_alone(name, tiny):
     model = tiny(name)

@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from flowcore.core.tokens import Unit
+from flowcore.core.tokens import COPY, Unit
 from flowcore.record import FOR
 
 MOST_BANDS = 20
@@ -91,7 +91,12 @@ class FlowMap:
     @property
     def main_handover(self) -> tuple[int, int, int] | None:
         """The widest one that is made by the part which sends most to the target."""
-        every = self.handovers()
+        # That a word is copied to a decoder says nothing of it.
+        every = {
+            key: bands
+            for key, bands in self.handovers().items()
+            if key[0] or self.lanes[key[2]].token.part != COPY
+        }
         arriving = {
             key: [at for at in bands if self.bands[at].cancelled is None] for key, bands in every.items()
         }

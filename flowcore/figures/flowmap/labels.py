@@ -17,7 +17,7 @@ MUTED = rgba(GREY)
 LAYER_KEYS = {
     "ED": "E encoder,<br>D decoder",
     "AB": "A first text,<br>B second",
-    "PC": "P photo,<br>C caption",
+    "PT": "P photo,<br>T text",
 }
 
 
@@ -36,7 +36,10 @@ def layer_ticks(words: MapWording, shape: MapGeometry, apart: float) -> tuple[li
     """The widest layers whose numbers stay `apart`."""
     middles, kept = (shape.xs[1:] + shape.xs[:-1]) / 2, list[int]()
     for at in np.argsort(-np.diff(shape.xs).round(6), kind="stable").tolist():
-        if all(abs(middles[at] - middles[other]) > apart * (1 + len(words.tick(at))) for other in kept):
+        is_new = words.tick(at) not in map(words.tick, kept)  # a decoder's layer attends twice
+        if is_new and all(
+            abs(middles[at] - middles[other]) > apart * (1 + len(words.tick(at))) for other in kept
+        ):
             kept.append(at)
     return middles[kept].tolist(), [plain(words.tick(at)) for at in kept]
 
@@ -48,9 +51,12 @@ def answer_label(words: MapWording, characters: int) -> str:
         name = visible(answer.label) if answer.is_probability else answer.heading
         value = phrases.percent(answer.value) if answer.is_probability else phrases.number(answer.value)
         value += f" against {visible(answer.against)}" if answer.against is not None else ""
-    lines = [
-        f"<b>{plain(line)}</b>" for line in textwrap.wrap(name, characters, max_lines=4, placeholder="…")
-    ]
+    # A word that is only a little too long stays whole, in smaller type.
+    longest = max(map(len, name.split()), default=0)
+    width = longest if characters < longest <= 1.6 * characters else characters
+    look = f' style="font-size:{characters / width:.0%}"' * (width > characters)
+    wrapped = textwrap.wrap(name, width, max_lines=4, placeholder="…")
+    lines = [f"<b{look}>{plain(line)}</b>" for line in wrapped]
     return "<br>".join([*lines, *map(plain, textwrap.wrap(value, characters + 1))])
 
 

@@ -28,7 +28,7 @@ TICKS = {
     "encoder layer ": "E",
     "decoder layer ": "D",
     "photo layer ": "P",
-    "caption layer ": "C",
+    "caption layer ": "T",
     "layer ": "",
 }
 TICKS = {

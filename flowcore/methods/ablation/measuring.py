@@ -18,7 +18,7 @@ import numpy as np
 from flowcore.core.tokens import patch_cells
 from flowcore.errors import InputError
 from flowcore.methods import parts
-from flowcore.methods.ablation import checking, fitting
+from flowcore.methods.ablation import captioned, checking, fitting
 from flowcore.methods.ablation.attribution import Attribution
 from flowcore.record import Record
 
@@ -48,6 +48,8 @@ def attribute(reruns: "Reruns", effort: float) -> Attribution:
     if not len(record.content):  # a mask, with no words around it
         assert record.answer is not None
         return Attribution(np.zeros(len(record.tokens)), record.answer, effort, 0, None)
+    if record.apart and record.picture is not None and effort > QUICK:
+        return captioned.attribute(reruns, effort)
     estimator, finding = Estimator(record, reruns), None
     if effort > QUICK:
         estimator.refine(effort)

@@ -7,10 +7,11 @@ from flowcore.core.tokens import units
 from flowcore.figures import tags, text
 from flowcore.figures.style import GREY, rgba
 from flowcore.models.request import DEFAULT_ANSWER_TOKENS
+from flowcore.record import NO_ENTITY
 from flowcore.ui import choices, elements, widgets
 from flowcore.ui.state import PageState
 
-MOST_RIVALS = 3
+MOST_RIVALS, WORDS_IN_SIGHT = 3, 30
 
 
 def show(state: PageState, result: Result) -> None:
@@ -45,11 +46,15 @@ def _generated(state: PageState, result: Result) -> None:
 
 def _tags(state: PageState, result: Result) -> None:
     with elements.row(key="tags"):
-        _choosing(state, result, "The tags", "one", tags.tagged_text(result.record))
+        is_long = len(result.record.tags) > WORDS_IN_SIGHT
+        _choosing(state, result, "The tags", "one" + ", or scroll" * is_long, tags.tagged_text(result.record))
         if result.reruns and (answer := result.answer):
             rivals = [label for label, _ in answer.candidates if label != answer.label][:MOST_RIVALS]
             titles = {"": "rather than anything else"}
-            titles |= {rival: f"rather than {rival}" for rival in filter(None, [*rivals, state["against"]])}
+            titles |= {
+                rival: f"rather than {rival}" + " (no entity)" * (rival == NO_ENTITY)
+                for rival in filter(None, [*rivals, state["against"]])
+            }
             widgets.select(
                 state,
                 "rival",

@@ -17,7 +17,7 @@ from flowcore.ui.explorer import routes, scores
 from flowcore.ui.pages import PAGES
 from flowcore.ui.state import PageState
 
-SIDE_HEIGHT, MOST_WORDS, MOST_IN_PARTS = 122, 16, 10
+SIDE_HEIGHT, MOST_WORDS, MOST_IN_PARTS = 122, 16, 13
 # So that all of the map shows at 1280 × 720: what is left, and what each thing above it takes.
 ROOM, TEXT_BOX, BOX_LABELS, WRITTEN_ANSWER, NOTES, LEAST_ROOM = 432, 76, 26, 48, 28, 300
 
@@ -35,7 +35,10 @@ def show(state: PageState, result: Result) -> None:
     view, offered = view_of(result), flowmap.mapped_methods(result)
     with st.container(key="switch"):
         method = pickers.method(state, offered, offered[0])
-    left, right = st.container(key="linked").columns([7, 2] if view.draws_input else [7, 3], gap="medium")
+    has_words = any(token.kind == "text" for token in result.record.tokens)
+    left, right = st.container(key="linked").columns(
+        [7, 2.6 if view.draws_input else 3] if has_words else [7, 2], gap="medium"
+    )
     height = _room(state, result)
     with (
         right,
