@@ -4,9 +4,9 @@ import numpy as np
 import plotly.graph_objects as go
 
 from flowcore.analysis.result import Result
-from flowcore.core.tokens import joined
+from flowcore.core.tokens import Token, joined, ninth
 from flowcore.figures import style
-from flowcore.figures.phrases import listed, quoted, region
+from flowcore.figures.phrases import listed, quoted
 from flowcore.figures.style import BLUE, GREY, plain, rgba, shortened
 from flowcore.figures.views.picture import PictureView
 from flowcore.methods.matching import Matches, Positions
@@ -72,8 +72,10 @@ def _by_word(result: Result) -> dict[Positions, np.ndarray]:
 
 
 def _place(result: Result, row: np.ndarray) -> str:
+    """Where the middle of its best regions lies."""
     best = np.flatnonzero(row >= row.max() / 2)
-    return region([result.record.tokens[at] for at in best], row[best])
+    middle = np.average([result.record.tokens[at].extent for at in best], axis=0, weights=row[best])
+    return ninth(Token("", "patch", extent=tuple(middle)))
 
 
 def _bands(result: Result, found: Matches, height: int) -> go.Figure:

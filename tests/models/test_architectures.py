@@ -9,6 +9,7 @@ import pytest
 import sentencepiece
 import torch
 import transformers
+from safetensors.torch import load_file, save_file
 
 import flowcore
 from benchmarks.architectures import __main__ as sweep
@@ -297,6 +298,24 @@ def test_a_checkpoint_that_asks_for_kernels_gets_none(tmp_path):
     with model.module.register_forward_hook(lambda *_: seen.add(os.environ.get("USE_HUB_KERNELS"))):
         assert flowcore.explain(model, "a cat").answer and seen == {"NO"}
     assert "USE_HUB_KERNELS" not in os.environ
+
+
+def test_mxfp4_weights_are_unpacked_rather_than_given_to_a_kernel(tmp_path):
+    folder = tiny_models.save("gpt-oss", tmp_path, hidden_size=32, intermediate_size=32)
+    weights = load_file(folder / "model.safetensors")
+    for name in [name for name in weights if name.endswith(("experts.gate_up_proj", "experts.down_proj"))]:
+        experts, _, rows = weights.pop(name).shape
+        # Each byte holds two weights. Code 2 stands for 1.0, and a scale of 124 for 2⁻³.
+        weights[f"{name}_blocks"] = torch.full((experts, rows, 1, 16), 0x22, dtype=torch.uint8)
+        weights[f"{name}_scales"] = torch.full((experts, rows, 1), 124, dtype=torch.uint8)
+    save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(
+        json.dumps(config | {"quantization_config": {"quant_method": "mxfp4"}})
+    )
+    model = flowcore.load_model(folder)
+    assert (model.module.model.layers[0].mlp.experts.down_proj == 0.125).all()
+    assert flowcore.explain(model, "a cat", effort=0).answer
 
 
 def test_the_memory_estimate_covers_what_a_pass_really_holds():

@@ -1,6 +1,7 @@
 """Tags, zero-shot labels, similarity and shortened texts, against what transformers gives by itself."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -10,8 +11,9 @@ from safetensors.torch import save_file
 
 import flowcore
 from flowcore import InputError, ModelError
+from flowcore.core.paths import ASSETS
 from flowcore.errors import TooLong
-from flowcore.figures import captions, tags
+from flowcore.figures import captions, matches, tags
 from flowcore.models import catalogue, offsets, tagging
 from flowcore.sharing import storage, tables
 from tests import tiny_models
@@ -99,6 +101,23 @@ def test_a_word_s_flow_into_a_decoder_s_copy_is_counted_as_the_word_s(tiny):
     for method in ("evidence", "rollout", "attnlrp", "integrated-gradients"):
         assert not result.scores(method)[is_copy].any()
     assert result.handovers.edges[0].any()
+
+
+def test_real_zero_shot_labels_are_the_pipeline_s():
+    classify = transformers.pipeline("zero-shot-classification", catalogue.MNLI)
+    text, labels = "I was charged twice this month.", ["billing", "delivery", "praise"]
+    result, piped = flowcore.explain(classify, text, labels=labels), classify(text, labels)
+    assert dict(result.answer.candidates) == pytest.approx(
+        dict(zip(piped["labels"], piped["scores"], strict=True)), abs=1e-4
+    )
+    assert result.tokens[result.scores("evidence").argmax()] == "charged"
+
+
+def test_real_caption_words_match_their_own_halves_of_the_photo():
+    result = flowcore.explain(
+        catalogue.SIGLIP, "a cat and a cup of coffee", image=ASSETS / "photos/cat-and-coffee.jpg", effort=0
+    )
+    assert re.search("“cat” with the (\\w+ )?left.*“coffee” with the (\\w+ )?right", matches.summary(result))
 
 
 def mean_pooled(model, text):
