@@ -162,8 +162,10 @@ def _notes(probe: Probe, attention: Attention) -> Iterator[str]:
 
 
 def _last_words(probe: Probe) -> str:
-    typed = [token.text for token in probe.tokens if token.kind == "text" and token.part != ANSWER]
-    return f" What it saw ends with “…{' '.join(''.join(typed).split()[-5:])[-40:]}”."
+    """Nothing for a pair of texts, either of which may have been cut."""
+    typed = [token for token in probe.tokens if token.kind == "text" and token.part != ANSWER]
+    words = " ".join("".join(token.text for token in typed).split()[-5:])[-40:]
+    return f" What it saw ends with “…{words}”." * (len({token.part for token in typed}) == 1)
 
 
 def require_finite(probe: Probe, values: Any) -> None:
