@@ -10,15 +10,23 @@ from benchmarks.serving import point_at_lane, wait_until_drawn
 from flowcore.core.paths import ASSETS
 
 BOXES = "(all) => all.map((one) => one.getBoundingClientRect().toJSON())"
+# The page's own messages. The relay also sees pings, and idle connections being closed.
+COUNT_MESSAGES = """() => {
+    const send = WebSocket.prototype.send;
+    window.sent = 0;
+    WebSocket.prototype.send = function (message) { window.sent++; return send.call(this, message); };
+}"""
 
 
 def lit(plot):
     return plot.locator(".trace.lit .js-fill").evaluate_all("(all) => all.map((one) => one.style.fill)")
 
 
-def test_home_s_map_lights_up_and_plays_with_no_trip_to_the_server(person, relay):
+def test_home_s_map_lights_up_and_plays_with_no_trip_to_the_server(person):
     me = person("")
-    plot, quiet_since = me.plot("map"), relay.last_traffic
+    plot, requests = me.plot("map"), []
+    me.page.on("request", lambda request: requests.append(request.url))
+    me.page.evaluate(COUNT_MESSAGES)
     point_at_lane(me.page, plot, "thin")
     assert set(lit(plot)) == {"rgb(230, 120, 10)"} and "“thin” gives evidence against" in me.text(".flow-bar")
     me.page.locator("[data-at]", has_text="wonderful").hover()
@@ -27,13 +35,15 @@ def test_home_s_map_lights_up_and_plays_with_no_trip_to_the_server(person, relay
     assert not lit(plot)
     plot.get_by_role("button", name="Play").click()
     assert "In layer 5, “wonderful” passes evidence for POSITIVE to the answer." in me.text(".flow-bar")
-    assert relay.last_traffic == quiet_since
+    assert not requests and me.page.evaluate("sent") == 0
     assert (
         me.page.locator("[class*=st-key-door] img").evaluate_all(
             "(all) => all.filter((one) => one.naturalWidth).length"
         )
         == 8
     )
+    me.menu("Learn")
+    assert me.page.evaluate("sent") > 0
 
 
 def test_the_first_screen_holds_it_all_and_a_click_on_a_band_cuts_it(person):
