@@ -121,13 +121,13 @@ def explain(
         image,
         series,
         generate,
-        labels,
-        hypothesis,
-        multi_label or None,
-        truncate or None,
-        source_language,
-        target_language,
-        thinking,
+        labels=labels,
+        hypothesis=hypothesis,
+        multi_label=multi_label or None,
+        truncate=truncate or None,
+        source_language=source_language,
+        target_language=target_language,
+        thinking=thinking,
     )
     each, choice = given.each(), OutputChoice(label, against, step)
     loaded, results = _ready(model, tokenizer, processor), list[Explanation]()

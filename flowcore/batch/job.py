@@ -11,13 +11,14 @@ from flowcore.methods.ablation import measuring
 from flowcore.methods.method import Method
 from flowcore.methods.registry import checked_methods
 from flowcore.methods.settings import Settings
+from flowcore.models.request import ModelOptions
 
 # Two retain rates at the paper's threshold, and a threshold that drops a real share of the edges.
 DEFAULT_PRUNINGS = ((DEFAULT_THRESHOLD, 0.67), (DEFAULT_THRESHOLD, 0.25), (0.01, 1.0))
 
 
 @dataclass(frozen=True)
-class Job:
+class Job(ModelOptions):
     """Everything but the model and the input that decides a batch's results.
 
     Args:
@@ -48,13 +49,6 @@ class Job:
     timings: bool = False
     effort: float = measuring.DEFAULT_EFFORT
     methods: Sequence[str | Method] = ()
-    labels: Sequence[str] | str | None = None
-    hypothesis: str | None = None
-    multi_label: bool | None = None
-    truncate: bool | None = None
-    source_language: str | None = None
-    target_language: str | None = None
-    thinking: bool | None = None
 
     def __post_init__(self) -> None:
         for threshold, retain in self.prunings:

@@ -1,7 +1,6 @@
 """Classifiers of text: by a head's own classes, or by labels that an entailment model is asked about."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 
 import numpy as np
@@ -73,10 +72,7 @@ class TextClassifier(TextProbe):
         if hide:
             inputs["decoder_attention_mask"] = inputs["attention_mask"].roll(1, dims=1)
         fed: list[torch.Tensor] = []
-        with ExitStack() as hooks:
-            hooks.enter_context(
-                self.embedders()[1].register_forward_pre_hook(lambda _, ids: fed.append(ids[0]))
-            )
+        with self.embedders()[1].register_forward_pre_hook(lambda _, ids: fed.append(ids[0])):
             output = self.module(**inputs)
         if not torch.equal(fed[-1][:, 1:], inputs["input_ids"][:, :-1]):
             raise ModelError(f"{self.model.name} does not hand its text to its decoder as BART and T5 do.")

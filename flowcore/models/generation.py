@@ -84,9 +84,7 @@ class LanguageModel(TextProbe):
         return self.written.before
 
     def prompt_inputs(self) -> dict[str, Any]:
-        return self.inputs(
-            torch.ones((1, len(self.tokens)), dtype=torch.bool, device=self.module.device), False
-        )
+        return self.inputs(self.keep_all(), False)
 
     def select(self, choice: OutputChoice) -> None:
         super().select(choice)
@@ -165,9 +163,8 @@ class EncoderDecoder(LanguageModel):
         return int(keep[: self.sources].sum()), int(keep.sum())
 
     def blocks(self, count: int) -> list[Block]:
-        encoder_layers = self.encoder_layers
-        outputs = len(self.tokens) - self.sources
-        return encoder_decoder_blocks(encoder_layers, (count - encoder_layers) // 2, self.sources, outputs)
+        layers, outputs = self.encoder_layers, len(self.tokens) - self.sources
+        return encoder_decoder_blocks(layers, (count - layers) // 2, self.sources, outputs)
 
     def run(self, keep: torch.Tensor, attention: bool = False, hide: bool = False) -> Pass:
         present = torch.ones_like(keep) if hide else keep

@@ -73,15 +73,11 @@ def read_states(probe: Probe) -> np.ndarray:
             output.last_hidden_state = states[-1].clone()
 
     with probe.module.base_model.register_forward_hook(start), torch.enable_grad():
-        explained = probe.head.explained(probe.run(_whole(probe)).outputs)
+        explained = probe.head.explained(probe.run(probe.keep_all()).outputs)
     if len(states) != 1 or not explained.requires_grad:
         return np.zeros(len(probe.tokens), bool)
     is_read = torch.autograd.grad(explained, states)[0][0].any(dim=1).cpu().numpy()
     return np.pad(is_read, (len(probe.tokens) - len(is_read), 0))
-
-
-def _whole(probe: Probe) -> torch.Tensor:
-    return torch.ones((1, len(probe.tokens)), dtype=torch.bool, device=probe.module.device)
 
 
 def _require_plain_answer(probe: Probe, outputs: torch.Tensor) -> None:
@@ -89,7 +85,7 @@ def _require_plain_answer(probe: Probe, outputs: torch.Tensor) -> None:
     plain.is_plain = True
     with torch.no_grad():
         expected, found = (
-            one.float().nan_to_num(0, 0, 0) for one in (plain.run(_whole(probe)).outputs[0], outputs)
+            one.float().nan_to_num(0, 0, 0) for one in (plain.run(probe.keep_all()).outputs[0], outputs)
         )
     if (found - expected).abs().max() > TOLERANCE[min(4, probe.module.dtype.itemsize)] * max(
         1.0, float(expected.abs().max())
@@ -129,7 +125,7 @@ def _mixes_elsewhere(probe: Probe, blocks: Sequence[Block], switch: "_WithoutAtt
         for module in probe.module.modules():
             stack.enter_context(module.register_forward_hook(keep))
         with switch:
-            probe.run(_whole(probe))
+            probe.run(probe.keep_all())
         if not (
             embedded and (rows := [last[count][0, at] for count, at in watched.items() if count in last])
         ):

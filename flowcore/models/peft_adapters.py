@@ -1,6 +1,7 @@
 """PEFT adapters, such as LoRA: a few trained weights that are laid over a base model."""
 
 import json
+from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -53,14 +54,14 @@ class Adapter:
         )
         sizes = [
             len(weight)
-            for key, weight in self._weights().items()
+            for key, weight in self._weights.items()
             if key.endswith(tuple(f".{end}" for end in ends))
         ]
         if sizes and sizes[-1] != config.num_labels:
             config.num_labels = sizes[-1]
 
     def supplied(self) -> set[str]:
-        return {key.removeprefix("base_model.model.") for key in self._weights()}
+        return {key.removeprefix("base_model.model.") for key in self._weights}
 
     def laid_over(self, module: Any) -> Any:
         from peft import PeftModel
@@ -69,6 +70,7 @@ class Adapter:
         adapted.name_or_path = str(self.folder)
         return adapted
 
+    @cached_property
     def _weights(self) -> dict[str, Any]:
         if not (files := [self.folder / kind for kind in hub.WEIGHTS[:2] if (self.folder / kind).is_file()]):
             raise ModelError(f"{self.name} has no adapter_model.safetensors; save the adapter again.")

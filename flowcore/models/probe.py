@@ -123,6 +123,12 @@ class Probe(ABC):
     def run(self, keep: torch.Tensor, attention: bool = False, hide: bool = False) -> Pass:
         """Run one case for each row of `keep[case, token]`. The rows of a call have equal `batch_key`s."""
 
+    def keep_all(self) -> torch.Tensor:
+        """The `keep` that runs the whole input once."""
+        import torch
+
+        return torch.ones((1, len(self.tokens)), dtype=torch.bool, device=self.module.device)
+
     @property
     def first_step(self) -> int:
         return first_free_step(self.forced, self.steps)

@@ -10,8 +10,21 @@ import numpy as np
 from flowcore.errors import InputError
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ModelOptions:
+    """What only some models take, as `flowcore.explain` describes it. None means that it was not given."""
+
+    labels: Sequence[str] | str | None = None
+    hypothesis: str | None = None
+    multi_label: bool | None = None
+    truncate: bool | None = None
+    source_language: str | None = None
+    target_language: str | None = None
+    thinking: bool | None = None
+
+
 @dataclass(frozen=True, eq=False)
-class ModelInput:
+class ModelInput(ModelOptions):
     """`image` and `series` are anything that `flowcore.inputs` reads."""
 
     text: str | None = None
@@ -20,13 +33,6 @@ class ModelInput:
     series: Any = None
     generate: int | None = None
     """The most tokens to generate."""
-    labels: Sequence[str] | str | None = None
-    hypothesis: str | None = None
-    multi_label: bool | None = None
-    truncate: bool | None = None
-    source_language: str | None = None
-    target_language: str | None = None
-    thinking: bool | None = None
 
     def each(self) -> list[Self] | None:
         """One input for each item, if any field lists several. The other fields go with all of them."""
@@ -82,9 +88,7 @@ OPTIONS = {
 }
 """The fields that come with another."""
 
-READING_OPTIONS = tuple(
-    field.name for field in fields(ModelInput) if field.name not in ("text", "text_pair", "image", "series")
-)
+READING_OPTIONS = ("generate", *(field.name for field in fields(ModelOptions)))
 
 DEFAULT_ANSWER_TOKENS = 24
 DEFAULT_HYPOTHESIS = "This example is {}."

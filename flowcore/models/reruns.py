@@ -112,7 +112,7 @@ class Reruns:
 
     def blocked(self, cases: Sequence[np.ndarray]) -> list[Answer]:
         """The answer with each case's attention edges, [edge, (layer, query, key)], blocked in every head."""
-        whole = torch.ones((1, len(self.probe.tokens)), dtype=torch.bool, device=self.probe.module.device)
+        whole = self.probe.keep_all()
         answers = []
         for done, edges in enumerate(cases):
             report("Rerunning the model with connections cut", done / len(cases))

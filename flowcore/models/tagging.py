@@ -30,8 +30,7 @@ class Tagger(TextProbe):
         self.names = class_names(self.module.config.id2label)
         self.types = list(dict.fromkeys(map(_type, self.names)))
         self.is_of_type = torch.tensor([[_type(name) == one for name in self.names] for one in self.types])
-        whole = torch.ones((1, len(self.tokens)), dtype=torch.bool, device=self.module.device)
-        logits = self.module(**self.inputs(whole, False)).logits[0]
+        logits = self.module(**self.inputs(self.keep_all(), False)).logits[0]
         require_names(len(self.names), logits)
         tags = [self.names[index] for index in logits.argmax(dim=1).tolist()]
         self.entities = _entities(_words(self.tokens), tags, NO_ENTITY in self.types)
