@@ -17,6 +17,16 @@ if (!page.push) {
   for (const name of ["pointerdown", "keydown", "change", "drop"]) addEventListener(name, () => (page.hasActed = true), true);
 }
 
+// Those with a letter in the range, and not those that it only touches.
+function selectedWords(answer, range) {
+  return [...answer.querySelectorAll("[data-word]")].filter((word) => {
+    const own = range.cloneRange();
+    if (!word.contains(range.startContainer)) own.setStart(word, 0);
+    if (!word.contains(range.endContainer)) own.setEnd(word, word.childNodes.length);
+    return range.intersectsNode(word) && own.toString();
+  });
+}
+
 export default function ({ setStateValue }) {
   const send = (key, detail) => {
     if (!key) return;
@@ -29,6 +39,19 @@ export default function ({ setStateValue }) {
     // Streamlit leaves a page's widgets out of a move to another page, so a text typed just before could be lost.
     if (target.closest?.("a") && page.typedIn?.isConnected) send(keyOf(page.typedIn), { text: page.typedIn.value });
     if (!target.closest?.("textarea")) page.typedIn = null;
+  };
+  // A selection or a click in an answer gives a `span` of its characters. The wait lets a double click finish.
+  const onRelease = ({ target }) => {
+    clearTimeout(page.selecting);
+    const began = page.pressedAnswer;
+    if (!began) return;
+    page.selecting = setTimeout(() => {
+      const [selection, clicked] = [getSelection(), target.closest?.("[data-word]")];
+      const words = selection.isCollapsed ? [clicked].filter(Boolean) : selectedWords(began, selection.getRangeAt(0));
+      if (!words.length) return;
+      const span = [words[0].dataset.word.split(",")[0], words.at(-1).dataset.word.split(",")[1]].map(Number);
+      send(keyOf(began, "click-"), { span, is_click: selection.isCollapsed });
+    }, 250);
   };
   const onPoint = (plot, [{ data, pointNumber, customdata }]) => {
     if (scriptOf(plot)) return;
@@ -77,10 +100,12 @@ export default function ({ setStateValue }) {
   const { signal } = (page.listening = new AbortController());
   document.addEventListener("click", onClick, { signal, capture: true });
   for (const name of ["focusin", "focusout", "input", "keydown", "popstate"]) addEventListener(name, onEditing, { signal, capture: true });
+  document.addEventListener("pointerdown", ({ target }) => (page.pressedAnswer = target.closest?.(".flow-answer")), { signal, capture: true });
+  document.addEventListener("pointerup", onRelease, { signal, capture: true });
   document.addEventListener("keydown", onPageKey, { signal });
   document.addEventListener("flowmap-click", ({ target, detail }) => send(keyOf(target, "click-"), detail), { signal });
   document.addEventListener("pointermove", onPointer, { signal, passive: true });
   document.addEventListener("pointerdown", onPointer, { signal, capture: true });
-  page.watching ??= new MutationObserver(() => (saveFiles(), keepTyping()));
+  page.watching ??= new MutationObserver(() => (saveFiles(), keepTyping(), showNewFocus()));
   page.watching.observe(document.body, { childList: true, subtree: true });
 }

@@ -26,3 +26,12 @@ for (const tabs of document.querySelectorAll(".tabs")) {
 }
 document.addEventListener("toggle", drawVisible, true);
 drawVisible();
+showNewFocus();
+for (const card of document.querySelectorAll(".flow-source[data-at]")) {
+  card.onclick = () => {
+    document.querySelector("[data-focus]")?.removeAttribute("data-focus");
+    const sentence = document.querySelector(`.flow-documents [data-at="${card.dataset.at}"]`);
+    sentence.dataset.focus = "";
+    showFocus(sentence);
+  };
+}

@@ -18,6 +18,7 @@ GALLERY = {
     "text": ("text?text=It+is+not+a+bad+film+at+all.", MAP),
     "image": ("image?tab=All+scores", ".st-key-evidence .js-plotly-plot"),
     "generate": ("generate", MAP),
+    "sources": ("sources", ".flow-documents"),
     "vision": ("vision", MAP),
     "series": ("series?sample=sensor&tab=What+if", ".js-plotly-plot"),
     "compare": ("compare", ".js-plotly-plot"),

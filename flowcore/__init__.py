@@ -2,20 +2,21 @@
 
 from typing import Any
 
-from flowcore.api import explain, explain_attention, load, load_deck, load_model
+from flowcore.api import cite, explain, explain_attention, load, load_deck, load_model
 from flowcore.engine.network import Network
 from flowcore.engine.pair import PairFlow, max_flow
 from flowcore.engine.prune import prune
 from flowcore.engine.rollout import rollout
 from flowcore.engine.solve import flow_matrix, flow_to
 from flowcore.errors import FlowcoreError, InputError, ModelError
-from flowcore.explanation import Explanation
+from flowcore.explanation import Citation, Explanation
 from flowcore.methods.method import Method
 from flowcore.methods.settings import Settings
 from flowcore.sharing.deck import Deck
 from flowcore.sharing.export import export_figure
 
 __all__ = [
+    "Citation",
     "Deck",
     "Explanation",
     "FlowcoreError",
@@ -25,6 +26,7 @@ __all__ = [
     "Network",
     "PairFlow",
     "Settings",
+    "cite",
     "explain",
     "explain_attention",
     "export_figure",

@@ -1,14 +1,16 @@
 """The ways to get an explanation: from a model, or from attention that was computed elsewhere."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from flowcore.errors import InputError
-from flowcore.explanation import Explanation
+from flowcore.explanation import Citation, Explanation
 from flowcore.inputs.archives import read_arrays
-from flowcore.inputs.files import Source
+from flowcore.inputs.context import Context
+from flowcore.inputs.documents import read_documents
+from flowcore.inputs.files import Source, describe, read_bytes
 from flowcore.methods.ablation import measuring
 from flowcore.methods.builtin.baselines import ATTENTION_GRADIENTS
 from flowcore.methods.method import Method, Stored
@@ -16,8 +18,9 @@ from flowcore.methods.registry import checked_methods
 from flowcore.methods.settings import Settings
 from flowcore.models import own_attention
 from flowcore.models.probe import Model
-from flowcore.models.request import ModelInput, OutputChoice
+from flowcore.models.request import DEFAULT_CITED_TOKENS, ModelInput, OutputChoice, Query
 from flowcore.sharing import deck, storage
+from flowcore.sharing.citing import storage as citation_storage
 
 
 def load_model(name: Any, dtype: str | None = None, *, tokenizer: Any = None, processor: Any = None) -> Model:
@@ -141,6 +144,44 @@ def explain(
     return results
 
 
+def cite(
+    model: Any,
+    context: Any,
+    question: str,
+    answer: str | None = None,
+    *,
+    system: str = "",
+    span: str | tuple[int, int] | None = None,
+    generate: int = DEFAULT_CITED_TOKENS,
+    effort: float = measuring.DEFAULT_EFFORT,
+    on_text: Callable[[str], object] | None = None,
+    tokenizer: Any = None,
+) -> Citation:
+    """Ask a language model about some documents, and find the sentences that its answer rests on.
+
+    Args:
+        model, tokenizer: What `load_model` takes or returns.
+        context: A text; a `Path` of a text, Markdown or PDF file; a list of those; or a dict of them by name.
+        question: What to ask.
+        answer: An answer to explain as this model would score it. By default the model writes its own.
+        system: A system prompt.
+        span: The words of the answer to explain, or their (start, stop). The default is all of it.
+        generate: The most tokens to write.
+        effort: Multiplies the number of reruns.
+        on_text: Is called with the answer so far, as it is written.
+
+    >>> notes = {"Garden": "The roses are red.", "Kitchen": "The kettle is green."}
+    >>> flowcore.cite("HuggingFaceTB/SmolLM2-135M-Instruct", notes, "What colour is the kettle?")
+    Citation(answer='The kettle is green.', sentences=2, cited=[1])
+    """
+    # Checked first, so that a mistake is refused before the model is loaded.
+    query, effort = Query(question, answer, system, generate), measuring.checked_effort(effort)
+    documents = Context.of(read_documents(context))
+    from flowcore.models.citing.asking import Asking  # loads torch
+
+    return Citation.of(Asking(_ready(model, tokenizer, None), documents, query, on_text), span, effort)
+
+
 def explain_attention(
     attention: Any, tokens: Sequence[str] | None = None, gradients: Any = None, **settings: Any
 ) -> Explanation:
@@ -161,14 +202,17 @@ def explain_attention(
     return Explanation(record, Settings().changed(**settings), stored=stored)
 
 
-def load(source: Source) -> Explanation:
-    """Reopen a saved explanation from `source`, which is a path, bytes or a file. This needs no model.
+def load(source: Source) -> Any:
+    """Reopen a saved `Explanation` or `Citation` from `source`, a path, bytes or a file, with no model.
 
     >>> result.save("review.flowcore")
     >>> flowcore.load("review.flowcore").answer.label
     'POSITIVE'
     """
-    return storage.read(source, Explanation)
+    data = read_bytes(source)
+    if citation_storage.is_citation(data):
+        return citation_storage.read(data, describe(source), Citation)
+    return storage.read(data, Explanation, describe(source))
 
 
 def load_deck(source: Source) -> deck.Deck:
@@ -181,7 +225,7 @@ def load_deck(source: Source) -> deck.Deck:
     return deck.read(source, Explanation)
 
 
-def open_file(source: Source, name: str) -> Explanation:
-    """For the app and the command: a saved explanation, whatever its `name`, or else attention arrays."""
+def open_file(source: Source, name: str) -> Explanation | Citation:
+    """For the app and the command: a saved result, whatever its `name`, or else attention arrays."""
     is_arrays = name.lower().endswith((".npy", ".npz")) and "manifest" not in read_arrays(source)
     return explain_attention(source) if is_arrays else load(source)

@@ -1,4 +1,4 @@
-"""The result that users get: a `Result` that can also draw, save and show itself."""
+"""The results that users get. They can also draw, save and show themselves."""
 
 import os
 from typing import Any
@@ -7,12 +7,15 @@ import plotly.graph_objects as go
 
 from flowcore.analysis.display import STYLE_FIELDS
 from flowcore.analysis.result import Result
+from flowcore.analysis.sources import Sourcing
 from flowcore.core.writing import write_whole
 from flowcore.errors import InputError
-from flowcore.figures import captions, kinds
+from flowcore.figures import captions, citations, kinds
 from flowcore.methods.method import Method
 from flowcore.methods.networks import require_flow
 from flowcore.sharing import latex, notebook, report, storage
+from flowcore.sharing.citing import report as citation_reports
+from flowcore.sharing.citing import storage as citation_storage
 from flowcore.sharing.export import export_figure
 
 
@@ -109,3 +112,50 @@ class Explanation(Result):
         )
         answer = f", answer={said!r}" if self.answer else ""
         return f"Explanation(model={self.record.model!r}, tokens={len(self.record.tokens)}{answer})"
+
+
+class Citation(Sourcing):
+    """An answer, and the sentences that it rests on. The examples below use this one:
+
+    >>> text = "The museum is by the river. It opened in 1962. Entry is free."
+    >>> citation = flowcore.cite("HuggingFaceTB/SmolLM2-135M-Instruct", text, "When did the museum open?")
+    >>> citation.answer, citation.sources[citation.cited[0]].text
+    ('The museum opened in 1962.', 'It opened in 1962.')
+    """
+
+    graph_kind = Explanation
+
+    @property
+    def summary(self) -> str:
+        """The strongest measured finding, in a sentence."""
+        self.answered(citations.cards(self)[0].removed if self.cited else self.context.wholes)
+        return citations.summary(self)
+
+    @property
+    def network(self) -> Explanation:
+        """An explanation whose tokens are the sentences, for flow, rollout, FlowPrune and the map."""
+        if not isinstance(self.graph, Explanation):
+            raise InputError(f"{self.no_flow} Read its sources instead.")
+        return self.graph
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one file at `path`, which `flowcore.load` reopens with no model. It holds the documents.
+
+        >>> citation.save("museum.flowcore")
+        """
+        write_whole(path, citation_storage.to_bytes(citation_reports.completed(self)))
+
+    def to_html(self) -> str:
+        """An interactive report, as one page that needs no network.
+
+        >>> size = Path("museum.html").write_text(citation.to_html(), encoding="utf-8")
+        """
+        return citation_reports.citation_report(citation_reports.completed(self))
+
+    def _repr_html_(self) -> str:
+        citations.ask_instead(self)
+        return citation_reports.summary_html(self)
+
+    def __repr__(self) -> str:
+        answer = citations.brief(self.answer, 60)
+        return f"Citation(answer={answer!r}, sentences={len(self.scores)}, cited={self.cited})"

@@ -15,6 +15,8 @@ MAX_DECK_EXAMPLES = 30
 
 MAX_TOKENS = 2048
 MAX_TEXT_CHARACTERS = 100_000
+# About 250,000 tokens. A model's own context, or memory, is usually the lower limit on documents.
+MAX_DOCUMENT_CHARACTERS = 1_000_000
 # Each zero-shot label is another pass of the model in every rerun.
 MAX_LABELS = 100
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from flowcore.core.tokens import Token, is_content
+from flowcore.core.tokens import FRAME, Token, is_content
 from flowcore.errors import InputError
 
 FOR, AGAINST = 0, 1
@@ -144,6 +144,11 @@ class Record:
     @property
     def tags(self) -> tuple[Output, ...]:
         return tuple(output for output in self.outputs if output.positions)
+
+    @property
+    def is_of_sentences(self) -> bool:
+        """Whether this is a citation's network, whose last token stands for the explained words."""
+        return self.tokens[-1].part == FRAME
 
     @property
     def first_step(self) -> int:

@@ -8,17 +8,20 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from flowcore.analysis.result import Result
-from flowcore.api import explain
+from flowcore.api import cite, explain
 from flowcore.batch import measuring
 from flowcore.batch.job import Job, Outcome
 from flowcore.errors import OUT_OF_MEMORY, FlowcoreError, InputError, RunFailure, located
-from flowcore.figures import captions
+from flowcore.figures import captions, citations
 from flowcore.inputs.datasets import Row
 from flowcore.inputs.files import read_bytes
 from flowcore.inputs.series import read_series
 from flowcore.methods.ablation.measuring import QUICK
 from flowcore.models.probe import Model
-from flowcore.models.request import READING_OPTIONS, ModelInput
+from flowcore.models.request import DEFAULT_CITED_TOKENS, READING_OPTIONS, ModelInput
+from flowcore.sharing.citing import tables as citation_tables
+
+BRIDGED = "Layers are bridged, so the flow scores are approximate."
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class LoadedRow:
     @property
     def fingerprint(self) -> str:
         row = self.row
-        fields = json.dumps([row.name, row.text, row.text_pair, row.problem]).encode()
+        fields = json.dumps([row.name, row.text, row.text_pair, row.answer, row.problem]).encode()
         return hashlib.sha256(fields + self.contents).hexdigest()
 
     def model_input(self, job: Job) -> ModelInput:
@@ -56,6 +59,8 @@ def explain_row(model: Model, job: Job, loaded_row: LoadedRow) -> Outcome:
     if row.problem:
         return Outcome(row.index, problem=row.problem)
     try:
+        if job.cite:
+            return _cited(model, job, loaded_row)
         asked = {name: getattr(job, name) for name in ("label", "against", "step", "effort", "methods")}
         result = explain(model, **vars(loaded_row.model_input(job)), **asked, **vars(job.settings))
         return _outcome(result, job, loaded_row)
@@ -72,11 +77,43 @@ def explain_row(model: Model, job: Job, loaded_row: LoadedRow) -> Outcome:
 def _is_readable(model: Model, job: Job, loaded_row: LoadedRow) -> bool:
     from flowcore.models.capture import prepare  # loads torch
 
+    if job.cite:
+        return False
     try:
         prepare(model, loaded_row.model_input(job))
     except FlowcoreError:
         return False
     return True
+
+
+def _cited(model: Model, job: Job, loaded_row: LoadedRow) -> Outcome:
+    row, count = loaded_row.row, DEFAULT_CITED_TOKENS if job.generate is None else job.generate
+    found = cite(
+        model, row.text_pair, row.text or "", row.answer, system=job.system, generate=count, effort=job.effort
+    )
+    for card in citations.cards(found):
+        found.answered(card.removed)
+    outcome = Outcome(
+        row.index,
+        loaded_row.fingerprint,
+        answer={
+            "explained": found.answer,
+            "value": found.whole.probability,
+            "generated": None if found.is_supplied else found.answer,
+            "output": found.whole.log_probability,
+            "baseline": found.baseline.log_probability,
+            "summary": f"{citations.headline(found)}. {found.summary}",
+        },
+        notes=[*[citations.SUPPLIED] * found.is_supplied, *found.notes, *filter(None, [found.no_flow])],
+        sources=citation_tables.lines(found),
+        measures=[("citing", "evidence", "needs the documents", float(found.needs_documents))],
+    )
+    if found.graph:
+        network = found.graph.view(**vars(job.settings))
+        outcome.tokens = [(token.label, token.kind, token.part) for token in network.record.tokens]
+        outcome.scores = {method: network.scores(method).tolist() for method in network.methods}
+        outcome.notes += [*network.record.notes, *[BRIDGED] * network.approximate]
+    return outcome
 
 
 def _outcome(result: Result, job: Job, loaded_row: LoadedRow) -> Outcome:
@@ -87,7 +124,7 @@ def _outcome(result: Result, job: Job, loaded_row: LoadedRow) -> Outcome:
     elif not (leading := result.method("evidence")).is_measured or result.effort == QUICK:
         notes.append(f"{leading.label}: no rerun has checked what these scores rank highest.")
     if result.approximate:
-        notes.append("Layers are bridged, so the flow scores are approximate.")
+        notes.append(BRIDGED)
     if job.faithfulness and record.answer is None:
         notes.append("Faithfulness is skipped, as there is no prediction to test.")
     elif job.faithfulness:

@@ -1,7 +1,7 @@
 """What a batch is asked to do, and what one row gives back."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 from flowcore.batch.identity import describe_method
@@ -15,6 +15,7 @@ from flowcore.models.request import ModelOptions
 
 # Two retain rates at the paper's threshold, and a threshold that drops a real share of the edges.
 DEFAULT_PRUNINGS = ((DEFAULT_THRESHOLD, 0.67), (DEFAULT_THRESHOLD, 0.25), (0.01, 1.0))
+CITING = {"cite", "system", "generate", "effort", "settings"}
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Job(ModelOptions):
         faithfulness: Whether to run the trust check on each row.
         occlusion, hide, seed: As in `Explanation.trust`. Each row adds its index to the seed.
         prunings: Each (threshold, retain rate) to compare with exact flow.
+        cite, system: Whether each row is a question and its context, for `flowcore.cite`; its system prompt.
         timings: Whether to time each pruning on igraph. This is slow, and varies between runs.
 
     >>> job = Job(label="POSITIVE", faithfulness=True, prunings=[(1e-6, 0.5)])
@@ -49,8 +51,17 @@ class Job(ModelOptions):
     timings: bool = False
     effort: float = measuring.DEFAULT_EFFORT
     methods: Sequence[str | Method] = ()
+    cite: bool = False
+    system: str = ""
 
     def __post_init__(self) -> None:
+        changed = {
+            one.name for one in fields(self) if getattr(self, one.name) not in (one.default, Settings(), [])
+        }
+        if self.cite and (unused := changed - CITING):
+            raise InputError(f"Citing has no use for {min(unused)}; leave it out.")
+        if self.system and not self.cite:
+            raise InputError("Only citing takes a system prompt; add --cite, or leave it out.")
         for threshold, retain in self.prunings:
             self.settings.changed(threshold=threshold, retain=retain)
         object.__setattr__(self, "effort", measuring.checked_effort(self.effort))
@@ -85,3 +96,5 @@ class Outcome:
     """Evidence by word, in lower case."""
     measures: list[tuple[str, str, str, float]] = field(default_factory=list)
     """(group, method, measure, value)"""
+    sources: list[tuple[Any, ...]] = field(default_factory=list)
+    """A citation's sentences, as in sources.parquet."""

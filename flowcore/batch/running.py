@@ -23,7 +23,7 @@ from flowcore.core.progress import silenced
 from flowcore.errors import InputError
 from flowcore.inputs.datasets import Row
 from flowcore.models.probe import Model
-from flowcore.models.request import INPUT_NAMES
+from flowcore.models.request import INPUT_NAMES, SOURCE_TEXT
 
 # When this many sound inputs fail alike before any succeeds, the job is at fault: a misspelt label, say.
 SAME_FAILURES = 5
@@ -80,6 +80,16 @@ def _require_fit(identity: Identity, rows: Sequence[Row], job: Job) -> None:
     given = {kind for row in rows for kind in INPUT_NAMES if getattr(row, kind) is not None}
     subject = f"{identity.traits['model']} is {identity.description}"
     needs, usable = set(identity.signature.needs), identity.signature.takes
+    if job.cite:
+        if "generate" not in usable or identity.signature == SOURCE_TEXT:
+            raise InputError(f"{subject}, and citing needs a causal language model; choose another.")
+        if given and given != {"text", "text_pair"}:
+            raise InputError(
+                "Citing needs a question and a context; name them with --column and --pair-column."
+            )
+        return
+    if any(row.answer for row in rows):
+        raise InputError("Only citing takes a supplied answer; add --cite, or leave out --answer-column.")
     if job.generate is not None and "generate" not in usable:
         raise InputError(f"{subject} and writes no text; leave out --generate.")
     if job.labels is not None and "labels" not in usable:

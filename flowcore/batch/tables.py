@@ -52,6 +52,11 @@ TABLES: dict[str, tuple[Callable[[Outcome, Row], Lines], dict[str, Any]]] = {
         _scores,
         {"position": COUNT, "token": TEXT, "kind": TEXT, "part": TEXT, "method": TEXT, "score": NUMBER},
     ),
+    "sources": (
+        lambda outcome, _row: iter(outcome.sources),
+        {"position": COUNT, "document": TEXT, "page": COUNT, "text": TEXT, "score": NUMBER}
+        | {"cited": pa.bool_(), "without": NUMBER, "instead": TEXT},
+    ),
     "words": (_words, {"explained": TEXT, "word": TEXT, "evidence": NUMBER}),
     "measures": (_measures, {"group": TEXT, "method": TEXT, "measure": TEXT, "value": NUMBER}),
 }

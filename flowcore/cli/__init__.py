@@ -6,13 +6,14 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from flowcore.cli import batch, explain, serve, trace
+from flowcore.cli import batch, cite, explain, serve, trace
 from flowcore.core.progress import listening
 from flowcore.core.terminal import printable, show_progress
 from flowcore.errors import OUT_OF_MEMORY, FlowcoreError, located
 
 COMMANDS = {
     "explain": (explain, "explain one input"),
+    "cite": (cite, "find the sentences of some documents that an answer rests on"),
     "trace": (trace, "trace the circuit behind a language model's choice"),
     "batch": (batch, "explain a whole data set"),
 }

@@ -31,6 +31,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add_explanation_options(parser)
 
+    add = parser.add_argument_group("citing").add_argument
+    add("--cite", action="store_true", help="find the sources of the answer to each question, in its context")
+    add(
+        "--answer-column",
+        metavar="NAME",
+        help="the column of answers to explain, in place of the model's own",
+    )
+    add("--system", metavar="TEXT", help="a system prompt")
+
     add = parser.add_argument_group("evaluation").add_argument
     add("--evaluate", action="store_true", help="measure faithfulness, and FlowPrune against exact flow")
     add("--faithfulness", action="store_true", help="measure faithfulness alone")
@@ -52,7 +61,7 @@ def run(options: argparse.Namespace) -> int:
         usual.insert(0, (settings.threshold, settings.retain))
     reading = ("column", "date_order", "decimal") if rows[0].series else ()
     job = Job(
-        **given(options, (*EXPLAINING, *reading, "hide", "seed", "timings")),
+        **given(options, (*EXPLAINING, *reading, "hide", "seed", "timings", "cite", "system")),
         settings=settings,
         faithfulness=options.evaluate or options.faithfulness,
         occlusion=not options.no_occlusion,
@@ -74,7 +83,9 @@ def _rows(options: argparse.Namespace) -> list[Any]:
     if options.limit is not None and options.limit < 1:
         raise InputError(f"The limit must be 1 or more, not {options.limit}.")
     try:
-        rows = read_dataset(options.input, options.column, options.pair_column)[: options.limit]
+        rows = read_dataset(options.input, options.column, options.pair_column, options.answer_column)[
+            : options.limit
+        ]
     except AmbiguousInput as error:
         raise InputError(f"{str(error).rstrip('.')} (with --column).") from None
     is_folder = os.path.isdir(os.path.expanduser(options.input))

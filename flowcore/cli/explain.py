@@ -13,9 +13,9 @@ from flowcore.cli.options import (
     add_output_options,
     add_series_options,
     given,
+    write_outputs,
 )
 from flowcore.core.terminal import print_result
-from flowcore.core.writing import write_whole
 from flowcore.errors import InputError, TooLong
 from flowcore.explanation import Explanation
 from flowcore.methods.settings import Settings
@@ -46,12 +46,7 @@ def run(options: argparse.Namespace) -> None:
     result = _explanation(options).view(**settings)
     if options.trust:
         result.trust()
-    if options.save:
-        result.save(options.save)
-    if options.html:
-        write_whole(options.html, result.to_html().encode())
-    if options.csv:
-        write_whole(options.csv, tables.to_csv(result))
+    write_outputs(options, result, lambda: tables.to_csv(result))
     print_result(json.dumps(tables.to_json(result)) if options.json else tables.to_text(result))
 
 
@@ -63,7 +58,9 @@ def _explanation(options: argparse.Namespace) -> Explanation:
             raise InputError(
                 f"A file comes with no model to run, so leave out --{min(inputs).replace('_', '-')}."
             )
-        return api.open_file(options.model, options.model).including(*added)
+        if not isinstance(opened := api.open_file(options.model, options.model), Explanation):
+            raise InputError("This file holds a citation; open it with flowcore cite.")
+        return opened.including(*added)
     if not inputs.keys() & {"text", "image", "series"}:
         raise InputError("There is nothing to explain; give --text, --image or --series.")
     # Reading files first refuses a bad one before the model is loaded.

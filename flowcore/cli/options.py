@@ -1,11 +1,12 @@
 """The options that several commands share. One that is not given stays None."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import partial
 from typing import Any
 
+from flowcore.core.writing import write_whole
 from flowcore.methods.registry import DEFAULT_METHODS, METHODS
 from flowcore.methods.settings import Settings
 from flowcore.models.request import READING_OPTIONS
@@ -67,6 +68,15 @@ def add_output_options(parser: argparse.ArgumentParser) -> Any:
     group.add_argument("--json", action="store_true", help="print one JSON object rather than a table")
     group.add_argument("--html", metavar="FILE", help="write a self-contained report")
     return group
+
+
+def write_outputs(options: argparse.Namespace, result: Any, to_csv: Callable[[], bytes]) -> None:
+    if options.save:
+        result.save(options.save)
+    if options.html:
+        write_whole(options.html, result.to_html().encode())
+    if options.csv:
+        write_whole(options.csv, to_csv())
 
 
 def given(options: argparse.Namespace, names: Sequence[str]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Literal
 
 import numpy as np
@@ -16,6 +16,8 @@ Kind = Literal["text", "special", "patch", "span"]
 
 # The parts of a zero-shot hypothesis, and of a decoder's copy of the text. Their words are special tokens.
 HYPOTHESIS, COPY = "Hypothesis", "Copy"
+# The parts of a citation's network: a node of sentences, and any other stretch of the prompt or answer.
+SENTENCE, FRAME = "Sentence", "Frame"
 
 UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA")
 JOINER = "\u200d"
@@ -113,6 +115,12 @@ def text_tokens(text: str, offsets: Sequence[tuple[int, int]], part: str, kind: 
         tokens.append(Token(label, kind, part, piece, continues))
         done = max(done, end)
     return tokens
+
+
+def word_spans(text: str) -> list[tuple[int, int]]:
+    """The (start, stop) of each word and each mark."""
+    cuts = [cut for cut in range(len(text) + 1) if not _joins(text, cut)]
+    return [(start, stop) for start, stop in pairwise(cuts) if text[start:stop].strip()]
 
 
 def _joins(text: str, cut: int) -> bool:

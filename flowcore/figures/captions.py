@@ -15,7 +15,7 @@ from flowcore.figures import findings
 from flowcore.figures.phrases import answer_name, listed, number, percent, quoted, region, token_name
 from flowcore.figures.scales import ScaledScores, scaled
 from flowcore.methods.builtin.evidence import HandedEvidence, UncheckedEvidence
-from flowcore.models.probe import IN_MEMORY
+from flowcore.models.probe import Provenance
 from flowcore.record import Answer
 
 # A token worth naming has at least this share of the leading score.
@@ -181,8 +181,7 @@ def part_shares(result: Result, method: str) -> str:
 
 def model(result: Result) -> str:
     record = result.record
-    revision = record.revision if record.revision in ("", IN_MEMORY) else f"revision {record.revision}"
-    return ", ".join(filter(None, (record.model, revision, record.precision)))
+    return str(Provenance(record.model, record.revision, record.precision))
 
 
 def provenance(result: Result) -> str:

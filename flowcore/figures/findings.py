@@ -141,6 +141,8 @@ def _removed_units(record: Record, positions: tuple[int, ...]) -> list[tuple[int
 def part_name(record: Record, position: int, token: Token) -> str:
     if token.kind == "span":
         return f"the history from {token.label}"
+    if record.is_of_sentences:
+        return token.label
     if token.label in MARKS and (before := [u.token for u in units(record.tokens[:position])][-1:]):
         return f"the {MARKS[token.label]} after {quoted(before[0].label)}"
     # A repeated word says which of its occurrences it is.

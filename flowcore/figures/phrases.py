@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from flowcore.core.tokens import NINTHS, Token, ninth, visible
+from flowcore.core.tokens import NINTHS, SENTENCE, Token, ninth, visible
 from flowcore.record import Answer
 
 MOST_DECIMALS = 6
@@ -66,7 +66,7 @@ def token_name(token: Token) -> str:
         return f"the span starting {token.label.split(' to ')[0]}"
     if token.kind == "patch":
         return f"a patch at the {ninth(token)}"
-    return quoted(token.label) if token.kind == "text" else token.label
+    return quoted(token.label) if token.kind == "text" and token.part != SENTENCE else token.label
 
 
 def answer_name(answer: Answer) -> str:

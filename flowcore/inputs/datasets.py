@@ -19,7 +19,7 @@ from flowcore.inputs.tables import (
     quoted,
     split_lines,
 )
-from flowcore.limits import MAX_TEXT_CHARACTERS
+from flowcore.limits import MAX_DOCUMENT_CHARACTERS, MAX_TEXT_CHARACTERS
 
 __all__ = ["AmbiguousInput", "Row", "read_dataset"]
 
@@ -35,12 +35,17 @@ class Row:
     image: Path | None = None
     series: Path | None = None
     problem: str | None = None
+    answer: str | None = None
+    """One to cite the sources of."""
 
 
-def read_dataset(path: Source, column: str | None = None, pair_column: str | None = None) -> list[Row]:
+def read_dataset(
+    path: Source, column: str | None = None, pair_column: str | None = None, answer_column: str | None = None
+) -> list[Row]:
     """One `Row` for each input in the file or folder `path`.
 
     `column` and `pair_column` name the texts' columns. Without `column`, both are found by their usual names.
+    `answer_column` holds answers to cite the sources of. Where it is empty, the model writes its own.
 
     >>> [row.text for row in read_dataset(b"id,review\\n1,A fine film\\n2,Too long")]
     ['A fine film', 'Too long']
@@ -55,7 +60,12 @@ def read_dataset(path: Source, column: str | None = None, pair_column: str | Non
     if not entries:
         raise InputError(f"{describe(path)} has no rows; put one input on each line.")
     first, second = _text_columns(entries, column, pair_column)
-    return [_row(index, entry, first, second) for index, entry in enumerate(entries)]
+    names = list(dict.fromkeys(name for entry in entries for name in entry.fields))
+    try:
+        answers = None if answer_column is None else find_column(answer_column, names, names)
+    except AmbiguousInput as error:
+        raise InputError(str(error).replace("the column", "the answer column")) from None
+    return [_row(index, entry, first, second, answers) for index, entry in enumerate(entries)]
 
 
 def _read_folder(folder: Path) -> list[Row]:
@@ -101,21 +111,28 @@ def _text_columns(entries: list[Entry], column: str | None, pair: str | None) ->
     return choices[0], second
 
 
-def _row(index: int, entry: Entry, first: str, second: str | None) -> Row:
+def _row(index: int, entry: Entry, first: str, second: str | None, answers: str | None) -> Row:
     if entry.problem:
         return Row(index, entry.name, problem=entry.problem)
     try:
-        return Row(index, entry.name, _text(entry, first), None if second is None else _text(entry, second))
+        # A second text may be a citation's documents.
+        text, pair = _text(entry, first), second and _text(entry, second, MAX_DOCUMENT_CHARACTERS)
+        answer = entry.fields.get(answers or "")
+        if not isinstance(answer, str | int | float | None):
+            raise InputError(f"The row's {quoted(answers or '')} is not one text; give one answer.")
+        return Row(
+            index, entry.name, text, pair, answer=None if answer is None else str(answer).strip() or None
+        )
     except InputError as error:
         return Row(index, entry.name, problem=str(error))
 
 
-def _text(entry: Entry, column: str) -> str:
+def _text(entry: Entry, column: str, most: int = MAX_TEXT_CHARACTERS) -> str:
     value = entry.fields.get(column)
     if not isinstance(value, str) or not value.strip():
         raise InputError(f"The row has no text in {quoted(column)}; fill it in or remove the row.")
-    if len(value) > MAX_TEXT_CHARACTERS:
-        raise InputError(f"The text is over the limit of {MAX_TEXT_CHARACTERS:,} characters; shorten it.")
+    if len(value) > most:
+        raise InputError(f"The text is over the limit of {most:,} characters; shorten it.")
     if re.search("[\ud800-\udfff]", value):
         raise InputError("The text holds half of an emoji or other character; remove its \\ud escape.")
     return value.strip()

@@ -8,12 +8,12 @@ from flowcore.errors import InputError
 from flowcore.limits import MAX_TEXT_CHARACTERS
 
 
-def clean(text: Any, what: str = "text") -> str:
+def clean(text: Any, what: str = "text", most: int = MAX_TEXT_CHARACTERS) -> str:
     """One spelling for line ends and accents, so that a text gives one result however it was typed."""
     if not isinstance(text, str):
         raise InputError(f"The {what} must be a string, not {type(text).__name__}.")
-    if len(text) > MAX_TEXT_CHARACTERS:
-        raise InputError(f"The {what} is over the limit of {MAX_TEXT_CHARACTERS:,} characters; shorten it.")
+    if len(text) > most:
+        raise InputError(f"The {what} is over the limit of {most:,} characters; shorten it.")
     if not text.strip():
         raise InputError(f"The {what} is empty; type a few words.")
     if re.search("[\ud800-\udfff]", text):

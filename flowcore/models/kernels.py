@@ -109,11 +109,18 @@ def none_fetched() -> Iterator[None]:
         os.environ.update({} if before is None else {HUB_KERNELS: before})
 
 
+def can_fuse(model: Any) -> bool:
+    """The fused kernel cannot cap its scores, as Gemma 2 does."""
+    return model._supports_sdpa and not getattr(
+        model.config.get_text_config(), "attn_logit_softcapping", None
+    )
+
+
 @contextmanager
 def fused_attention(model: Any) -> Iterator[None]:
     """Attend without building the weights, where the model can."""
     before = model.config._attn_implementation
-    if model._supports_sdpa:
+    if can_fuse(model):
         model.config._attn_implementation = "sdpa"
     try:
         yield

@@ -5,11 +5,14 @@ from collections.abc import Collection
 from flowcore.errors import InputError, TooLong
 from flowcore.limits import MAX_TOKENS
 from flowcore.models.probe import Model
+from flowcore.models.request import PROMPT
 from flowcore.models.tokenizing import Encoded
 
+LONGER = " To ask about a document this long, use the Sources page or flowcore.cite."
 
-def limit(model: Model) -> int:
-    positions = getattr(model.module.config.get_text_config(), "max_position_embeddings", None) or MAX_TOKENS
+
+def limit(model: Model, most: int = MAX_TOKENS) -> int:
+    positions = getattr(model.module.config.get_text_config(), "max_position_embeddings", None) or most
     # RoBERTa's positions start after its padding index.
     embeddings = getattr(model.module.base_model, "embeddings", None)
     if (
@@ -18,9 +21,7 @@ def limit(model: Model) -> int:
     ):
         positions -= padding + 1
     trained = model.pooling and model.pooling.longest
-    return min(
-        MAX_TOKENS, trained or model.tokenizer.model_max_length, positions if positions > 0 else MAX_TOKENS
-    )
+    return min(most, trained or model.tokenizer.model_max_length, positions if positions > 0 else most)
 
 
 def fitted(
@@ -37,9 +38,10 @@ def fitted(
     room = sum(map(len, texts.values())) - excess
     if not may_truncate or room < max(1, len(texts)):
         plus = f", plus {generate} to generate," if generate else ""
+        can_cite = model.family.signature == PROMPT and limit(model, count) >= count
         refusal = (TooLong if room >= max(1, len(texts)) else InputError)(
             f"The input has {count:,} tokens{plus} and the limit for {model.name} is {most:,}; "
-            f"shorten it by {excess:,}."
+            f"shorten it by {excess:,}." + LONGER * can_cite
         )
         if isinstance(refusal, TooLong):
             refusal.add_note("To explain the part that fits, pass truncate=True.")

@@ -41,12 +41,22 @@ class _Rules(TorchFunctionMode):
     ) -> Any:
         if func is functional.layer_norm:
             return _layer_norm(*args, **(kwargs or {}))
+        if func is functional.scaled_dot_product_attention:
+            # Its two products, queries × keys and weights × values, are inside one kernel.
+            queries, keys = (_halving(factor.view_as(factor)) for factor in args[:2])
+            return _halving(func(queries, keys, *args[2:], **(kwargs or {})))
         found = func(*args, **(kwargs or {}))
         if func is torch.rsqrt:  # the denominator of an RMS norm
             return found.detach()
         if func in PRODUCTS and all(getattr(factor, "requires_grad", False) for factor in (found, *args)):
-            found.register_hook(lambda gradient: gradient / 2)
+            _halving(found)
         return found
+
+
+def _halving(product: torch.Tensor) -> torch.Tensor:
+    if product.requires_grad:
+        product.register_hook(lambda gradient: gradient / 2)
+    return product
 
 
 def _layer_norm(

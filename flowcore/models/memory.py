@@ -13,6 +13,8 @@ from flowcore.errors import OUT_OF_MEMORY, ModelError
 
 # How the CPU and MPS allocators, CUDA and mmap word their plain RuntimeErrors.
 FAILED_ALLOCATION = re.compile("DefaultCPUAllocator|out of memory|Cannot allocate memory")
+# Bytes of activations that a pass over documents holds. The layers past this are run twice.
+KEPT_FOR_BACKWARD = 3 * 2**29
 
 
 def best_device() -> torch.device:
@@ -38,18 +40,41 @@ def require(needed: int, device: torch.device, subject: str, way_out: str) -> No
 
 def pass_bytes(module: Any, tokens: int) -> int:
     """What a forward pass holds for its backward pass: every layer's attention, and its activations."""
-    config, size = module.config.get_text_config(), module.dtype.itemsize
+    return _count(module, "num_hidden_layers") * layer_bytes(module, tokens, fused=False)
 
-    def count(*names: str, otherwise: int = 1) -> int:
-        found = (getattr(config, name, None) for name in names)
-        return next((value for value in found if isinstance(value, int)), otherwise)
 
-    width = count("hidden_size")
-    inner = count("intermediate_size", "d_ff", "encoder_ffn_dim", otherwise=4 * width)
-    if experts := count("num_experts_per_tok", otherwise=0):
-        inner = experts * count("moe_intermediate_size", otherwise=inner)
-    attention = count("num_attention_heads") * tokens * (size + 4)
-    return count("num_hidden_layers") * tokens * (attention + (4 * inner + 8 * width) * size)
+def layer_bytes(module: Any, tokens: int, fused: bool) -> int:
+    size, width = module.dtype.itemsize, _count(module, "hidden_size")
+    inner = _count(module, "intermediate_size", "d_ff", "encoder_ffn_dim", otherwise=4 * width)
+    if experts := _count(module, "num_experts_per_tok", otherwise=0):
+        inner = experts * _count(module, "moe_intermediate_size", otherwise=inner)
+    attention = _count(module, "num_attention_heads") * tokens * (size + 4) * (not fused)
+    return tokens * (attention + (4 * inner + 8 * width) * size)
+
+
+def checkpointable(module: Any) -> list[Any]:
+    from transformers.modeling_layers import GradientCheckpointingLayer
+
+    return [layer for layer in module.modules() if isinstance(layer, GradientCheckpointingLayer)]
+
+
+def require_room_to_cite(module: Any, tokens: int, answer_tokens: int, fused: bool) -> None:
+    layers, width = _count(module, "num_hidden_layers"), _count(module, "hidden_size")
+    heads, one = _count(module, "num_attention_heads"), layer_bytes(module, tokens, fused)
+    # Each layer's input, and its keys and values for the prompt and for one rerun.
+    shared = _count(module, "num_key_value_heads", otherwise=heads) / heads
+    held = int(layers * tokens * width * (1 + 4 * shared) * module.dtype.itemsize)
+    kept = min(layers * one, KEPT_FOR_BACKWARD) if checkpointable(module) else layers * one
+    # A layer that sees only a window of tokens is given a mask over all pairs of them.
+    mask = 5 * tokens**2 * (0 < _count(module, "sliding_window", otherwise=0) < tokens)
+    logits = 4 * 4 * answer_tokens * _count(module, "vocab_size")
+    subject = f"Reading {tokens:,} tokens"
+    require(held + kept + 2 * one + mask + logits, module.device, subject, "use fewer or shorter documents")
+
+
+def _count(module: Any, *names: str, otherwise: int = 1) -> int:
+    found = (getattr(module.config.get_text_config(), name, None) for name in names)
+    return next((value for value in found if isinstance(value, int)), otherwise)
 
 
 def require_room_to_explain(module: Any, tokens: int) -> None:

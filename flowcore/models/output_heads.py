@@ -225,6 +225,8 @@ def word_head(tokenizer: Any, heading: str, chosen: int | None = None) -> Choice
         if not (found := [index for index in found if index != tokenizer.unk_token_id]):
             raise InputError(
                 f"“{visible(str(label))}” is not one token for this model; choose a commoner word."
+                + " A whole answer is explained on the Sources page, or by flowcore.cite."
+                * (len(str(label).split()) > 1)
             )
         return found
 

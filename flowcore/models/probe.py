@@ -29,6 +29,16 @@ Visitor = Callable[[Any], Any]
 """Is given embeddings shaped [case, token, width], and returns those that the model goes on with."""
 
 
+class Provenance(NamedTuple):
+    model: str
+    revision: str
+    precision: str
+
+    def __str__(self) -> str:
+        revision = self.revision if self.revision in ("", IN_MEMORY) else f"revision {self.revision}"
+        return ", ".join(filter(None, (self.model, revision, self.precision)))
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """A loaded model. Any number of threads may share it."""
@@ -50,6 +60,10 @@ class Model:
     @property
     def precision(self) -> str:
         return str(self.module.dtype).removeprefix("torch.")
+
+    @property
+    def provenance(self) -> Provenance:
+        return Provenance(self.name, self.revision, self.precision)
 
     @property
     def languages(self) -> list[str]:

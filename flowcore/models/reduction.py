@@ -59,10 +59,12 @@ def folded(blocks: Sequence[Block], values: np.ndarray) -> np.ndarray:
 
 
 class AttentionReducer:
-    def __init__(self, blocks: Sequence[Block], heads: int, tokens: int) -> None:
+    def __init__(
+        self, blocks: Sequence[Block], heads: int, tokens: int, head_bytes: int | None = None
+    ) -> None:
         self.blocks = blocks
         self.mean, self.peak = (np.zeros((len(blocks), tokens, tokens), np.float32) for _ in range(2))
-        fits = self.mean.nbytes * heads <= HEAD_BYTES
+        fits = self.mean.nbytes * heads <= (head_bytes or HEAD_BYTES)
         self.heads = np.zeros((len(blocks), heads, tokens, tokens), np.float32) if fits else None
         self.idle = np.ones((len(blocks), tokens), bool)
 

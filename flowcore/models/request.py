@@ -3,11 +3,15 @@
 import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from numbers import Integral
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from flowcore.errors import InputError
+from flowcore.inputs.text import clean
+
+DEFAULT_CITED_TOKENS = 128
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -56,6 +60,26 @@ def _is_series(value: Any) -> bool:
     if isinstance(value, str):
         return os.path.isfile(value)
     return isinstance(value, os.PathLike) or np.size(getattr(value, "values", value)) > 1
+
+
+@dataclass(frozen=True)
+class Query:
+    """What is asked about some documents, as `flowcore.cite` describes it."""
+
+    question: str
+    answer: str | None = None
+    system: str = ""
+    generate: int = DEFAULT_CITED_TOKENS
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.generate, Integral) and self.generate >= 1):
+            raise InputError(f"Generate at least one token, not {self.generate!r}.")
+        is_blank = self.system is None or (isinstance(self.system, str) and not self.system.strip())
+        vars(self).update(
+            question=clean(self.question, "question").strip(),
+            answer=None if self.answer is None else clean(self.answer, "answer").strip(),
+            system="" if is_blank else clean(self.system, "system prompt").strip(),
+        )
 
 
 class OutputChoice(NamedTuple):

@@ -45,8 +45,10 @@ def encode(tokenizer: Any, texts: Sequence[str], parts: Sequence[str], add_speci
     return Encoded(found.ids, tokens, {"token_type_ids": found.types} if found.types else {})
 
 
-def encode_framed(tokenizer: Any, whole: str, typed: Sequence[Span], part: str, add_special: bool) -> Encoded:
-    """Text in which special tokens count only outside the `typed` spans: a chat template, or a mask."""
+def framed_entries(
+    tokenizer: Any, whole: str, typed: Sequence[Span], add_special: bool
+) -> list[tuple[int, Span, bool]]:
+    """Each token's id, its span, and whether it was typed. Special tokens count only where it was not."""
     found = located(tokenizer, [whole], add_special, as_typed=False)
     reserved = {
         index: token.content for index, token in tokenizer.added_tokens_decoder.items() if token.special
@@ -60,6 +62,12 @@ def encode_framed(tokenizer: Any, whole: str, typed: Sequence[Span], part: str, 
             entries += [(piece, span, True) for piece, span in zip(again.ids, spans, strict=True)]
         else:
             entries.append((index, (start, stop), is_typed))
+    return entries
+
+
+def encode_framed(tokenizer: Any, whole: str, typed: Sequence[Span], part: str, add_special: bool) -> Encoded:
+    """Text in which special tokens count only outside the `typed` spans: a chat template, or a mask."""
+    entries = framed_entries(tokenizer, whole, typed, add_special)
     tokens: list[Token] = []
     done = 0
     for is_typed, grouped in groupby(entries, lambda entry: entry[2]):

@@ -10,6 +10,8 @@ from flowcore.core.paths import asset_text, style_element
 
 # The browser itself refuses any request, whatever the file holds.
 POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
+STYLES = ("report.css", "figure_tools.css", "flowmap.css", "text.css", "sources.css")
+SCRIPTS = ("figure_tools.js", "flowmap.js", "sources.js", "report.js")
 
 
 def document(title: str, sections: Iterable[str], footer: str) -> str:
@@ -17,10 +19,10 @@ def document(title: str, sections: Iterable[str], footer: str) -> str:
         f'<!doctype html><html lang="en"><head><meta charset="utf-8"><title>{escape(title)}</title>'
         f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f"{style_element('report.css', 'figure_tools.css', 'flowmap.css', 'text.css')}</head><body>"
+        f"{style_element(*STYLES)}</head><body>"
         f"<main>{''.join(sections)}<footer>{escape(footer)}</footer></main>"
         f"<script>{get_plotlyjs()}</script>"
-        f"<script>{asset_text('figure_tools.js', 'flowmap.js', 'report.js')}</script></body></html>"
+        f"<script>{asset_text(*SCRIPTS)}</script></body></html>"
     )
 
 

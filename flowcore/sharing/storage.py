@@ -21,6 +21,8 @@ from flowcore.sharing.schema import CONTENTS, FORMAT, MIGRATIONS, VERSION, Conte
 Loaded = TypeVar("Loaded", bound=Result)
 
 SUFFIX = ".flowcore"
+NETWORK = "network"
+"""The member that only a saved citation has."""
 MALFORMED = (ValueError, TypeError, KeyError, RecursionError, OverflowError)
 
 
@@ -43,8 +45,8 @@ def to_bytes(result: Result) -> bytes:
     return file.getvalue()
 
 
-def read(source: Source, kind: type[Loaded]) -> Loaded:
-    data, subject = read_bytes(source), describe(source)
+def read(source: Source, kind: type[Loaded], subject: str = "") -> Loaded:
+    data, subject = read_bytes(source), subject or describe(source)
     not_saved = InputError(f"{subject} is not a saved explanation; choose a {SUFFIX} file.")
     if not data.startswith(b"PK"):
         raise not_saved
@@ -53,6 +55,8 @@ def read(source: Source, kind: type[Loaded]) -> Loaded:
         raise not_saved
     if "example0" in arrays:
         raise InputError(f"{subject} is a deck of several examples; open it with flowcore.load_deck.")
+    if NETWORK in arrays:
+        raise InputError(f"{subject} is a citation, which a deck cannot hold; open it with flowcore.load.")
     try:
         manifest = json.loads(arrays["manifest"].tobytes())
         if (version := COUNT.read(manifest["version"], arrays)) <= VERSION:

@@ -70,11 +70,11 @@ def to_csv(result: Result) -> bytes:
     file = io.StringIO()
     writer = csv.writer(file)
     writer.writerow(
-        ["position", "token", "kind", *(_as_text(_column(result, method)) for method in result.methods)]
+        ["position", "token", "kind", *(as_text(_column(result, method)) for method in result.methods)]
     )
     columns = [result.scores(method).tolist() for method in result.methods]
     for position, (token, *scores) in enumerate(zip(result.record.tokens, *columns, strict=True)):
-        writer.writerow([position, _as_text(token.label), token.kind, *scores])
+        writer.writerow([position, as_text(token.label), token.kind, *scores])
     return file.getvalue().encode("utf-8-sig")
 
 
@@ -105,7 +105,7 @@ def to_text(result: Result) -> str:
     return "\n".join(map(printable, lines))
 
 
-def _as_text(cell: str) -> str:
+def as_text(cell: str) -> str:
     return "'" * cell.startswith(FORMULA_STARTS) + cell
 
 

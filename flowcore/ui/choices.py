@@ -37,7 +37,7 @@ VIEW = {
     "removed": (),
     "typed_model": "",
 }
-VIEW |= {"depth": 0, "group": 0, "deck": False, "example": 0}
+VIEW |= {"depth": 0, "group": 0, "deck": False, "example": 0, "sentence": NONE, "zoom": ""}
 VIEW |= {"prune_threshold": DEFAULT_THRESHOLD, "prune_retain": 0.5}
 RANGES = dict.fromkeys(("threshold", "prune_threshold", "opacity"), (0.0, 1.0))
 RANGES |= {"retain": (0.01, 1), "prune_retain": (0.01, 1), "generate": (0, MOST_GENERATED)}
@@ -48,7 +48,7 @@ RESETS = dict.fromkeys(INPUT, ("step", *_AFTER_STEP)) | {
     # Leave to shorten a text covers that text alone.
     **dict.fromkeys(("text", "pair"), ("step", *_AFTER_STEP, "truncate")),
     "model": ("step", *_AFTER_STEP, "heads", "layers", "relative", "layer", "head", "truncate"),
-    "upload": ("step", *_AFTER_STEP, *READING, "example"),
+    "upload": ("step", *_AFTER_STEP, *READING, "example", "sentence", "zoom"),
     "example": ("step", *_AFTER_STEP),
     "step": _AFTER_STEP,
     "label": tuple(ROUTE),

@@ -7,7 +7,7 @@ import streamlit as st
 from flowcore.inputs.images import IMAGE_SUFFIXES
 from flowcore.models.request import DEFAULT_ANSWER_TOKENS, DEFAULT_HYPOTHESIS
 from flowcore.sharing import deck, storage
-from flowcore.ui import choices, elements, pickers, sources, store, widgets
+from flowcore.ui import choices, elements, pickers, results, store, widgets
 from flowcore.ui.pages import PAGES
 from flowcore.ui.state import PageState, Upload
 
@@ -43,7 +43,7 @@ def show(state: PageState) -> Any:
     if page.takes("text"):
         _typed(state)
     if page.takes("series") and state["upload"]:
-        for option, answers in sources.series_questions(state).items():
+        for option, answers in results.series_questions(state).items():
             titles = {answer: READING_NAMES.get(answer, answer) for answer in ("", *answers, state[option])}
             widgets.select(state, option, READING_QUESTIONS[option], titles)
     if state["upload"]:
@@ -58,10 +58,10 @@ def show(state: PageState) -> Any:
 def _typed(state: PageState) -> None:
     page, is_paired, needs_pair = (
         PAGES[state.page],
-        sources.is_paired(state),
+        results.is_paired(state),
         pickers.needs_pair(state["model"]),
     )
-    signature, has_labels = store.described(state["model"]).signature, sources.takes_labels(state)
+    signature, has_labels = store.described(state["model"]).signature, results.takes_labels(state)
     label, second = "Prompt" if page.takes("generate") else "Text", "Second text"
     if needs_pair or page.takes("image"):
         label, second = "Caption" if signature.compares else "Question", "Context"
@@ -76,7 +76,7 @@ def _typed(state: PageState) -> None:
         if page.takes("text_pair") and not needs_pair:
             change = "Remove the second text" if is_paired else "Add a second text"
             widgets.button(change, state.set, {"paired": "0" if is_paired else "1"}, type="tertiary")
-        if sources.writes(state):
+        if results.writes(state):
             _length(state)
         _options(state)
         # Leaving the box is what sends the text; the button gives somewhere to go.
@@ -85,8 +85,8 @@ def _typed(state: PageState) -> None:
 
 def _options(state: PageState) -> None:
     """Only for the few models that have any."""
-    model = store.loaded(state["model"]) if sources.writes(state) else None
-    if not (sources.takes_labels(state) or (model and (model.can_think or model.languages))):
+    model = store.loaded(state["model"]) if results.writes(state) else None
+    if not (results.takes_labels(state) or (model and (model.can_think or model.languages))):
         return
     with st.popover("Options"):
         if model is None:
@@ -141,4 +141,4 @@ def _upload(file: Any) -> Upload | None:
 
 def _open(state: PageState, upload: Upload | None) -> None:
     state.set(upload=upload)
-    state.scratch[sources.JUST_OPENED] = True
+    state.scratch[results.JUST_OPENED] = True

@@ -2,7 +2,7 @@
 
 import errno
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from html import escape
 from typing import Any
@@ -96,8 +96,12 @@ def guarded() -> Iterator[None]:
 
 
 @contextmanager
-def progress() -> Iterator[None]:
-    """Show what slow work reports. An update is also where Streamlit stops a page that was left."""
+def progress(beside: Callable[[], object] | None = None) -> Iterator[None]:
+    """Show what slow work reports. An update is also where Streamlit stops a page that was left.
+
+    `beside` draws one element, which comes and goes with the bar.
+    """
+    extra = st.empty() if beside else None
     place, due = st.empty(), time.monotonic() + QUIET_SECONDS
     shown = False
 
@@ -105,6 +109,9 @@ def progress() -> Iterator[None]:
         nonlocal due, shown
         # A step with no fraction may not report again before it ends.
         if fraction is None or time.monotonic() > due:
+            if beside and extra and not shown:
+                with extra:
+                    beside()
             place.progress(min(1.0, fraction or 0.0), message)
             due, shown = time.monotonic() + UPDATE_SECONDS, True
 
@@ -112,5 +119,5 @@ def progress() -> Iterator[None]:
         with listening(show):
             yield
     finally:
-        if shown:
-            place.empty()
+        for drawn in filter(None, (extra, place)) if shown else ():
+            drawn.empty()

@@ -9,7 +9,7 @@ from flowcore.core.ranking import tied
 from flowcore.errors import InputError
 from flowcore.figures import captions, checks, phrases
 from flowcore.figures.scales import scaled
-from flowcore.ui import address, choices, elements, panels, pickers, sources, store
+from flowcore.ui import address, choices, elements, panels, pickers, results, store
 from flowcore.ui.pages import INPUT_PAGES, PAGES
 
 RATES = (0.25, 0.5, 0.75, 1.0)
@@ -24,7 +24,7 @@ def show() -> None:
         session.input_page = page
     state = address.opened(choices.fresh_state(session.input_page), of=session.input_page)
     with st.container():
-        found = sources.result_of(state)
+        found = results.result_of(state)
         if found is None:
             return
         current = choices.applied(state, found)

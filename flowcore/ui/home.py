@@ -10,19 +10,20 @@ from flowcore.core.paths import ASSETS
 from flowcore.figures import captions, kinds, text
 from flowcore.figures.scales import scaled
 from flowcore.ui import choices, elements, store
-from flowcore.ui.sources import SAVED_EXAMPLE
+from flowcore.ui.results import SAVED_EXAMPLE
 
 GALLERY = (
     ("text", "Explain a text", "Which words decide its label."),
     ("image", "Explain a photo", "Which parts of a picture decide its label."),
     ("generate", "Explain generated text", "What each written token drew on."),
+    ("sources", "Find an answer's sources", "Which sentences of your documents it rests on."),
     ("vision", "Ask a photo", "What a model looked at to answer a question."),
     ("series", "Explain a forecast", "Which stretch of history drove it."),
     ("compare", "Compare", "Two texts or two models, side by side."),
     ("circuits", "Trace a circuit", "Why a head attends where it does."),
     ("learn", "Learn how it works", "Short lessons, with no download."),
 )
-IN_A_ROW = 4
+IN_A_ROW = 3
 
 
 @cache

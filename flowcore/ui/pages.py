@@ -31,6 +31,7 @@ PAGES = {
     ),
     "image": Page("Image", (request.IMAGE,), EXPLORE),
     "generate": Page("Generate", (request.PROMPT, request.SOURCE_TEXT), EXPLORE, (request.IMAGE_AND_TEXT,)),
+    "sources": Page("Sources", menu=EXPLORE, guests=(request.PROMPT, request.IMAGE_AND_TEXT)),
     "vision": Page("Ask a photo", (request.IMAGE_AND_TEXT, request.IMAGE_AND_CAPTION), EXPLORE),
     "series": Page("Time series", (request.SERIES,), EXPLORE),
     "files": Page("Files", menu=EXPLORE),

@@ -12,7 +12,7 @@ from flowcore.ui import downloads, elements, hosting, store, widgets
 @st.cache_resource(show_spinner=False)
 def _click_listener() -> Any:
     return st.components.v2.component(
-        "flowcore_clicks", js=asset_text("figure_tools.js", "flowmap.js", "events.js")
+        "flowcore_clicks", js=asset_text("figure_tools.js", "flowmap.js", "sources.js", "events.js")
     )
 
 
@@ -27,7 +27,7 @@ def run(page: Any) -> None:
     if session.title != page.title:
         session.title, session.is_new_page, session.has_arrived = page.title, True, bool(session.title)
     widgets.take_input()
-    st.html(style_element("app.css", "figure_tools.css", "flowmap.css", "text.css"))
+    st.html(style_element("app.css", "figure_tools.css", "flowmap.css", "text.css", "sources.css"))
     with st.container(key="listener"):
         _click_listener()(key=widgets.EVENTS, on_events_change=lambda: None)
     downloads.deliver()

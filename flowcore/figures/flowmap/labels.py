@@ -25,7 +25,11 @@ def lane_label(words: MapWording, shape: MapGeometry, at: int, brief: bool) -> s
     found, (before, own) = words.found, words.label(at)
     if found.lanes[at].token == REST and not shape.is_quiet_to_scale:
         own = f"the other {words.quiet_share}"
-    own = shortened(BRIEF_LABELS.get(own, own), 16) if brief else shortened(own, 24)
+    own = (
+        shortened(BRIEF_LABELS.get(own, own), 16)
+        if brief
+        else shortened(own, 34 if words.result.record.is_of_sentences else 24)
+    )
     if found.lanes[at].token.kind == "special" and not any(band.lanes[0] == at for band in found.bands):
         return f'<span style="color:{MUTED}"><i>{own}</i></span>'
     lead = f'<span style="color:{MUTED}">{plain(before)}</span> ' * bool(before and not brief)
@@ -47,7 +51,9 @@ def layer_ticks(words: MapWording, shape: MapGeometry, apart: float) -> tuple[li
 def answer_label(words: MapWording, characters: int) -> str:
     answer = words.result.answer
     name, value = words.goal, ""
-    if answer and words.result.settings.target is None:
+    if words.result.record.is_of_sentences and words.result.settings.target is None:
+        name = words.result.tokens[-1]
+    elif answer and words.result.settings.target is None:
         name = visible(answer.label) if answer.is_probability else answer.heading
         value = phrases.percent(answer.value) if answer.is_probability else phrases.number(answer.value)
         value += f" against {visible(answer.against)}" if answer.against is not None else ""
@@ -63,7 +69,7 @@ def answer_label(words: MapWording, characters: int) -> str:
 def legend(words: MapWording, brief: bool) -> str:
     found, answer = words.found, words.result.answer
     sides = ("for", "against") if brief else ("for the answer", "against it")
-    if answer and not answer.is_probability:
+    if answer and not (answer.is_probability or words.result.record.is_of_sentences):
         sides = ("raises", "lowers") if brief else (f"raises {phrases.answer_name(answer)}", "lowers it")
     keys = [("■", rgba(BLUE), sides[0]), ("■", rgba(ORANGE), sides[1])]
     if words.method.reads_attention:

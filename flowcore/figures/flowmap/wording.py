@@ -76,6 +76,8 @@ class MapWording:
             return f"the rest of the {'input' if record.picture is None or record.apart else 'picture'}"
         if self._is_answer(lane):
             return self.goal
+        if record.is_of_sentences:
+            return token.label
         if token.kind == "patch":
             return f"region {self.letters.get(lane.positions[0], '')} ({self._place(lane)})".replace(
                 "  ", " "
@@ -94,6 +96,10 @@ class MapWording:
         lane, tokens = self.found.lanes[at], self.result.record.tokens
         if lane.token == REST:
             return "", "everything else"
+        if self.result.record.is_of_sentences:
+            number = lane.token.label.partition(" ")[2]
+            own = f"{number} ·{lane.token.text}" if lane.token.kind == "text" else lane.token.label
+            return "", "the answer forms here" if self._is_answer(lane) else own
         if self._is_answer(lane) and "mask" not in lane.token.label.lower():
             return "", "the answer forms here" if self.goal == "the answer" else lane.token.label
         if lane.token.kind == "patch":
@@ -119,6 +125,8 @@ class MapWording:
         answer = self.result.answer
         if self.method.reads_attention:
             return "attention"
+        if self.result.record.is_of_sentences:
+            return f"evidence {'against' if amount < 0 else 'for'} the answer"
         if answer and not answer.is_probability:
             return f"evidence for a {'lower' if amount < 0 else 'higher'} {answer.heading.lower()}"
         subject = findings.subject(answer) if answer else "the output"
@@ -251,6 +259,8 @@ class MapWording:
         answer = self.result.answer
         if not (self.method.in_output_units and answer) or self.found.source is not None:
             return ""
+        if self.result.record.is_of_sentences:
+            return f" ({amount:+z.2f} in log-probability)"
         return (
             f" ({amount:+z.2f} in log-odds)" if answer.is_probability else f" (by {number(abs(amount), 3)})"
         )

@@ -12,7 +12,7 @@ from flowcore.figures import captions, kinds, text
 from flowcore.figures.scales import scaled
 from flowcore.figures.views import view_of
 from flowcore.sharing import tables
-from flowcore.ui import elements, panels, pickers, sources, widgets
+from flowcore.ui import elements, panels, pickers, results, widgets
 from flowcore.ui.explorer import routes, scores
 from flowcore.ui.pages import PAGES
 from flowcore.ui.state import PageState
@@ -47,7 +47,7 @@ def show(state: PageState, result: Result) -> None:
     ):
         _beside(result, offered)
     with left, widgets.clickable(state, "map", partial(_clicked, state, result, method)):
-        if sources.is_quick(result):
+        if results.is_quick(result):
             elements.chart(view.figure(scaled(result, offered[0]), height), "quick")
         else:
             elements.chart(kinds.whole_map(result, method, height).figure, "map")
@@ -56,7 +56,7 @@ def show(state: PageState, result: Result) -> None:
 def _room(state: PageState, result: Result) -> int:
     above = {
         TEXT_BOX: PAGES[state.page].takes("text") or not PAGES[state.page].signatures,
-        BOX_LABELS: sources.is_paired(state) or sources.takes_labels(state),
+        BOX_LABELS: results.is_paired(state) or results.takes_labels(state),
         WRITTEN_ANSWER: bool(result.record.generated or result.record.tags),
         NOTES: bool(tables.notes(result)),
     }

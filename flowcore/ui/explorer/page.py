@@ -8,7 +8,8 @@ import streamlit as st
 from flowcore.analysis.result import Result
 from flowcore.figures import captions
 from flowcore.sharing import tables
-from flowcore.ui import address, choices, controls, elements, sources, store, widgets
+from flowcore.ui import address, choices, controls, elements, results, settings, store, widgets
+from flowcore.ui.citing import views as citation_views
 from flowcore.ui.explorer import (
     answers,
     heads,
@@ -48,21 +49,25 @@ def show(page: str) -> None:
         beside_model = controls.show(state)
     # One slot for the status, so that what follows keeps its place while work runs.
     status = st.container(key="status")
-    found = None
+    found = citation = None
     with status, elements.guarded():
-        found = sources.result_of(state)
+        found = None if (citation := results.saved_citation(state)) else results.result_of(state)
+    if citation:
+        with st.container(key="result", gap="xsmall"):
+            elements.title(citation.question)
+            citation_views.show(state, citation)
     if not found:
         return
     with beside_model:
         elements.precision(found.record.precision)
     result, own = choices.applied(state, found), choices.of_result(found)
-    if sources.is_quick(result) and state["tab"] == "Overview":
+    if results.is_quick(result) and state["tab"] == "Overview":
         _result(state, result, own)
         with st.container(key="measuring"), elements.progress():
-            sources.measured(result)
+            results.measured(result)
         st.rerun()
     with status, elements.progress():
-        result = sources.measured(result)
+        result = results.measured(result)
     _result(state, result, own)
 
 
@@ -76,7 +81,7 @@ def _result(state: PageState, result: Result, own: dict[str, Any]) -> None:
             elements.lead(captions.drivers(result, result.methods[0]))
         # One slot however many notes there are, so that the tabs keep their place while evidence is measured.
         with st.container(key="notes", gap="xsmall"):
-            toolbar.changed_settings(state, result, own)
+            settings.changed(state, result, own)
             elements.note(*tables.notes(result))
             if result.approximate:
                 elements.callout(

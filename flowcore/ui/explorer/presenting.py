@@ -6,7 +6,7 @@ import streamlit as st
 
 from flowcore.core.paths import style_element
 from flowcore.sharing import slides
-from flowcore.ui import choices, decks, elements, sources, widgets
+from flowcore.ui import choices, decks, elements, results, widgets
 from flowcore.ui.pages import PAGES
 from flowcore.ui.state import PageState
 
@@ -46,9 +46,9 @@ def _unprepared(state: PageState) -> None:
     if PAGES[state.page].signatures and not state.scratch.get("prepare"):
         elements.callout("These slides are not prepared yet. That reruns the model, and can take a while.")
         widgets.button("Prepare the slides", state.scratch.update, {"prepare": True}, type="primary")
-    elif found := sources.result_of(state):
+    elif found := results.result_of(state):
         with elements.progress():
-            decks.prepare_alone(state, sources.measured(choices.applied(state, found)))
+            decks.prepare_alone(state, results.measured(choices.applied(state, found)))
         state.scratch.pop("prepare", None)
         st.rerun()
 

@@ -9,7 +9,7 @@ import streamlit as st
 from flowcore.analysis.result import Result
 from flowcore.figures import captions
 from flowcore.sharing import latex, report, slides, storage, tables
-from flowcore.ui import decks, downloads, elements, sources, widgets
+from flowcore.ui import decks, downloads, elements, results, widgets
 from flowcore.ui.explorer import deck
 from flowcore.ui.state import PageState, spelled
 
@@ -78,7 +78,7 @@ def _link(state: PageState) -> None:
     elements.title("Link")
     # The input is spelled out even where it is the default, which a later version may change.
     chosen = {name: state[name] for name in state.inputs if state[name]} | state.changed
-    unused = {"tab", "typed_model"} | (set() if sources.is_paired(state) else {"pair"})
+    unused = {"tab", "typed_model"} | (set() if results.is_paired(state) else {"pair"})
     query = urlencode(spelled({name: one for name, one in chosen.items() if name not in unused}))
     if state["upload"] or len(query) > LONGEST_LINK:
         what = "an uploaded file" if state["upload"] else "a text this long"

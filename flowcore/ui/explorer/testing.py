@@ -9,7 +9,7 @@ from flowcore.analysis.trust import tested_parts
 from flowcore.figures import captions, checks, markup, phrases, text, verdicts
 from flowcore.figures.scales import scaled
 from flowcore.figures.views import view_of
-from flowcore.ui import elements, sources, widgets
+from flowcore.ui import elements, results, widgets
 from flowcore.ui.state import PageState
 
 
@@ -72,7 +72,7 @@ def what_if(state: PageState, result: Result) -> None:
 
 def trust(state: PageState, result: Result) -> None:
     if not result.checked:
-        if result.reruns is None and (saved := sources.result_of(state)) and saved.checked:
+        if result.reruns is None and (saved := results.result_of(state)) and saved.checked:
             elements.callout(
                 "This file's check is for the settings that it was saved with. Press Reset to see it."
             )

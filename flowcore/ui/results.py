@@ -10,11 +10,13 @@ from flowcore import api
 from flowcore.analysis.result import Result
 from flowcore.core.paths import ASSETS
 from flowcore.errors import InputError, TooLong
+from flowcore.explanation import Citation
 from flowcore.figures import captions
 from flowcore.inputs.series import AmbiguousInput, read_series
 from flowcore.methods.ablation.measuring import DEFAULT_EFFORT, QUICK
 from flowcore.models.probe import Model
 from flowcore.sharing import deck
+from flowcore.sharing.citing import storage as citation_storage
 from flowcore.ui import address, choices, decks, elements, hosting, pickers, store, widgets
 from flowcore.ui.examples import PHOTOS, SERIES, sample_series
 from flowcore.ui.pages import PAGES
@@ -74,6 +76,16 @@ def result_of(state: PageState) -> Result | None:
         elements.callout(f"{attempt.problem} Below is the answer that was explained before.", "problem")
         widgets.button("Explain the model's own answer", state.set, choices.QUESTION)
     return attempt.result
+
+
+def saved_citation(state: PageState) -> Citation | None:
+    """The opened file, if it holds one."""
+    upload = state["upload"]
+    if PAGES[state.page].signatures or not upload:
+        return None
+    if not store.latest("is-citation", state.input_key, lambda: citation_storage.is_citation(upload.data)):
+        return None
+    return store.latest("saved-citation", state.input_key, lambda: api.load(_file(upload)))
 
 
 def is_quick(result: Result) -> bool:
@@ -189,7 +201,11 @@ def _opened(state: PageState) -> Result:
     file = _file(upload) if upload else SAVED_EXAMPLE
 
     def read() -> deck.Deck:
-        return api.load_deck(file) if is_deck else deck.Deck([api.open_file(file, file.name)])
+        if is_deck:
+            return api.load_deck(file)
+        if not isinstance(found := api.open_file(file, file.name), Result):
+            raise InputError("This file holds a citation, which opens on the Files page alone.")
+        return deck.Deck([found])
 
     is_deck = bool(upload) and store.latest("is-deck", state.input_key, lambda: deck.is_deck(upload.data))
     opened = store.latest("files", state.input_key, read)

@@ -1,0 +1,1 @@
+"""Evidence for a whole answer, with documents, sentences and words as its parts."""

@@ -1,0 +1,1 @@
+"""A citation as a saved file, a report and tables."""

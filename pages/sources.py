@@ -1,0 +1,3 @@
+from flowcore.ui.citing import page
+
+page.show()
