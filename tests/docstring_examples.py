@@ -17,7 +17,7 @@ def names_defined_by(kind):
     from flowcore.circuits import TASKS, Tracer
 
     names = {"flowcore": flowcore, "Tracer": Tracer, "TASKS": TASKS}
-    documented = {"Explanation": flowcore.Explanation, "Tracer": Tracer}[kind]
+    documented = {"Explanation": flowcore.Explanation, "Citation": flowcore.Citation, "Tracer": Tracer}[kind]
     for example in doctest.DocTestParser().get_examples(documented.__doc__):
         exec(example.source, names)
     return names
@@ -36,6 +36,7 @@ def shared_names(request):
     used = set(re.findall(r"\w+", "".join(example.source for example in request.node.dtest.examples)))
     for kind, shared in (
         ("Explanation", {"result", "model"}),
+        ("Citation", {"citation"}),
         ("Tracer", {"tracer", "circuit", "merged", "ioi"}),
     ):
         names.update({name: names_defined_by(kind)[name] for name in used & shared})

@@ -26,7 +26,7 @@ INTERNAL = {
     "flows",
     "answers",
 }
-INTERNAL |= {"memoised", "require_model", "tokens"}
+INTERNAL |= {"memoised", "require_model", "tokens", "effect", "answered", "fall"}
 
 
 def calls_of(kind):
@@ -41,6 +41,7 @@ PUBLIC_CALLS = [
     ),
     *(flowcore.Network, flowcore.Network.from_attention, flowcore.Settings, flowcore.Method, batch.Job),
     *calls_of(flowcore.Explanation),
+    *calls_of(flowcore.Citation),
     *(images.read_image, series.read_series, archives.read_arrays, datasets.read_dataset),
     *(circuits.Tracer, *calls_of(circuits.Tracer), circuits.Circuit.strongest, circuits.Circuit.to_graphml),
     *(circuits.MergedCircuit.frequent, circuits.MergedCircuit.effective, circuits.TASKS["ioi"].prompts),

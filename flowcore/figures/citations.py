@@ -18,7 +18,7 @@ SUPPLIED = (
 )
 ROUTES = (
     "Each sentence is one lane. Evidence is sized by reruns, and its routes are estimated by one backward "
-    "pass. Flow and rollout only follow attention."
+    "pass. Flow and rollout only follow attention, which favours the first sentences."
 )
 UNTRIED = "This sentence has not been deleted in a rerun, so its score is an estimate."
 

@@ -18,7 +18,7 @@ LONGEST_QUOTE, MOST_WORDS_NAMED = 260, 3
 KEY = "Blue speaks for the answer and orange against it. Numbered sentences were confirmed by deleting them."
 
 
-def answer_html(answer: str, span: tuple[int, int] | None = None) -> str:
+def answer_html(answer: str, span: tuple[int, int] | None = None, is_supplied: bool = False) -> str:
     """Each word carries its place, so that a click or a selection can choose it."""
     start, stop = span if span and span != (0, len(answer)) else (0, 0)
     words, done = [], 0
@@ -28,7 +28,8 @@ def answer_html(answer: str, span: tuple[int, int] | None = None) -> str:
         word = escape(answer[first:end])
         word = f"<mark>{word}</mark>" if first < stop and end > start else word
         words.append(f'<span data-word="{first},{(done := end)}">{word}</span>')
-    return f'<div class="flow-answer" dir="auto">{"".join(words)}</div>'
+    label = f"<small>{'The supplied answer' if is_supplied else 'The model answers'}</small>"
+    return f'<div class="flow-answer">{label}<div dir="auto">{"".join(words)}</div></div>'
 
 
 def documents_html(found: Sourcing, focus: int | None = None) -> str:
@@ -124,7 +125,7 @@ def by_document_html(found: Sourcing) -> str:
 
 def _word_name(word: Scored, words: Sequence[Scored]) -> str:
     same = [one for one in words if one.text == word.text]
-    return quoted(word.text) + f" (#{same.index(word) + 1})" * (len(same) > 1)
+    return f"its {quoted(word.text)}" + f" (#{same.index(word) + 1})" * (len(same) > 1)
 
 
 def _limit(scores: Iterable[float]) -> float:

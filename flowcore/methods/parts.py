@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from flowcore.core.tokens import Token, of_kind, patch_cells, units
+from flowcore.inputs.sentences import sentence_spans
 from flowcore.record import Record
 
-SENTENCE_ENDS = (".", "!", "?", "…", "。", "！", "？")
 LONGEST_SENTENCE, MOST_SENTENCES = 40, 64
 # A single patch is too small for its removal to show.
 BLOCK_SIDE = 2
@@ -69,12 +69,15 @@ def sentences(parts: Parts) -> Parts:
     """Words joined into sentences. A run-on sentence is cut, and very many short ones are paired up."""
     is_text = of_kind(parts.tokens, "text")[parts.firsts]
     starts, length = np.ones(len(parts), bool), 0
+    ends = np.cumsum([len(token.text) for token in parts.tokens])
+    openings = [start for start, _ in sentence_spans("".join(token.text for token in parts.tokens))]
+    numbered = np.searchsorted(openings, ends[parts.firsts])
     for part in np.flatnonzero(is_text[1:] & is_text[:-1]) + 1:
         token, before = parts.tokens[parts.firsts[part]], parts.tokens[parts.firsts[part] - 1]
-        spaced = token.text[:1].isspace() or not before.text.isascii()
-        ended = before.text.rstrip("\"'”’)").endswith(SENTENCE_ENDS) and spaced
         length += 1
-        starts[part] = ended or "\n" in token.text or token.part != before.part or length >= LONGEST_SENTENCE
+        starts[part] = (
+            numbered[part] > numbered[part - 1] or token.part != before.part or length >= LONGEST_SENTENCE
+        )
         length *= not starts[part]
     together = -(-int((starts & is_text).sum()) // MOST_SENTENCES) or 1
     numbers = ((starts & is_text).cumsum() - 1) // together

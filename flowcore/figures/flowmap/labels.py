@@ -24,7 +24,7 @@ LAYER_KEYS = {
 def lane_label(words: MapWording, shape: MapGeometry, at: int, brief: bool) -> str:
     found, (before, own) = words.found, words.label(at)
     if found.lanes[at].token == REST and not shape.is_quiet_to_scale:
-        own = f"the other {words.quiet_share}"
+        own = "nearly all of it" if words.quiet_share.startswith("over") else f"the other {words.quiet_share}"
     own = (
         shortened(BRIEF_LABELS.get(own, own), 16)
         if brief

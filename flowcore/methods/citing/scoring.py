@@ -15,6 +15,8 @@ from flowcore.record import NOTICEABLE_LOG_ODDS
 HALVING, NOTABLE = math.log(2), 0.15
 # Sentences that repeat each other cost nothing alone, so the pass keeps this much of the say.
 PASS_WEIGHT = 0.25
+# Deleting more than this shows only that the documents as a whole matter.
+MOST_BACKERS = 5
 
 
 def least_notable(falls: np.ndarray) -> float:
@@ -38,7 +40,7 @@ def measure(
 
 def backing_sets(guide: np.ndarray, most: int) -> list[list[int]]:
     """Ever larger sets of the parts that the pass ranks near the top, which may stand in for one another."""
-    order = np.argsort(-guide, kind="stable")[:most]
+    order = np.argsort(-guide, kind="stable")[: min(most, MOST_BACKERS, max(2, len(guide) - 1))]
     order = order[guide[order] > NOTABLE * guide.max()].tolist()
     return [sorted(order[:size]) for size in sorted({2, 3, len(order)}) if 1 < size <= len(order)]
 

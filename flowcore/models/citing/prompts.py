@@ -17,7 +17,7 @@ NO_SYSTEM_TURN = "This model's chat template has no system turn, so the system p
 NO_TEMPLATE = "This model has no chat template, so it continues a plain “Context, Question, Answer” text."
 
 
-class Prompt(NamedTuple):
+class PromptTokens(NamedTuple):
     ids: list[int]
     ends: np.ndarray
     """[token]: where its last character lies, counted from the start of the context."""
@@ -45,7 +45,7 @@ class Frame:
             answered = self._rendered(turns | {"assistant": REPLY}).partition(REPLY)[0]
             self.gap = gap if (gap := answered.removeprefix(self.template)).isspace() else ""
 
-    def prompt(self, context: str) -> Prompt:
+    def prompt(self, context: str) -> PromptTokens:
         lead = f"{CONTEXT}{context}\n\n" * bool(context)
         texts = {USER: lead + QUESTION + self.question, SYSTEM: self.system}
         whole, typed, start = "", [], 0
@@ -56,7 +56,9 @@ class Frame:
         entries = tokenizing.framed_entries(self.model.tokenizer, whole, typed, not self.is_chat)
         while not self.is_chat and entries[-1][1][1] == 0:  # a closing marker, which would end the text
             entries.pop()
-        return Prompt([index for index, *_ in entries], np.array([s[1] - 1 - start for _, s, _ in entries]))
+        return PromptTokens(
+            [index for index, *_ in entries], np.array([s[1] - 1 - start for _, s, _ in entries])
+        )
 
     def answer_ids(self, answer: str) -> list[int]:
         """As they would follow the prompt. Alone, some tokenizers would put a space before the answer."""

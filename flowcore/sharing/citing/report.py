@@ -56,7 +56,9 @@ def summary_html(found: Sourcing) -> str:
 
 
 def _answer(found: Sourcing) -> str:
-    return documents.answer_html(found.answer, found.span) + "".join(map(paragraph, citations.notes(found)))
+    return documents.answer_html(found.answer, found.span, found.is_supplied) + "".join(
+        map(paragraph, citations.notes(found))
+    )
 
 
 def _sources(found: Sourcing) -> str:

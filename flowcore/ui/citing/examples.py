@@ -41,7 +41,7 @@ POLICIES = Shelf(
 )
 EXAMPLES: dict[str, dict[str, Any]] = {
     "A guide": {"text": GUIDE, "question": "How much does an adult ticket cost?"},
-    "Three documents": {"text": "", "files": POLICIES, "question": "How often are laptops replaced?"},
+    "Three documents": {"text": "", "files": POLICIES, "question": "How much may a hotel cost?"},
     "Check an answer": {
         "text": GUIDE,
         "question": "What should I know before a visit?",

@@ -48,7 +48,7 @@ def _stoppable(state: PageState) -> Iterator[None]:
         widgets.button("Stop", state.set, {"stopped": True}, icon=":material/stop:", key="stop")
 
     with ExitStack() as stack:
-        with st.container(key="measuring"):
+        with st.container(key="working"):
             stack.enter_context(elements.progress(stop_button))
         yield
 
@@ -68,7 +68,7 @@ def _run(state: PageState) -> None:
         return Asking(model, context, query, lambda text: place.html(answer_html(text + " ▍")))
 
     def cite() -> Citation:
-        place.html(answer_html("".join(asking.pieces), span))
+        place.html(answer_html("".join(asking.pieces), span, query.answer is not None))
         return Citation.of(asking, span)
 
     asking = store.latest("asking", ("asking", state.input_key), ask, is_shared)

@@ -19,17 +19,18 @@ from flowcore.ui import choices, downloads, elements, pickers, settings, widgets
 from flowcore.ui.state import PageState
 
 DOCUMENTS, SENTENCES, WORDS = "Documents", "Sentences", "Words"
-MAP_HEIGHT, MOST_ROWS = 340, 5
+# So that all of the map shows at 1280 × 720.
+MAP_HEIGHT, ROW_ABOVE, MOST_ROWS = 350, 50, 5
 HOW_TO_SELECT = "Click a sentence of the answer, or drag over some of its words, to explain only those."
 
 
 def show(state: PageState, found: Citation) -> None:
-    with widgets.clickable(state, "answer", partial(_select, state, found)):
-        st.html(documents.answer_html(found.answer, found.span))
     with elements.row():
-        elements.headline(citations.headline(found))
+        with widgets.clickable(state, "answer", partial(_select, state, found)):
+            st.html(documents.answer_html(found.answer, found.span, found.is_supplied))
         if found.asking:
             _span_choices(state, found)
+    elements.headline(citations.headline(found))
     notes = st.container(key="notes")
     offered: dict[str, Callable[[PageState, Citation], None]] = {
         "Sources": _sources,
@@ -134,7 +135,8 @@ def _map(state: PageState, found: Citation) -> None:
         method = pickers.method(state, offered, offered[0])
     left, right = st.columns([7, 3], gap="medium")
     with left:
-        elements.chart(kinds.whole_map(network, method, MAP_HEIGHT).figure, "map")
+        height = MAP_HEIGHT - ROW_ABOVE * bool(len(found.context.documents) > 1 or citations.notes(found))
+        elements.chart(kinds.whole_map(network, method, height).figure, "map")
     with right, st.container(gap="xsmall"):
         content, is_measured = network.record.content, network.method(method).is_measured
         scores = network.scores(method)[content] if method != "rollout" else network.shares(method)[content]
