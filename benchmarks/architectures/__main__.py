@@ -6,15 +6,22 @@ python -m benchmarks.architectures --write    also rewrites the tables in docs/a
 
 import argparse
 import sys
-import warnings
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-import torch
 import transformers
 
-from benchmarks.architectures.checking import AGREES, EVIDENCE_ONLY, NAME, REFUSED, Outcome, check, classes
+from benchmarks.architectures.checking import (
+    AGREES,
+    EVIDENCE_ONLY,
+    NAME,
+    REFUSED,
+    Outcome,
+    check,
+    classes,
+    start_worker,
+)
 from benchmarks.architectures.tasks import TASKS
 
 PAGE, TABLES = Path(__file__).parents[2] / "docs" / "architectures.md", "## Results\n"
@@ -63,17 +70,12 @@ def tables(outcomes: list[Outcome]) -> str:
     return "".join(parts)
 
 
-def _start() -> None:
-    torch.set_num_threads(1)
-    warnings.simplefilter("ignore")
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--write", action="store_true")
     options = parser.parse_args()
     jobs = [(task, architecture) for task in TASKS for architecture in classes(task)]
-    with ProcessPoolExecutor(initializer=_start) as pool:
+    with ProcessPoolExecutor(initializer=start_worker) as pool:
         outcomes = list(pool.map(check, *zip(*jobs, strict=True)))
     print(counts(outcomes))
     if faults := [outcome for outcome in outcomes if outcome.verdict not in SOUND]:

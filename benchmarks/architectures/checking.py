@@ -3,6 +3,7 @@
 import copy
 import json
 import tempfile
+import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,13 +36,18 @@ def classes(task: str) -> dict[str, str]:
     return {name: kind if isinstance(kind, str) else kind[0] for name, kind in mapping.items()}
 
 
+def start_worker() -> None:
+    torch.set_num_threads(1)
+    warnings.simplefilter("ignore")
+
+
 def check(task: str, architecture: str) -> Outcome:
     transformers.logging.set_verbosity(transformers.logging.CRITICAL)
     transformers.logging.disable_progress_bar()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, NAME)
         try:
-            model = _saved(task, architecture, folder)
+            model = saved(task, architecture, folder)
         except flowcore.FlowcoreError as error:
             return Outcome(task, architecture, REFUSED, str(error))
         except Exception as error:
@@ -70,7 +76,7 @@ def _asked(task: str, model: Any) -> str:
     return "rewriting" if task in ("masks", "multimodal") and model.config.is_encoder_decoder else task
 
 
-def _saved(task: str, architecture: str, folder: Path) -> Any:
+def saved(task: str, architecture: str, folder: Path) -> Any:
     name, question = classes(task)[architecture], TASKS[task].question
     kind = getattr(transformers, name)
     config_kind = transformers.CONFIG_MAPPING[architecture] if task == "embeddings" else kind.config_class

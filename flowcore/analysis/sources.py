@@ -114,7 +114,7 @@ class Sourcing:
         nodes = layout.layout(context, asking.prompt.ends, found.tokens, found.explained, layers)
         by_token, between = asking.trace(found.tokens, nodes.node_of, is_content(nodes.tokens))
         found = replace(found, by_token=by_token)._measured()
-        no_flow = asking.why_no_flow() or NO_ATTENTION * (between is None)
+        no_flow = asking.no_flow or NO_ATTENTION * (between is None)
         return replace(
             found, no_flow=no_flow, graph=found._graph(nodes, *between) if between and not no_flow else None
         )

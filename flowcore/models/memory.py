@@ -13,7 +13,7 @@ from flowcore.errors import OUT_OF_MEMORY, ModelError
 
 # How the CPU and MPS allocators, CUDA and mmap word their plain RuntimeErrors.
 FAILED_ALLOCATION = re.compile("DefaultCPUAllocator|out of memory|Cannot allocate memory")
-# Bytes of activations that a pass over documents holds. The layers past this are run twice.
+# Bytes of activations that a pass over documents holds. Past this, it checkpoints every layer.
 KEPT_FOR_BACKWARD = 3 * 2**29
 
 
@@ -64,7 +64,7 @@ def require_room_to_cite(module: Any, tokens: int, answer_tokens: int, fused: bo
     # Each layer's input, and its keys and values for the prompt and for one rerun.
     shared = _count(module, "num_key_value_heads", otherwise=heads) / heads
     held = int(layers * tokens * width * (1 + 4 * shared) * module.dtype.itemsize)
-    kept = min(layers * one, KEPT_FOR_BACKWARD) if checkpointable(module) else layers * one
+    kept = one if checkpointable(module) and layers * one > KEPT_FOR_BACKWARD else layers * one
     # A layer that sees only a window of tokens is given a mask over all pairs of them.
     mask = 5 * tokens**2 * (0 < _count(module, "sliding_window", otherwise=0) < tokens)
     logits = 4 * 4 * answer_tokens * _count(module, "vocab_size")

@@ -30,7 +30,7 @@ def owners(ends: np.ndarray, places: np.ndarray) -> np.ndarray:
 
 
 def layout(context: Context, ends: np.ndarray, span: range, explained: str, layers: int) -> NodeLayout:
-    """`ends` is as in a `PromptTokens`. The last node is the tokens at which those of `span` are predicted."""
+    """`ends` is as in `PromptTokens`. The last node is the tokens at which those of `span` are predicted."""
     places, wholes = context.places(context.sentences), context.places(context.wholes)
     room = max(1, math.isqrt(MOST_EDGES // layers) - 2 * len(wholes))
     together, documents = -(-len(places) // room), [one.document for one in context.sentences]

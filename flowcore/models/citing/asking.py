@@ -46,6 +46,8 @@ class Asking:
             count = len(supplied) if supplied else min(query.generate, room)
             tokens = len(self.prompt.ids) + count
             memory.require_room_to_cite(model.module, tokens, count, kernels.can_fuse(model.module))
+        self.no_flow = self._why_no_flow()
+        with model_in_use(model):
             self._reader = Reader(model)
             self.ids = supplied or self._write(count, on_text)
             self.pieces = self._pieces(self.ids)
@@ -106,11 +108,12 @@ class Asking:
             is_cut = not (end(written) or self._ends(ids))
             return written[before : end(written)].strip() + "…" * is_cut
 
-    def why_no_flow(self) -> str:
-        """Found as for any explanation, on a short text."""
+    def _why_no_flow(self) -> str:
+        """Found as for any explanation, on a short text. That also refuses a model that it cannot follow."""
         if (known := self.model.inspected.get(LanguageModel)) is not None:
             return known
-        return capture(prepare(self.model, ModelInput("one two three four five")), OutputChoice())[0].no_flow
+        given = ModelInput(f"{self.query.question[:30]} one two three")
+        return capture(prepare(self.model, given), OutputChoice())[0].no_flow
 
     def _room(self, needed: int) -> int:
         """How many tokens the model can take after the prompt."""

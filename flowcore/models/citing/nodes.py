@@ -35,6 +35,7 @@ class NodeReducer(TorchFunctionMode):
         """`node_of[token]` never falls. `is_source[node]` marks the documents' own nodes."""
         super().__init__()
         self.node_of, self.is_source, self.seen = torch.as_tensor(node_of), is_source, 0
+        self.heads = 0
         self._reducers: tuple[AttentionReducer, GradientReducer] | None = None
 
     def result(self) -> tuple[Attention, Relevance] | None:
@@ -49,7 +50,8 @@ class NodeReducer(TorchFunctionMode):
         self, func: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
         found, tokens = func(*args, **(kwargs or {})), len(self.node_of)
-        if func is functional.scaled_dot_product_attention:
+        # Some models also attend across their layers, at each token apart.
+        if func is functional.scaled_dot_product_attention and (len(found), found.shape[-2]) == (1, tokens):
             rows, saved = partial(_fused_rows, *args[3:], **(kwargs or {})), args[:3]
         elif (
             func in SOFTMAXES
@@ -59,7 +61,7 @@ class NodeReducer(TorchFunctionMode):
             rows, saved = partial(_eager_rows), (found,)
         else:
             return found
-        layer, self.seen = self.seen, self.seen + 1
+        layer, self.seen, self.heads = self.seen, self.seen + 1, max(self.heads, found.shape[:-2].numel())
 
         def see(gradient: torch.Tensor, *held: torch.Tensor) -> None:
             self._add(layer, rows(held=held, gradient=gradient))
@@ -80,7 +82,7 @@ class NodeReducer(TorchFunctionMode):
         assert sums is not None
         attended, carried = as_array(sums)
         if self._reducers is None:  # the gradient reaches the last layer first
-            blocks, heads = layer_blocks(layer + 1, count), len(attended)
+            blocks, heads = layer_blocks(layer + 1, count), self.heads
             self._reducers = (
                 AttentionReducer(blocks, heads, count, HEAD_BYTES),
                 GradientReducer(blocks, heads, self.is_source),

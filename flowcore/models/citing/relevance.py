@@ -1,4 +1,4 @@
-"""One AttnLRP pass over a long prompt. Layers that memory has no room for are run again on the way back."""
+"""One AttnLRP pass over a long prompt. Where its activations would be large, each layer is run twice."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
@@ -80,9 +80,11 @@ def _explained(logits: torch.Tensor, ids: Sequence[int], gains: np.ndarray) -> t
 def _in_layers(
     module: Any, tokens: int, rules: Callable[[Any], AbstractContextManager[None]], doing: str
 ) -> Iterator[None]:
-    """Checkpoint the layers that do not fit, and report after each layer, in both directions."""
+    """Checkpoint the layers unless they all fit, and report after each, in both directions."""
     layers = memory.checkpointable(module)
-    kept = memory.KEPT_FOR_BACKWARD // memory.layer_bytes(module, tokens, kernels.can_fuse(module))
+    fits = (
+        len(layers) * memory.layer_bytes(module, tokens, kernels.can_fuse(module)) <= memory.KEPT_FOR_BACKWARD
+    )
 
     def passed(at: int, _module: Any, _inputs: Any, output: Any) -> None:
         share, states = (at + 1) / len(layers), output[0] if isinstance(output, tuple | list) else output
@@ -93,7 +95,7 @@ def _in_layers(
     with ExitStack() as stack:
         for at, layer in enumerate(layers):
             stack.enter_context(layer.register_forward_hook(partial(passed, at)))
-            if at < len(layers) - kept:
+            if not fits:
                 stack.enter_context(_checkpointed(layer, rules))
         yield
 
