@@ -26,7 +26,7 @@ INTERNAL = {
     "flows",
     "answers",
 }
-INTERNAL |= {"memoised", "require_model", "tokens", "effect", "answered", "fall"}
+INTERNAL |= {"memoised", "require_model", "tokens", "effect", "answered", "fall", "passages", "try_documents"}
 
 
 def calls_of(kind):

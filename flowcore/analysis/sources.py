@@ -3,11 +3,13 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from flowcore.analysis.claims import Claim, claim_spans, is_helped, sources_of
 from flowcore.analysis.result import Result
 from flowcore.analysis.spans import token_span
 from flowcore.core.tokens import is_content
@@ -23,8 +25,10 @@ if TYPE_CHECKING:
     from flowcore.models.citing.asking import Asking
 
 FEWEST_RERUNS, MOST_RERUNS = 3, 10
-# Tokens to reread on one sentence's words. It is a count, not a time, so that results repeat.
-WORD_WORK = 2000
+# Tokens to reread for one level of zoom, if that buys more than the fewest reruns. It is a count, not a time,
+# so that results repeat.
+RERUN_WORK = 1600
+RERUNNING = "Rerunning the model"
 NO_MODEL = "This needs the model itself, which a saved file comes without."
 NO_ATTENTION = "This model's attention cannot be read between sentences."
 
@@ -62,6 +66,13 @@ class Scored(NamedTuple):
     """If it has been deleted in a rerun."""
 
 
+class Zoom(NamedTuple):
+    """One sentence's words."""
+
+    words: Removed
+    scores: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class Sourcing:
     origin: Provenance
@@ -79,9 +90,13 @@ class Sourcing:
     scores: np.ndarray
     """[sentence]"""
     effects: dict[Removed, Effect] = field(default_factory=dict)
+    needs_documents: bool = False
+    """False if deleting them all changes little, or leaves the model writing the same."""
     together: tuple[int, ...] = ()
     """Sentences that stand in for one another, so that only deleting them all shows."""
-    word_scores: dict[int, np.ndarray] = field(default_factory=dict)
+    claims: tuple[Claim, ...] = ()
+    """The answer's own sentences, if it has several and all of it is explained."""
+    zooms: dict[int, Zoom] = field(default_factory=dict)
     """By sentence."""
     graph: Result | None = None
     no_flow: str = ""
@@ -113,7 +128,8 @@ class Sourcing:
         layers = getattr(asking.model.module.config.get_text_config(), "num_hidden_layers", None) or 1
         nodes = layout.layout(context, asking.prompt.ends, found.tokens, found.explained, layers)
         by_token, between = asking.trace(found.tokens, nodes.node_of, is_content(nodes.tokens))
-        found = replace(found, by_token=by_token)._measured()
+        found = replace(found, by_token=by_token)._judged()._measured()
+        found = replace(found, claims=found._claims())
         no_flow = asking.no_flow or NO_ATTENTION * (between is None)
         return replace(
             found, no_flow=no_flow, graph=found._graph(nodes, *between) if between and not no_flow else None
@@ -144,13 +160,6 @@ class Sourcing:
         return self.effect(self.context.wholes)
 
     @property
-    def needs_documents(self) -> bool:
-        """False if deleting them all does not halve the probability, or leaves the model writing the same."""
-        return self.fall(self.baseline) >= HALVING and not (
-            self.baseline.is_written and self.whole.is_written
-        )
-
-    @property
     def sources(self) -> list[Scored]:
         """Every sentence, in the documents' order."""
         return self._scored(self.context.sentences, self.scores)
@@ -165,11 +174,20 @@ class Sourcing:
     def cited(self) -> list[int]:
         """The positions in `sources` that a rerun showed the answer to rest on, strongest first."""
         shown = {*np.flatnonzero(self._falls >= scoring.least_notable(self._falls)).tolist(), *self.together}
+        if self.claims:  # a little help to every sentence of the answer is a source of none
+            shown &= {at for claim in self.claims for at in claim.sources}
         return sorted(shown, key=lambda at: -self.scores[at]) if self.needs_documents else []
 
     @property
+    def cited_sets(self) -> list[tuple[int, ...]]:
+        """`cited`, as they were deleted: those that back each other up together, and the others alone."""
+        return [self.together] * bool({*self.together} & {*self.cited}) + [
+            (at,) for at in self.cited if at not in self.together
+        ]
+
+    @property
     def opposing(self) -> list[int]:
-        """Likewise, those without which the answer is much likelier."""
+        """Like `cited`, those without which the answer is much likelier."""
         shown = np.flatnonzero(-self._falls >= scoring.least_notable(self._falls)).tolist()
         return sorted(shown, key=lambda at: self.scores[at])
 
@@ -195,7 +213,7 @@ class Sourcing:
         True
         """
         chosen = set(sentences) if isinstance(sentences, Iterable) else {sentences}
-        return self.answered(tuple(map(self._sentence, sorted(chosen))))
+        return self.answered(self.passages(chosen))
 
     def words(self, sentence: int) -> list[Scored]:
         """Divide the score of the `sentence` at that position of `sources` among its words, by more reruns.
@@ -204,12 +222,17 @@ class Sourcing:
         '1962'
         """
         words = self.context.words(self._sentence(sentence))
-        if sentence not in self.word_scores:
-            count = round(self.effort * max(2, WORD_WORK / (self.prompt_tokens + len(self.pieces))))
-            self.word_scores[sentence] = self._measure(words, self.scores[sentence], count, count, "word")
-        return self._scored(words, self.word_scores[sentence])
+        if sentence not in self.zooms:
+            scores = self._measure(words, self.scores[sentence], self._usual_reruns, "word")
+            self.zooms[sentence] = Zoom(words, scores)
+        return self._scored(*self.zooms[sentence])
 
-    def effect(self, removed: Removed, doing: str = "Rerunning the model") -> Effect:
+    def try_documents(self) -> None:
+        """Delete each of the strongest documents in turn."""
+        for at in np.argsort([-abs(one.score) for one in self.documents])[: self._usual_reruns]:
+            self.effect((self.context.wholes[at],), f"Rerunning without document {at + 1}")
+
+    def effect(self, removed: Removed, doing: str = RERUNNING) -> Effect:
         if removed not in self.effects:
             log, is_likeliest = (values[self.tokens] for values in self._model().chances(removed, doing))
             self.effects.setdefault(removed, Effect(removed, float(log.sum()), bool(is_likeliest.all())))
@@ -222,6 +245,9 @@ class Sourcing:
             self.effects[removed] = replace(found, instead=self.asking.instead(removed, self.tokens))
         return self.effects[removed]
 
+    def passages(self, sentences: Iterable[int]) -> Removed:
+        return tuple(sorted(map(self._sentence, sentences)))
+
     def fall(self, effect: Effect) -> float:
         return self.whole.log_probability - effect.log_probability
 
@@ -231,26 +257,44 @@ class Sourcing:
         found = (self.effects.get((sentence,)) for sentence in self.context.sentences)
         return np.array([self.fall(effect) if effect else np.nan for effect in found])
 
+    @property
+    def _usual_reruns(self) -> int:
+        affordable = RERUN_WORK // (self.prompt_tokens + len(self.pieces))
+        return round(self.effort * min(MOST_RERUNS, max(FEWEST_RERUNS, affordable)))
+
     def _measured(self) -> Self:
         sentences, total = self.context.sentences, self.fall(self.baseline)
-        fewest, most = (round(self.effort * count) for count in (FEWEST_RERUNS, MOST_RERUNS))
-        found = replace(self, scores=self._measure(sentences, total, fewest, most, "sentence"))
+        most = round(self.effort * MOST_RERUNS)
+        found = replace(self, scores=self._measure(sentences, total, most, "sentence"))
         alone = np.nan_to_num(found._falls).clip(min=0)
         if not found.needs_documents or alone.max() >= max(HALVING, total / 4):
             return found
         for backers in scoring.backing_sets(self._guide(sentences), most):
-            effect = self.effect(
-                tuple(sentences[at] for at in backers), "Rerunning without several sentences"
-            )
+            effect = self.effect(self.passages(backers), "Rerunning without several sentences")
             if self.fall(effect) > max(2 * alone[backers].sum() + HALVING, total / 4):
                 return replace(found, together=tuple(backers))
         return found
 
-    def _measure(self, parts: Removed, total: float, fewest: int, most: int, noun: str) -> np.ndarray:
+    def _judged(self) -> Self:
+        """With whether the documents matter to the explained words, or to any sentence of them."""
+        runs = [self._model().chances(removed, RERUNNING) for removed in ((), self.context.wholes)]
+        parts = self.tokens, *claim_spans(self.pieces, self.tokens).values()
+        return replace(self, needs_documents=any(is_helped(tokens, *runs) for tokens in parts))
+
+    def _claims(self) -> tuple[Claim, ...]:
+        chances = partial(self._model().chances, doing=RERUNNING)
+        without = {own: chances(self.passages(own)) for own in self.cited_sets}
+        return tuple(
+            Claim(*span, sources_of(tokens, chances(()), chances(self.context.wholes), without))
+            for span, tokens in claim_spans(self.pieces, self.tokens).items()
+            if without
+        )
+
+    def _measure(self, parts: Removed, total: float, most: int, noun: str) -> np.ndarray:
         def fall_without(at: int) -> float:
             return self.fall(self.effect((parts[at],), f"Rerunning without {noun} {at + 1}"))
 
-        return scoring.measure(self._guide(parts), total, fall_without, fewest, most)
+        return scoring.measure(self._guide(parts), total, fall_without, self._usual_reruns, most)
 
     def _guide(self, parts: Removed) -> np.ndarray:
         ends, places = self._model().prompt.ends, self.context.places(parts)

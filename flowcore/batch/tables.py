@@ -55,7 +55,7 @@ TABLES: dict[str, tuple[Callable[[Outcome, Row], Lines], dict[str, Any]]] = {
     "sources": (
         lambda outcome, _row: iter(outcome.sources),
         {"position": COUNT, "document": TEXT, "page": COUNT, "text": TEXT, "score": NUMBER}
-        | {"cited": pa.bool_(), "without": NUMBER, "instead": TEXT},
+        | {"cited": pa.bool_(), "log_probability_without": NUMBER, "instead": TEXT},
     ),
     "words": (_words, {"explained": TEXT, "word": TEXT, "evidence": NUMBER}),
     "measures": (_measures, {"group": TEXT, "method": TEXT, "measure": TEXT, "value": NUMBER}),

@@ -20,6 +20,7 @@ HYPOTHESIS, COPY = "Hypothesis", "Copy"
 SENTENCE, FRAME = "Sentence", "Frame"
 
 UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA")
+AMOUNT = re.compile(r"[$€£¥]?\d+(?:[.,:]\d+)*%?")
 JOINER = "\u200d"
 NINTHS = (
     "upper left",
@@ -118,8 +119,9 @@ def text_tokens(text: str, offsets: Sequence[tuple[int, int]], part: str, kind: 
 
 
 def word_spans(text: str) -> list[tuple[int, int]]:
-    """The (start, stop) of each word and each mark."""
-    cuts = [cut for cut in range(len(text) + 1) if not _joins(text, cut)]
+    """The (start, stop) of each word and each mark. An amount such as $4,000.50 is one word."""
+    inside = {cut for found in AMOUNT.finditer(text) for cut in range(found.start() + 1, found.end())}
+    cuts = [cut for cut in range(len(text) + 1) if not (cut in inside or _joins(text, cut))]
     return [(start, stop) for start, stop in pairwise(cuts) if text[start:stop].strip()]
 
 

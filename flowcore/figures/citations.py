@@ -9,7 +9,7 @@ from flowcore.figures.phrases import listed, quoted
 from flowcore.methods.citing.scoring import HALVING
 
 LARGE_NUMBERS = (("trillion", 12), ("billion", 9), ("million", 6))
-# Under this, a chance is spelled as "1 in 20,000"; and if both are, only their ratio is given.
+# Under this, a chance is spelled as "1 in 20,000". Of two that are both near it, only the ratio is given.
 SMALLEST_PERCENT = 1e-4
 MOST_LISTED = 3
 SUPPLIED = (
@@ -31,12 +31,12 @@ class Card(NamedTuple):
 
 
 def cards(found: Sourcing) -> list[Card]:
-    alone = [(at,) for at in (*found.cited, *found.opposing) if at not in found.together]
-    return [card(found, own) for own in ([found.together] if found.together else []) + alone]
+    against = [(at,) for at in found.opposing if at not in found.together]
+    return [card(found, own) for own in (*found.cited_sets, *against)]
 
 
 def card(found: Sourcing, sentences: tuple[int, ...]) -> Card:
-    return Card(sentences, tuple(found.context.sentences[at] for at in sentences))
+    return Card(sentences, found.passages(sentences))
 
 
 def quoted_runs(found: Sourcing, shown: list[Card]) -> list[Removed]:
@@ -63,8 +63,8 @@ def brief(text: str, most: int) -> str:
 
 def headline(found: Sourcing) -> str:
     what, cited = subject(found).replace("that answer", "the answer"), found.cited
-    if found.fall(found.baseline) <= -HALVING and not found.whole.is_written:
-        return f"The documents make {what} less likely"
+    if _is_unfounded(found):
+        return f"The model finds little support for {what} in the documents"
     if not found.needs_documents:
         return f"The model did not need the documents for {what}"
     if not cited:
@@ -72,13 +72,30 @@ def headline(found: Sourcing) -> str:
     names = list(dict.fromkeys(found.sources[at].document for at in cited))
     where = f" in {listed(names)}" * (len(found.context.documents) > 1 and len(names) < MOST_LISTED)
     count = "one sentence" if len(cited) == 1 else f"{len(cited)} sentences"
+    what = "part of the answer" if _unsourced(found) else what
     return f"{what[0].upper()}{what[1:]} rests on {count}{where}"
+
+
+def _is_unfounded(found: Sourcing) -> bool:
+    """Whether it comes neither from the documents nor from the model."""
+    return (
+        not (found.needs_documents or found.whole.is_written or found.baseline.is_written)
+        and found.is_supplied
+    )
+
+
+def _unsourced(found: Sourcing) -> list[str]:
+    return [
+        quoted(brief(found.answer[start:stop], 60)) for start, stop, sources in found.claims if not sources
+    ]
 
 
 def summary(found: Sourcing) -> str:
     """The strongest measured finding."""
     if not found.cited:
-        return change(found, found.baseline, "the documents")
+        is_unmoved = _is_unfounded(found) and abs(found.fall(found.baseline)) < HALVING
+        lead = "The model did not need the documents to score it, and would not write it. " * is_unmoved
+        return lead + change(found, found.baseline, "the documents")
     first = cards(found)[0]
     backing = "These sentences back each other up. " * (len(first.sentences) > 1)
     return backing + change(found, found.effects[first.removed], numbered(first.sentences))
@@ -109,7 +126,7 @@ def card_effect(found: Sourcing, one: Card) -> str:
 def change(found: Sourcing, effect: Effect, removed: str) -> str:
     """Such as: Without this sentence, that answer falls from 71% to 0.2%, and the model says … instead."""
     fall, before, after = found.fall(effect), chance(found.whole), chance(effect)
-    if max(found.whole.probability, effect.probability) < SMALLEST_PERCENT:
+    if max(found.whole.probability, effect.probability) < 10 * SMALLEST_PERCENT:
         ratio = f"becomes {_large(abs(fall))} times {'less' if fall > 0 else 'more'} likely"
         moves = ratio if abs(fall) >= HALVING else "stays about as likely"
     else:
@@ -118,7 +135,7 @@ def change(found: Sourcing, effect: Effect, removed: str) -> str:
     says = ""
     if effect.is_written:
         says = f", and the model {'still says' if found.whole.is_written else 'then says'} it"
-    elif effect.instead is not None:
+    elif effect.instead is not None and (found.whole.is_written or abs(fall) >= HALVING):
         says = (
             f", and the model {f'says {quoted(effect.instead)}' if effect.instead else 'stops there'} instead"
         )
@@ -148,12 +165,13 @@ def _large(log: float) -> str:
 def notes(found: Sourcing) -> list[str]:
     own = found.whole.instead
     supplied = SUPPLIED + (f" By itself, the model writes {quoted(own)}" if own else "")
-    return [supplied] * found.is_supplied + list(found.notes)
+    unsourced = f"No source was found for {listed(_unsourced(found))}"
+    return [unsourced] * bool(_unsourced(found)) + [supplied] * found.is_supplied + list(found.notes)
 
 
 def key(found: Sourcing) -> str:
     after = ", once the answer's earlier words are written" * (found.tokens.start > 0)
-    return f"A percentage is the chance of exactly those words{after}, so a long answer has a small one."
+    return f"Chances are for exactly those words{after}, so a long answer has a small one."
 
 
 def balance(found: Sourcing) -> str:

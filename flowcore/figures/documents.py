@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from html import escape
 
+from flowcore.analysis.claims import Claim
 from flowcore.analysis.sources import Scored, Sourcing
 from flowcore.core.tokens import word_spans
 from flowcore.figures import citations, markup
@@ -15,12 +16,15 @@ from flowcore.record import NOTICEABLE_LOG_ODDS
 # Opacities: of the strongest part, the least for one that a rerun confirmed, and the most for any other.
 STRONGEST, PALEST_CONFIRMED, STRONGEST_ESTIMATE = 0.55, 0.22, 0.1
 LONGEST_QUOTE, MOST_WORDS_NAMED = 260, 3
-KEY = "Blue speaks for the answer and orange against it. Numbered sentences were confirmed by deleting them."
+KEY = "Blue speaks for the answer and orange against it. Numbered sentences were tested by deleting them."
 
 
-def answer_html(answer: str, span: tuple[int, int] | None = None, is_supplied: bool = False) -> str:
+def answer_html(
+    answer: str, span: tuple[int, int] | None = None, is_supplied: bool = False, claims: Sequence[Claim] = ()
+) -> str:
     """Each word carries its place, so that a click or a selection can choose it."""
     start, stop = span if span and span != (0, len(answer)) else (0, 0)
+    marks = {claim.stop: ", ".join(str(at + 1) for at in claim.sources) or "no source" for claim in claims}
     words, done = [], 0
     for first, end in word_spans(answer):
         gap = escape(answer[done:first])
@@ -28,6 +32,8 @@ def answer_html(answer: str, span: tuple[int, int] | None = None, is_supplied: b
         word = escape(answer[first:end])
         word = f"<mark>{word}</mark>" if first < stop and end > start else word
         words.append(f'<span data-word="{first},{(done := end)}">{word}</span>')
+        if mark := marks.get(end):
+            words.append(f'<sup class="{"for" if mark[0].isdecimal() else "against"}">{mark}</sup>')
     label = f"<small>{'The supplied answer' if is_supplied else 'The model answers'}</small>"
     return f'<div class="flow-answer">{label}<div dir="auto">{"".join(words)}</div></div>'
 
@@ -41,7 +47,7 @@ def documents_html(found: Sourcing, focus: int | None = None) -> str:
         opacity = STRONGEST * abs(source.score) / limit
         opacity = max(opacity, PALEST_CONFIRMED) if at in confirmed else min(opacity, STRONGEST_ESTIMATE)
         gap = found.context.documents[passage.document].text[done[passage.document] : passage.start]
-        number = f"<b>{at + 1}</b>" * (at in confirmed or at == focus)
+        number = f"<b>{at + 1}</b>" * (at in confirmed or (at == focus and source.effect is not None))
         bodies[passage.document].append(
             f'{escape(gap)}<span data-at="{at}"{" data-focus" * (at == focus)} '
             f'title="Sentence {at + 1}: {source.score:+z.2f}" '
@@ -108,25 +114,26 @@ def words_html(found: Sourcing, sentence: int) -> str:
 
 
 def by_document_html(found: Sourcing) -> str:
-    documents = found.documents
-    limit = _limit(one.score for one in documents)
-    rows = (
-        (citations.brief(one.document, 30), max(0, one.score / limit), f"{one.score:+z.1f}")
-        for one in documents
+    """What deleting each document does. A sum of its sentences' scores could say otherwise."""
+    tried = sorted(
+        ((found.fall(one.effect), one.document, one.effect) for one in found.documents if one.effect),
+        key=lambda entry: -entry[0],
     )
-    said = (
-        f"<p>{escape(citations.change(found, one.effect, one.document))}</p>"
-        for one in sorted(documents, key=lambda one: -one.score)
-        if one.effect
-    )
-    title = "<small>What each document adds to the log-probability</small>"
-    return f'<div class="flow-source">{title}{markup.bars(rows)}{"".join(said)}</div>'
+    limit, others = _limit(fall for fall, *_ in tried), len(found.documents) - len(tried)
+    rows = ((citations.brief(name, 30), max(0, fall / limit), f"{fall:+z.1f}") for fall, name, _ in tried)
+    said = "".join(f"<p>{escape(citations.change(found, effect, name))}</p>" for _, name, effect in tried)
+    title = "<small>What each document adds to the log-probability, when the others are there</small>"
+    untried = f"<small>{others} of the documents {'have' if others > 1 else 'has'} not been tested.</small>"
+    return f'<div class="flow-source">{title}{markup.bars(rows)}{said}{untried * bool(others)}</div>'
 
 
 def _word_name(word: Scored, words: Sequence[Scored]) -> str:
-    same = [one for one in words if one.text == word.text]
-    return f"its {quoted(word.text)}" + f" (#{same.index(word) + 1})" * (len(same) > 1)
+    same, noun = (
+        [one for one in words if one.text == word.text],
+        "word" if any(map(str.isalnum, word.text)) else "mark",
+    )
+    return f"the {noun} {quoted(word.text)}" + f" (#{same.index(word) + 1})" * (len(same) > 1)
 
 
 def _limit(scores: Iterable[float]) -> float:
-    return max(FULL_COLOUR * NOTICEABLE_LOG_ODDS, *map(abs, scores))
+    return max([FULL_COLOUR * NOTICEABLE_LOG_ODDS, *map(abs, scores)])

@@ -7,12 +7,13 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
 from flowcore.errors import InputError
 from flowcore.inputs.files import Source, describe, read_bytes, read_text
+from flowcore.inputs.sentences import sentence_spans
 from flowcore.inputs.text import clean
 from flowcore.limits import MAX_DOCUMENT_CHARACTERS
 
@@ -102,7 +103,14 @@ def _from_pdf(data: bytes, name: str, subject: str) -> Document:
     blank = [str(number) for number, page in enumerate(pages, 1) if not page]
     which = f"{'s' * (len(blank) > 1)} {', '.join(blank)}"
     note = f"{name} has no text on page{which}, so the model saw nothing from there." * bool(blank)
-    return Document(name, "".join(pages).rstrip(), (0, *accumulate(map(len, pages[:-1]))), note)
+    return Document(name, _unwrapped("".join(pages).rstrip()), (0, *accumulate(map(len, pages[:-1]))), note)
+
+
+def _unwrapped(text: str) -> str:
+    """A PDF breaks its lines wherever the page ends. Every character keeps its place."""
+    edges = [0, *(edge for span in sentence_spans(text) for edge in span)]
+    pieces = (text[start:stop] for start, stop in pairwise(edges))
+    return "".join(piece.replace("\n", " ") if at % 2 else piece for at, piece in enumerate(pieces))
 
 
 def _require_within_limit(characters: int) -> None:

@@ -9,6 +9,7 @@ from flowcore.core.progress import report
 from flowcore.errors import InputError
 from flowcore.models.checkpoints import quiet
 
+WRITING = "Writing the answer"
 # Whatever a checkpoint prefers, so that each token is the one that the explained logits favour.
 PLAIN = {
     "do_sample": False,
@@ -41,14 +42,16 @@ class Written(NamedTuple):
     """The steps at which the settings ruled out the model's favourite."""
 
 
-def generate(module: Any, inputs: dict[str, Any], count: int, settings: dict[str, Any]) -> Written:
+def generate(
+    module: Any, inputs: dict[str, Any], count: int, settings: dict[str, Any], doing: str = WRITING
+) -> Written:
     if count < 1:
         raise InputError(f"Generate at least one token, not {count}.")
     choices: list[int] = []
 
     def watch(_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         choices.append(int((scores[0] > torch.finfo(scores.dtype).min).sum()))
-        report(f"Writing the answer: token {len(choices)}", len(choices) / count)
+        report(f"{doing}: token {len(choices)}", len(choices) / count)
         return scores
 
     config = GenerationConfig(max_new_tokens=count, **PLAIN | settings)

@@ -26,7 +26,7 @@ TEXTS, UPLOADS = ByteCache(2**28), ByteCache(store.MEMORY // 8, keep_newest=True
 LEAST_BYTES = 2**12
 NOT_KEPT = (
     "This address does not carry the text or file that it was showing, so here is the example. To show your "
-    "work elsewhere, use the link or the saved file on the “Present and share” tab."
+    "work elsewhere, use a link or a saved file, from the last tab under a result."
 )
 
 

@@ -10,7 +10,9 @@ PRESS_MS = 100
 QUIET_SECONDS = 0.35
 GROUPS = dict.fromkeys(("What if", "Routes", "Can I trust this?"), "Test it")
 GROUPS |= dict.fromkeys(("Token to token", "All scores", "Whole answer", "Heads"), "Look inside")
-MENUS = dict.fromkeys(("Text", "Image", "Generate", "Ask a photo", "Time series", "Files"), "Explore")
+MENUS = dict.fromkeys(
+    ("Text", "Image", "Generate", "Sources", "Ask a photo", "Time series", "Files"), "Explore"
+)
 MENUS |= dict.fromkeys(("Compare", "FlowPrune", "Circuits"), "Research")
 
 

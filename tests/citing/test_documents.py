@@ -81,13 +81,19 @@ def test_words_and_whole_documents_are_deleted_likewise():
     assert [context.text()[a:b] for a, b in context.places(context.sentences)] == ["It's red, big.", "Two."]
 
 
+def test_an_amount_is_one_word():
+    context = Context.of(read_documents("Pay $4,000.50, or 3%."))
+    words = context.words(context.sentences[0])
+    assert list(map(context.text_of, words)) == ["Pay", "$4,000.50", ",", "or", "3%", "."]
+
+
 def test_a_pdf_keeps_its_pages_and_says_which_have_no_text(tmp_path):
     (path := tmp_path / "Report.PDF").write_bytes(
         pdf(["Summary", *WRAPPED.split("\n")], [], ["It ends here."])
     )
     context = Context.of(documents := read_documents(path))
     found = [(context.text_of(one), documents[0].page_at(one.start)) for one in context.sentences]
-    assert found == [("Summary", 1), (WRAPPED, 1), ("It ends here.", 3)]
+    assert found == [("Summary", 1), (WRAPPED.replace("\n", " "), 1), ("It ends here.", 3)]
     assert "Report.PDF has no text on page 2" in documents[0].note
 
 

@@ -56,6 +56,16 @@ def test_each_part_of_a_supplied_answer_finds_its_own_source(real):
     assert [found.select(words).cited[0] for words in ("The pond is deep.", "green")] == [1, 3]
 
 
+def test_an_invented_sentence_is_marked_as_having_no_source(real):
+    found = flowcore.cite(
+        real(SMOLLM), MUSEUM, "When did the museum open?", "The museum opened in 1962. Penguins cannot fly."
+    )
+    assert [claim.sources for claim in found.claims] == [(1,), ()]
+    assert citations.headline(found).startswith("Part of the answer rests on")
+    assert citations.notes(found)[0] == "No source was found for “Penguins cannot fly.”"
+    assert "rests on" not in citations.headline(found.select("Penguins cannot fly."))
+
+
 def test_reruns_go_to_the_parts_that_matter_and_overrule_the_pass():
     effects, tried = np.array([0, 9, 0, 8, 7, 6, 5, 0, 0, 0.0]), []
     guide = np.array([10, 9, 0.1, 8, 7, 6, 5, 0.1, 0.1, 0.1])

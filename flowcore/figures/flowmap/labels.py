@@ -13,6 +13,8 @@ from flowcore.figures.flowmap.wording import MapWording
 from flowcore.figures.style import BLUE, GREY, ORANGE, RED, VIOLET, plain, rgba, shortened
 
 BRIEF_LABELS = {"the answer forms here": "the answer", "everything else": "the rest"}
+# An answer of several words fills each of its lines, so it is set smaller than a label.
+RUNNING_TEXT = 0.8
 MUTED = rgba(GREY)
 LAYER_KEYS = {
     "ED": "E encoder,<br>D decoder",
@@ -60,7 +62,8 @@ def answer_label(words: MapWording, characters: int) -> str:
     # A word that is only a little too long stays whole, in smaller type.
     longest = max(map(len, name.split()), default=0)
     width = longest if characters < longest <= 1.6 * characters else characters
-    look = f' style="font-size:{characters / width:.0%}"' * (width > characters)
+    size = characters / width * (RUNNING_TEXT if words.result.record.is_of_sentences else 1)
+    look = f' style="font-size:{size:.0%}"' * (size < 1)
     wrapped = textwrap.wrap(name, width, max_lines=4, placeholder="…")
     lines = [f"<b{look}>{plain(line)}</b>" for line in wrapped]
     return "<br>".join([*lines, *map(plain, textwrap.wrap(value, characters + 1))])

@@ -15,6 +15,7 @@ from flowcore.models.citing.nodes import NodeReducer
 from flowcore.models.citing.prompts import Frame
 from flowcore.models.citing.reading import Chances, Reader
 from flowcore.models.generation import ANSWER, LanguageModel
+from flowcore.models.greedy import WRITING
 from flowcore.models.probe import Model
 from flowcore.models.request import ModelInput, OutputChoice, Query
 from flowcore.record import Attention, Relevance
@@ -103,6 +104,7 @@ class Asking:
                 count,
                 lambda ids: self._ends(ids) or bool(end(text(ids))),
                 doing,
+                doing,
             )
             written = text(ids)
             is_cut = not (end(written) or self._ends(ids))
@@ -132,7 +134,7 @@ class Asking:
                 on_text(self._text(ids).rstrip("\ufffd").strip())
             return self._ends(ids)
 
-        ids = list(self._reader.write(self.prompt.ids, count, is_done, READING))
+        ids = list(self._reader.write(self.prompt.ids, count, is_done, READING, WRITING))
         if not self._ends(ids):
             self.notes.append(
                 f"The answer is unfinished: it was stopped after {count} token{'s' * (count > 1)}."

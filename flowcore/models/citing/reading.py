@@ -75,7 +75,12 @@ class Reader:
 
     @torch.no_grad()
     def write(
-        self, prompt: Sequence[int], count: int, is_done: Callable[[list[int]], bool], doing: str
+        self,
+        prompt: Sequence[int],
+        count: int,
+        is_done: Callable[[list[int]], bool],
+        reading: str,
+        writing: str,
     ) -> tuple[int, ...]:
         """Greedily, until the model ends its answer or `is_done` with what it has written."""
 
@@ -83,10 +88,10 @@ class Reader:
             return torch.tensor([is_done(ids[0, len(prompt) :].tolist())], device=ids.device)
 
         with self.running():
-            cache, ids = self._read(prompt, CHUNK, doing)[0], self.tensor(prompt)
+            cache, ids = self._read(prompt, CHUNK, reading)[0], self.tensor(prompt)
             inputs = {"input_ids": ids, "attention_mask": torch.ones_like(ids), "stopping_criteria": [stop]}
             return greedy.generate(
-                self.module, inputs | ({} if cache is None else {"cache": cache}), count, {}
+                self.module, inputs | ({} if cache is None else {"cache": cache}), count, {}, writing
             ).ids
 
     def _read(self, prompt: Sequence[int], left: int, doing: str) -> tuple[Any, int]:

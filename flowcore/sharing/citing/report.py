@@ -9,24 +9,16 @@ from flowcore.figures import citations, documents, kinds
 from flowcore.sharing.document import document, paragraph, plot, section, tabs
 
 MAP_HEIGHT = 440
-MOST_DOCUMENTS_TRIED = 3
 
 
 def completed(found: Sourcing) -> Sourcing:
     """With all that a reader who has no model would look for: the other answers, and each level of zoom."""
     if found.asking:
         citations.ask_instead(found)
-        try_documents(found)
+        found.try_documents()
         for sentence in found.cited[:1]:
             found.words(sentence)
     return found
-
-
-def try_documents(found: Sourcing) -> None:
-    """Delete each of the strongest documents in turn."""
-    scores = [one.score for one in found.documents]
-    for at in sorted(range(len(scores)), key=lambda at: -abs(scores[at]))[:MOST_DOCUMENTS_TRIED]:
-        found.effect((found.context.wholes[at],), f"Rerunning without document {at + 1}")
 
 
 def citation_report(found: Sourcing) -> str:
@@ -38,7 +30,7 @@ def citation_report(found: Sourcing) -> str:
         ),
     ]
     zoomed = [documents.by_document_html(found)] * (len(found.context.documents) > 1)
-    zoomed += [documents.words_html(found, sentence) for sentence in list(found.word_scores)]
+    zoomed += [documents.words_html(found, sentence) for sentence in list(found.zooms)]
     if zoomed:
         sections.append(section("A closer look", "From documents to words", *zoomed))
     if graph := found.graph:
@@ -56,7 +48,7 @@ def summary_html(found: Sourcing) -> str:
 
 
 def _answer(found: Sourcing) -> str:
-    return documents.answer_html(found.answer, found.span, found.is_supplied) + "".join(
+    return documents.answer_html(found.answer, found.span, found.is_supplied, found.claims) + "".join(
         map(paragraph, citations.notes(found))
     )
 

@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from flowcore.analysis.sources import Effect, Sourcing
+from flowcore.analysis.claims import Claim
+from flowcore.analysis.sources import Effect, Sourcing, Zoom
 from flowcore.errors import InputError
 from flowcore.inputs.archives import read_arrays
 from flowcore.inputs.context import Context, Passage
@@ -36,7 +37,7 @@ Loaded = TypeVar("Loaded", bound=Sourcing)
 FORMAT, VERSION = "flowcore citation", 1
 PASSAGES = Many(Fields(Passage, document=COUNT, start=COUNT, stop=COUNT))
 EFFECTS = Many(Fields(Effect, removed=PASSAGES, log_probability=NUMBER, is_written=FLAG, instead=Maybe(TEXT)))
-WORDS = Named(Many(NUMBER))
+ZOOMS = Named(Fields(Zoom, words=PASSAGES, scores=ARRAY))
 SOURCING = Fields(
     dict,
     origin=Fields(Provenance, model=TEXT, revision=TEXT, precision=TEXT),
@@ -54,7 +55,9 @@ SOURCING = Fields(
     tokens=Fields(lambda start, stop: range(start, stop), start=COUNT, stop=COUNT),
     effort=NUMBER,
     scores=ARRAY,
+    needs_documents=FLAG,
     together=Many(COUNT),
+    claims=Many(Fields(Claim, start=COUNT, stop=COUNT, sources=Many(COUNT))),
     no_flow=TEXT,
 )
 
@@ -63,7 +66,7 @@ def to_bytes(found: Sourcing) -> bytes:
     arrays = dict[str, Any]()
     manifest = {"format": FORMAT, "version": VERSION, **SOURCING.write(found, arrays)}
     manifest["effects"] = EFFECTS.write(list(found.effects.values()), arrays)
-    manifest["words"] = {str(at): scores.tolist() for at, scores in dict(found.word_scores).items()}
+    manifest["zooms"] = ZOOMS.write({str(at): zoom for at, zoom in dict(found.zooms).items()}, arrays)
     arrays[storage.NETWORK] = np.frombuffer(storage.to_bytes(found.graph) if found.graph else b"", np.uint8)
     file = io.BytesIO()
     np.savez_compressed(file, manifest=np.frombuffer(json.dumps(manifest).encode(), np.uint8), **arrays)
@@ -93,9 +96,7 @@ def _rebuilt(manifest: dict[str, Any], arrays: Arrays, kind: type[Loaded]) -> Lo
     found = replace(
         kind(**SOURCING.read(manifest, arrays)),
         effects={effect.removed: effect for effect in EFFECTS.read(manifest["effects"], arrays)},
-        word_scores={
-            int(at): np.array(scores, float) for at, scores in WORDS.read(manifest["words"], arrays).items()
-        },
+        zooms={int(at): zoom for at, zoom in ZOOMS.read(manifest["zooms"], arrays).items()},
         graph=storage.read(network, kind.graph_kind) if network else None,
     )
     _check(found)
@@ -103,17 +104,20 @@ def _rebuilt(manifest: dict[str, Any], arrays: Arrays, kind: type[Loaded]) -> Lo
 
 
 def _check(found: Sourcing) -> None:
-    documents, sentences, scores = found.context.documents, found.context.sentences, found.scores
-    require({one.document for one in sentences} == set(range(len(documents))) and documents)
-    require(all(one.start < one.stop <= len(documents[one.document].text) for one in sentences))
-    require(
-        all((one.document, one.stop) <= (other.document, other.start) for one, other in pairwise(sentences))
-    )
-    require(scores.shape == (len(sentences),) and scores.dtype.kind == "f" and np.isfinite(scores).all())
+    documents, sentences = found.context.documents, found.context.sentences
+    require({one.document for one in sentences} == set(range(len(documents))))
+    for passages, scores in ((sentences, found.scores), *found.zooms.values()):
+        require(passages and all(one.document < len(documents) for one in passages))
+        require(all(one.start < one.stop <= len(documents[one.document].text) for one in passages))
+        require(
+            all(
+                (one.document, one.stop) <= (other.document, other.start) for one, other in pairwise(passages)
+            )
+        )
+        require(scores.shape == (len(passages),) and scores.dtype.kind == "f" and np.isfinite(scores).all())
     require(found.tokens and found.tokens.stop <= len(found.pieces) and found.explained)
-    require(all(0 <= at < len(sentences) for at in (*found.together, *found.word_scores)))
-    require(all(len(own) == len(found.context.words(sentences[at])) for at, own in found.word_scores.items()))
-    require({(), found.context.wholes, tuple(sentences[at] for at in found.together)} <= found.effects.keys())
+    require(all(0 <= at < len(sentences) for at in found.zooms))
+    require({(), found.context.wholes, found.passages(found.together)} <= found.effects.keys())
     require(all(effect.log_probability <= 0 for effect in found.effects.values()))
     require(found.graph or found.no_flow)
     checked_effort(found.effort)

@@ -14,13 +14,14 @@ def to_json(found: Sourcing) -> dict[str, Any]:
     cited, sources = found.cited, list(map(_scored, found.sources))
     for at, source in enumerate(sources):
         source["cited"] = at in cited
-        if at in found.word_scores:
+        if at in found.zooms:
             source["words"] = list(map(_scored, found.words(at)))
     together = found.effects[citations.card(found, found.together).removed] if found.together else None
     return {
         "answer": found.answer,
         "sources": sources,
         "cited": cited,
+        "claims": [claim._asdict() for claim in found.claims],
         "together": together and {"sentences": found.together, **_effect(together)},
         "documents": [
             {name: _scored(one)[name] for name in ("document", "score", "without")} for one in found.documents
@@ -53,7 +54,7 @@ def _effect(effect: Effect) -> dict[str, Any]:
 
 
 def lines(found: Sourcing) -> list[tuple[Any, ...]]:
-    """One for each sentence, with the columns of `to_csv`."""
+    """One for each sentence, with the columns of a batch's sources.parquet."""
     cited = set(found.cited)
     return [
         (at, one.document, one.page, one.text, one.score, at in cited)
@@ -65,10 +66,11 @@ def lines(found: Sourcing) -> list[tuple[Any, ...]]:
 def to_csv(found: Sourcing) -> bytes:
     file = io.StringIO()
     writer = csv.writer(file)
-    writer.writerow(["position", "document", "page", "text", "score", "cited", "without", "instead"])
-    writer.writerows(
-        [as_text(cell) if isinstance(cell, str) else cell for cell in line] for line in lines(found)
-    )
+    names = "sentence", "document", "page", "text", "score", "cited", "log_probability_without", "instead"
+    writer.writerow([*names, "explained", "log_probability"])
+    for at, *line in lines(found):
+        cells = at + 1, *line, found.explained, found.whole.log_probability
+        writer.writerow([as_text(cell) if isinstance(cell, str) else cell for cell in cells])
     return file.getvalue().encode("utf-8-sig")
 
 

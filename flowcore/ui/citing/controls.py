@@ -20,7 +20,7 @@ CLEARED: dict[str, Any] = {"text": "", "files": Shelf(), "question": "", "answer
 INPUT = CLEARED | {"model": catalogue.SMOLLM, "generate": DEFAULT_CITED_TOKENS}
 # "asked" is the input for which Ask was last pressed. "span" is (start, stop) in the answer.
 RUNNING = {"asked": "", "stopped": False, "span": ()}
-BOX_HEIGHT = 94
+BOX_HEIGHT = 106
 
 
 def fresh_state() -> PageState:
@@ -72,10 +72,10 @@ def show(state: PageState) -> None:
         )
     with st.container(horizontal=True, gap="small", key="shelf"):
         for at, document in enumerate(state["files"].documents):
-            with elements.row(gap=None, width="content"):
+            with elements.row(gap="xxsmall", width="content"):
                 elements.note(document.name)
                 look: dict[str, Any] = {"type": "tertiary", "key": f"remove-{at}"}
-                widgets.button(":material/close:", _remove, {"state": state, "document": document}, **look)
+                widgets.button("Remove", _remove, {"state": state, "document": document}, **look)
 
 
 def _add(state: PageState, uploads: list[Any]) -> None:

@@ -28,16 +28,20 @@ def show() -> None:
         if not pickers.may_load(state["model"]):
             return
         if state["asked"] != state.input_key and not controls.is_example(state):
-            elements.callout("Press Ask when the documents and the question are ready.")
+            elements.callout(
+                "The input has changed. Press Ask when the documents and the question are ready."
+            )
         elif not state["stopped"]:
             with _stoppable(state):
                 _run(state)
         else:
             with elements.row():
                 widgets.button("Go on", state.set, {"stopped": False}, icon=":material/play_arrow:")
-                elements.note("Stopped. The model does no more until you go on.")
+                elements.callout("Stopped. The model does no more until you go on.")
             if found := _finished(state):
                 views.show(state, replace(found, asking=None))
+            elif (asked := store.cached("asking")) and asked.request == ("asking", state.input_key):
+                st.html(answer_html("".join(asked.value.pieces), None, bool(state["answer"].strip())))
 
 
 @contextmanager

@@ -21,13 +21,14 @@ from flowcore.ui.state import PageState
 DOCUMENTS, SENTENCES, WORDS = "Documents", "Sentences", "Words"
 # So that all of the map shows at 1280 × 720.
 MAP_HEIGHT, ROW_ABOVE, MOST_ROWS = 350, 50, 5
+HINT = "Click any sentence of the documents to test it. Click or drag in the answer to explain a part of it."
 HOW_TO_SELECT = "Click a sentence of the answer, or drag over some of its words, to explain only those."
 
 
 def show(state: PageState, found: Citation) -> None:
     with elements.row():
         with widgets.clickable(state, "answer", partial(_select, state, found)):
-            st.html(documents.answer_html(found.answer, found.span, found.is_supplied))
+            st.html(documents.answer_html(found.answer, found.span, found.is_supplied, found.claims))
         if found.asking:
             _span_choices(state, found)
     elements.headline(citations.headline(found))
@@ -93,19 +94,21 @@ def _sources(state: PageState, found: Citation) -> None:
     with widgets.clickable(state, "sentence", clicked):
         left, right = st.columns([5, 6], gap="medium")
     with right, st.container(gap="xsmall"):
-        st.html(documents.documents_html(found, focus))
-        elements.note(documents.KEY + " Click any sentence to test it." * bool(found.asking))
+        lit = st.empty()
+        lit.html(documents.documents_html(found, focus))
+        elements.note(documents.KEY)
     with left, st.container(gap="xsmall"):
         place = st.empty()
-        elements.note(citations.key(found))
+        elements.note(HINT * bool(found.asking), citations.key(found))
     if zoom == DOCUMENTS:
         place.html(documents.by_document_html(found))
         if found.asking:
-            report.try_documents(found)
+            found.try_documents()
             place.html(documents.by_document_html(found))
     elif zoom == SENTENCES:
         _cards(place, found, chosen)
-    elif focus is not None and (found.asking or focus in found.word_scores):
+        lit.html(documents.documents_html(found, focus))
+    elif focus is not None and (found.asking or focus in found.zooms):
         place.html(documents.words_html(found, focus))
     else:
         with place:
