@@ -62,7 +62,7 @@ def main() -> None:
             )
             picture.save(ASSETS / "gallery" / f"{name}.png", optimize=True)
             page.close()
-        for name in ("text", "image"):
+        for name in ("text", "image", "sources"):
             without_tools(opened(browser, f"{app.url}/{name}")).screenshot(path=FOLDER / f"{name}.png")
         page = without_tools(opened(browser, f"{app.url}/files?slide=2"))
         wait_until_drawn(page)

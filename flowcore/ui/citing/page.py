@@ -8,6 +8,7 @@ from typing import Any
 import streamlit as st
 
 from flowcore.analysis.spans import token_span
+from flowcore.core.lock import low_priority
 from flowcore.errors import InputError
 from flowcore.explanation import Citation
 from flowcore.figures.documents import answer_html
@@ -51,7 +52,7 @@ def _stoppable(state: PageState) -> Iterator[None]:
     def stop_button() -> None:
         widgets.button("Stop", state.set, {"stopped": True}, icon=":material/stop:", key="stop")
 
-    with ExitStack() as stack:
+    with ExitStack() as stack, low_priority():  # a long document takes many passes, so others go between
         with st.container(key="working"):
             stack.enter_context(elements.progress(stop_button))
         yield
