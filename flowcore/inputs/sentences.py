@@ -12,6 +12,8 @@ NARROWEST_WRAPPED = 45
 # A longer "sentence" of several lines is a list or a log with no full stops.
 LONGEST_WRAPPED = 700
 OWN_LINE = re.compile(r"\s*(#+ |\||```)")
+# As in data sets that are in lower case, where sentencex would take "good ! and" for one sentence.
+SPACED_END = re.compile(r" [!?] (?=\w)")
 
 
 def sentence_spans(text: str) -> list[tuple[int, int]]:
@@ -19,6 +21,7 @@ def sentence_spans(text: str) -> list[tuple[int, int]]:
     ends = sorted(
         {0, len(text), *(one["end_index"] for one in sentencex.get_sentence_boundaries("en", text))}
     )
+    ends = sorted({*ends, *(found.end() for found in SPACED_END.finditer(text))})
     cuts = sorted({*ends, *(cut for start, stop in pairwise(ends) for cut in _line_ends(text, start, stop))})
     spans: list[tuple[int, int]] = []
     for start, stop in pairwise(cuts):

@@ -18,6 +18,7 @@ def test_asking_selecting_stopping_and_reopening(person):
     assert "photo.txt' is not text" in me.text() and me.box("Documents").input_value() == PASTED
     me.type("Question", "What do you know?")
     me.type("Answer (optional)", ANSWER)
+    me.wait()  # for the message about the file to go, which moves the button
     me.click(me.button("Ask"), wait=False)
     me.click(me.page.locator(".st-key-stop button"))
     assert "Stopped" in me.text() and me.box("Answer (optional)").input_value() == ANSWER
