@@ -91,9 +91,10 @@ export default function ({ setStateValue }) {
     const button = document.querySelector(`.st-key-steps .st-key-${{ PageDown: "next", PageUp: "back" }[event.key]} button`);
     if (button) event.preventDefault(), button.click();
   };
-  const saveFiles = () => {
-    for (const button of document.querySelectorAll(".st-key-downloads button:enabled")) {
-      if (!page.pressed.has(keyOf(button))) page.pressed.add(keyOf(button)), button.click();
+  const pressHidden = () => {
+    for (const button of document.querySelectorAll(".st-key-downloads button:enabled, [class*='st-key-follow-'] a")) {
+      const key = keyOf(button, button.matches("a") ? "follow-" : "");
+      if (!page.pressed.has(key)) page.pressed.add(key), button.click();
     }
   };
   page.listening?.abort();
@@ -106,6 +107,6 @@ export default function ({ setStateValue }) {
   document.addEventListener("flowmap-click", ({ target, detail }) => send(keyOf(target, "click-"), detail), { signal });
   document.addEventListener("pointermove", onPointer, { signal, passive: true });
   document.addEventListener("pointerdown", onPointer, { signal, capture: true });
-  page.watching ??= new MutationObserver(() => (saveFiles(), keepTyping(), showNewFocus()));
+  page.watching ??= new MutationObserver(() => (pressHidden(), keepTyping(), showNewFocus()));
   page.watching.observe(document.body, { childList: true, subtree: true });
 }

@@ -52,7 +52,7 @@ def seconds(page: Any, action: Callable[[], Any], shown: str) -> tuple[float, fl
 def opened(browser: Any, address: str) -> Any:
     page = browser.new_page(viewport={"width": 1280, "height": 720})
     page.goto(address)
-    page.locator(".js-plotly-plot, .flow-documents").first.wait_for(timeout=600_000)
+    page.locator(".js-plotly-plot, .flow-documents, .flow-confusion").first.wait_for(timeout=600_000)
     wait_until_drawn(page)
     return page
 

@@ -21,6 +21,7 @@ GALLERY = {
     "sources": ("sources", ".flow-documents"),
     "vision": ("vision", MAP),
     "series": ("series?sample=sensor&tab=What+if", ".js-plotly-plot"),
+    "dataset": ("dataset", ".st-key-views [data-testid=stHorizontalBlock]"),
     "compare": ("compare", ".js-plotly-plot"),
     "circuits": ("circuits", ".st-key-circuit .js-plotly-plot"),
     "learn": ("learn?lesson=4", ".js-plotly-plot"),
@@ -33,6 +34,7 @@ def photograph(thing: Any, **options: Any) -> Image.Image:
 
 
 def without_tools(page: Any, hidden: str = ".figure-tools") -> Any:
+    page.locator(".st-key-stop").wait_for(state="detached")
     page.add_style_tag(content=f"{hidden}, [data-testid=stElementToolbar] {{ display: none !important }}")
     page.wait_for_timeout(1000)  # fonts
     return page
@@ -62,7 +64,7 @@ def main() -> None:
             )
             picture.save(ASSETS / "gallery" / f"{name}.png", optimize=True)
             page.close()
-        for name in ("text", "image", "sources"):
+        for name in ("text", "image", "sources", "dataset"):
             without_tools(opened(browser, f"{app.url}/{name}")).screenshot(path=FOLDER / f"{name}.png")
         page = without_tools(opened(browser, f"{app.url}/files?slide=2"))
         wait_until_drawn(page)

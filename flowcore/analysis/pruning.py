@@ -68,8 +68,11 @@ class PruningStudy:
         sizes = TOP_TOKENS if result.record.picture is None else TOP_PATCHES
         self.top_sizes = [k for k in sizes if k < len(self.sources)]
 
+    def pruned_flows(self, threshold: float, retain: float) -> np.ndarray:
+        return self.exact.view(threshold=threshold, retain=retain).flows().values
+
     def pruned_values(self, threshold: float, retain: float) -> np.ndarray:
-        return self.exact.view(threshold=threshold, retain=retain).flows().values[self.sources]
+        return self.pruned_flows(threshold, retain)[self.sources]
 
     def of_exact_flow(self) -> Measures:
         if not (count := len(self.sources)):

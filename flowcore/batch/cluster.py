@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from flowcore.api import load_model
-from flowcore.batch.explaining import LoadedRow, explain_row
+from flowcore.batch.explaining import LoadedRow, explain_rows, groups
 from flowcore.batch.identity import Identity, differences, identify
 from flowcore.batch.job import Job, Outcome
 from flowcore.errors import FlowcoreError, InputError, ModelError, described
@@ -47,12 +47,12 @@ def _identify(origin: ModelSource) -> Identity:
         return _load(origin)[1]
 
 
-def _explain(origin: ModelSource, expected: Identity, job: Job, loaded_row: LoadedRow) -> Outcome:
+def _explain(origin: ModelSource, expected: Identity, job: Job, group: list[LoadedRow]) -> list[Outcome]:
     with _loading:
         model, identity = _load(origin)
     if different := differences(identity.traits, expected.traits):
         raise ModelError(f"A worker has {different}; give every worker the same model and flowcore.")
-    return explain_row(model, job, loaded_row)
+    return explain_rows(model, job, group)
 
 
 def _unload() -> None:
@@ -76,30 +76,38 @@ class Cluster:
             source = os.path.abspath(model.module.name_or_path) if model.revision == "local" else model.name
             self._origin = ModelSource(source, self.identity.traits["dtype"], run)
 
-    def outcomes(self, job: Job, loaded_rows: Iterable[LoadedRow]) -> Iterator[Outcome]:
+    def outcomes(
+        self, job: Job, loaded_rows: Iterable[LoadedRow], most: int, count: int
+    ) -> Iterator[Outcome]:
         """In the order in which they finish. Dask reruns the rows of a worker that is lost."""
         from distributed import KilledWorker, as_completed
 
-        waiting = iter(loaded_rows)
-        rows: dict[str, int] = {}
+        tasks: dict[str, list[LoadedRow]] = {}
         with self._failures_explained():
+            # A small data set must still give every worker some work.
+            waiting = groups(loaded_rows, max(1, min(most, count // self._room())))
             running = as_completed(loop=self._client.loop)
             while True:
-                room = TASKS_PER_THREAD * max(1, sum(self._client.nthreads().values())) - len(rows)
-                for loaded_row in islice(waiting, max(0, room)):
-                    future = self._submit(_explain, self.identity, job, loaded_row)
-                    rows[future.key] = loaded_row.row.index
+                for group in islice(waiting, max(0, self._room() - len(tasks))):
+                    future = self._submit(_explain, self.identity, job, group)
+                    tasks[future.key] = group
                     running.add(future)
-                if not rows:
+                if not tasks:
                     return
                 future = next(running)
-                index = rows.pop(future.key)
+                group = tasks.pop(future.key)
                 try:
-                    outcome = future.result()
+                    found = future.result()
                 except KilledWorker:
+                    if len(group) > 1:  # One row must not take the others with it.
+                        waiting = chain([[one] for one in group], waiting)
+                        continue
                     problem = "Every worker that tried this row died; give them more memory and run again."
-                    outcome = Outcome(index, problem=problem)
-                yield outcome
+                    found = [Outcome(group[0].row.index, problem=problem)]
+                yield from found
+
+    def _room(self) -> int:
+        return TASKS_PER_THREAD * max(1, sum(self._client.nthreads().values()))
 
     def _submit(self, work: Any, *arguments: Any) -> Any:
         with warnings.catch_warnings():

@@ -1,10 +1,14 @@
 """Explain one row. The same code runs here and on a Dask worker."""
 
+import base64
 import hashlib
 import io
 import json
 import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
 from typing import Any, Self
 
 from flowcore.analysis.result import Result
@@ -12,16 +16,18 @@ from flowcore.api import cite, explain
 from flowcore.batch import measuring
 from flowcore.batch.job import Job, Outcome
 from flowcore.errors import OUT_OF_MEMORY, FlowcoreError, InputError, RunFailure, located
-from flowcore.figures import captions, citations
+from flowcore.figures import captions, citations, regions
 from flowcore.inputs.datasets import Row
 from flowcore.inputs.files import read_bytes
-from flowcore.inputs.series import read_series
+from flowcore.inputs.series import AmbiguousInput, read_series
 from flowcore.methods.ablation.measuring import QUICK
 from flowcore.models.probe import Model
 from flowcore.models.request import DEFAULT_CITED_TOKENS, READING_OPTIONS, ModelInput
 from flowcore.sharing.citing import tables as citation_tables
 
 BRIDGED = "Layers are bridged, so the flow scores are approximate."
+# A group's rows all hold their attention at once, and a long text fills its batches by itself.
+GROUP_ROWS, GROUP_CHARACTERS, GROUPS_SORTED = 24, 4000, 16
 
 
 @dataclass(frozen=True)
@@ -45,12 +51,37 @@ class LoadedRow:
         fields = json.dumps([row.name, row.text, row.text_pair, row.answer, row.problem]).encode()
         return hashlib.sha256(fields + self.contents).hexdigest()
 
+    @property
+    def length(self) -> int:
+        return len(self.row.text or "") + len(self.row.text_pair or "")
+
     def model_input(self, job: Job) -> ModelInput:
         row, file = self.row, io.BytesIO(self.contents)
         file.name = str(row.image or row.series)  # for messages
-        series = read_series(file, job.column, job.date_order, job.decimal) if row.series else None
+        series = (
+            read_series(file, job.column, job.date_order, job.decimal, **job.answers) if row.series else None
+        )
         options = {name: getattr(job, name) for name in READING_OPTIONS}
         return ModelInput(row.text, row.text_pair, file if row.image else None, series, **options)
+
+
+def groups(rows: Iterable[LoadedRow], most: int) -> Iterator[list[LoadedRow]]:
+    """Rows to explain together. Only reruns of equal length share a batch, so like goes with like."""
+    waiting = iter(rows)
+    while window := list(islice(waiting, most * GROUPS_SORTED if most > 1 else 1)):
+        group: list[LoadedRow] = []
+        for one in sorted(window, key=lambda one: one.length):
+            if group and (len(group) == most or one.length * (len(group) + 1) > GROUP_CHARACTERS):
+                yield sorted(group, key=lambda one: one.row.index)
+                group = []
+            group.append(one)
+        yield sorted(group, key=lambda one: one.row.index)
+
+
+def explain_rows(model: Model, job: Job, group: Sequence[LoadedRow]) -> list[Outcome]:
+    from flowcore.models.together import side_by_side  # loads torch
+
+    return side_by_side(model, [partial(explain_row, model, job, one) for one in group])
 
 
 def explain_row(model: Model, job: Job, loaded_row: LoadedRow) -> Outcome:
@@ -64,6 +95,8 @@ def explain_row(model: Model, job: Job, loaded_row: LoadedRow) -> Outcome:
         asked = {name: getattr(job, name) for name in ("label", "against", "step", "effort", "methods")}
         result = explain(model, **vars(loaded_row.model_input(job)), **asked, **vars(job.settings))
         return _outcome(result, job, loaded_row)
+    except AmbiguousInput as error:
+        return Outcome(row.index, problem=f"{error} Pass it as --{error.option.replace('_', '-')}.")
     except InputError as error:
         return Outcome(row.index, problem=str(error), readable=_is_readable(model, job, loaded_row))
     except FlowcoreError as error:
@@ -118,7 +151,7 @@ def _cited(model: Model, job: Job, loaded_row: LoadedRow) -> Outcome:
 
 def _outcome(result: Result, job: Job, loaded_row: LoadedRow) -> Outcome:
     record, index = result.record, loaded_row.row.index
-    notes, groups = [], {}
+    notes, measured = [], {}
     if "evidence" not in result.methods:
         notes.append(f"Evidence is skipped. {record.no_evidence}")
     elif not (leading := result.method("evidence")).is_measured or result.effort == QUICK:
@@ -129,25 +162,29 @@ def _outcome(result: Result, job: Job, loaded_row: LoadedRow) -> Outcome:
         notes.append("Faithfulness is skipped, as there is no prediction to test.")
     elif job.faithfulness:
         try:
-            groups["faithfulness"] = measuring.faithfulness(result, job, index)
+            measured["faithfulness"] = measuring.faithfulness(result, job, index)
         except InputError as error:  # The input has no word to lose; its scores still stand.
             notes.append(f"Faithfulness is skipped. {error}")
     if job.prunings and not record.no_flow:
-        groups["pruning"] = measuring.flowprune(result, job)
+        measured["pruning"] = measuring.flowprune(result, job)
+    scores = {method: result.scores(method) for method in result.methods}
+    scores |= {name: one for _, more in measured.values() for name, one in more.items() if name not in scores}
+    has_regions = record.picture is not None and "evidence" in scores
     return Outcome(
         index,
         loaded_row.fingerprint,
         answer=_answer(result),
         notes=[*notes, *record.notes, *filter(None, [record.no_flow])],
         tokens=[(token.label, token.kind, token.part) for token in record.tokens],
-        scores={method: result.scores(method).tolist() for method in result.methods},
+        scores={method: values.tolist() for method, values in scores.items()},
         words=_words(result),
         measures=[
             (group, method, measure, float(value))
-            for group, found in groups.items()
+            for group, (found, _) in measured.items()
             for method, measures in found.items()
             for measure, value in measures.items()
         ],
+        picture=base64.b64encode(regions.jpeg(result)).decode() if has_regions else "",
     )
 
 

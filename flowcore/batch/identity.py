@@ -18,7 +18,7 @@ CODE = "flowcore code"
 # These say where and how a model was loaded or last called, and change no result.
 INCIDENTAL = ("_name_or_path", "transformers_version", "truncation", "padding")
 # A batch cannot import these folders. Any other module may decide its results.
-UNRELATED = ("ui", "cli", "learn", "_app")
+UNRELATED = ("ui", "cli", "learn", "study", "_app")
 
 
 class Identity(NamedTuple):
@@ -26,10 +26,15 @@ class Identity(NamedTuple):
     """Those that a result depends on."""
     description: str
     signature: Signature
+    classes: list[str]
+    """As its configuration names them; none unless it is a classifier."""
+    takes_groups: bool
 
 
 def identify(model: Model) -> Identity:
     import torch  # here, so that a Dask client or scheduler does without it
+
+    from flowcore.models.predicting import classes_of, takes_groups
 
     weights = hashlib.sha256()
     for tensor in model.module.state_dict().values():
@@ -59,7 +64,7 @@ def identify(model: Model) -> Identity:
     signature = model.family.signature
     if model.family.without_picture:
         signature = signature._replace(needs=("text",), accepts=("image", *signature.accepts))
-    return Identity(traits, model.family.description, signature)
+    return Identity(traits, model.family.description, signature, classes_of(model), takes_groups(model))
 
 
 def describe_method(method: Method) -> str:

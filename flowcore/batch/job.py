@@ -1,6 +1,6 @@
 """What a batch is asked to do, and what one row gives back."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
@@ -25,7 +25,7 @@ class Job(ModelOptions):
     Args:
         label, against, generate, step, effort, methods, settings: As in `flowcore.explain`.
         labels, hypothesis, multi_label, truncate, source_language, target_language, thinking: Likewise.
-        column, date_order, decimal: How each series is read, as in `read_series`.
+        column, date_order, decimal, answers: How each series is read, as in `read_series`.
         faithfulness: Whether to run the trust check on each row.
         occlusion, hide, seed: As in `Explanation.trust`. Each row adds its index to the seed.
         prunings: Each (threshold, retain rate) to compare with exact flow.
@@ -53,10 +53,13 @@ class Job(ModelOptions):
     methods: Sequence[str | Method] = ()
     cite: bool = False
     system: str = ""
+    answers: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         changed = {
-            one.name for one in fields(self) if getattr(self, one.name) not in (one.default, Settings(), [])
+            one.name
+            for one in fields(self)
+            if getattr(self, one.name) not in (one.default, Settings(), [], {})
         }
         if self.cite and (unused := changed - CITING):
             raise InputError(f"Citing has no use for {min(unused)}; leave it out.")
@@ -98,3 +101,5 @@ class Outcome:
     """(group, method, measure, value)"""
     sources: list[tuple[Any, ...]] = field(default_factory=list)
     """A citation's sentences, as in sources.parquet."""
+    picture: str = ""
+    """A photo with the regions behind the answer, as a JPEG in base 64."""

@@ -1,4 +1,6 @@
-"""The measures of one explanation, by method."""
+"""The measures of one explanation by method, and the scores that they were taken from."""
+
+import numpy as np
 
 from flowcore.analysis.pruning import Measures, PruningStudy
 from flowcore.analysis.result import Result
@@ -7,6 +9,8 @@ from flowcore.batch.job import Job
 FAITHFULNESS = ("comprehensiveness", "sufficiency", "top_few", "correlation")
 # As in the FlowPrune paper's timings.
 SPEED_UP_PAIRS = 100
+
+Measured = tuple[dict[str, Measures], dict[str, np.ndarray]]
 
 
 def pruned_name(threshold: float, retain: float) -> str:
@@ -18,19 +22,21 @@ def pruned_name(threshold: float, retain: float) -> str:
     return f"threshold={threshold:.12g} retain={retain:.12g}"
 
 
-def faithfulness(result: Result, job: Job, row: int) -> dict[str, Measures]:
+def faithfulness(result: Result, job: Job, row: int) -> Measured:
     trust = result.trust(job.seed + row, curves=False, occlusion=job.occlusion, hide=job.hide)
     return {
         method: {name: value for name in FAITHFULNESS if (value := getattr(check, name)) is not None}
         for method, check in trust.checks.items()
-    }
+    }, trust.scores
 
 
-def flowprune(result: Result, job: Job) -> dict[str, Measures]:
+def flowprune(result: Result, job: Job) -> Measured:
     study = PruningStudy(result)
     found = {"exact": study.of_exact_flow()}
+    scores = {"exact": study.pruned_flows(0.0, 1.0)}
     if not len(study.sources):
-        return found
+        return found, scores
+    scores |= {pruned_name(*choice): study.pruned_flows(*choice) for choice in job.prunings}
     found["rollout"] = study.of_rollout()
     found |= {pruned_name(*choice): study.of_pruning(*choice) for choice in job.prunings}
     for choice, saving in zip(job.prunings, study.savings(job.prunings), strict=True) if job.timings else ():
@@ -41,4 +47,4 @@ def flowprune(result: Result, job: Job) -> dict[str, Measures]:
             "speed_up": saving.speed_up(SPEED_UP_PAIRS),
             "break_even": saving.break_even,
         }
-    return found
+    return found, scores

@@ -2,32 +2,35 @@
 
 import os
 import sys
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from tqdm import tqdm
 
 from flowcore.api import load_model
 from flowcore.batch import tables
 from flowcore.batch.cluster import connect
-from flowcore.batch.explaining import LoadedRow, explain_row
+from flowcore.batch.explaining import GROUP_ROWS, LoadedRow, explain_rows, groups
+from flowcore.batch.gold import Gold
 from flowcore.batch.identity import Identity, identify
 from flowcore.batch.job import Job, Outcome
 from flowcore.batch.journal import Journal, open_journal
-from flowcore.batch.summary import Summary, summarise
+from flowcore.batch.summary import About, Summary, summarise
 from flowcore.core.progress import silenced
+from flowcore.core.terminal import printable
 from flowcore.errors import InputError
 from flowcore.inputs.datasets import Row
+from flowcore.models.classes import listed_labels, short_class_names
 from flowcore.models.probe import Model
 from flowcore.models.request import INPUT_NAMES, SOURCE_TEXT
 
 # When this many sound inputs fail alike before any succeeds, the job is at fault: a misspelt label, say.
 SAME_FAILURES = 5
-LOG_SECONDS = 10
+LOG_SECONDS, PUBLISH_SECONDS = 10, 30
 
 
 def run_batch(
@@ -52,7 +55,7 @@ def run_batch(
     job, by_index = job or Job(), {int(row.index): row for row in rows}
     if not rows or len(by_index) < len(rows):
         raise InputError("A batch needs at least one row, and a different index for each.")
-    outcomes: Callable[[Job, Iterable[LoadedRow]], Iterator[Outcome]]
+    outcomes: Callable[[Job, Iterable[LoadedRow], int, int], Iterator[Outcome]]
     with ExitStack() as stack:
         if scheduler is None:
             loaded = load_model(model)
@@ -61,18 +64,49 @@ def run_batch(
             cluster = stack.enter_context(connect(scheduler, model))
             identity, outcomes = cluster.identity, cluster.outcomes
         _require_fit(identity, rows, job)
+        names = identity.classes if job.labels is None else listed_labels(job.labels)
+        gold = Gold.of(Counter(row.gold for row in rows if row.gold), names)
+        for note in gold.notes if gold else ():  # now, as the run may take hours
+            print(printable(note), file=sys.stderr)
         journal = stack.enter_context(open_journal(Path(out).expanduser()))
         terms = journal.agree(identity.traits | job.described())
         finished = journal.finished()
         _require_same_input(journal.folder, finished, by_index)
+        about = About(terms, len(rows), len(finished), gold, _sources(model, rows), short_class_names(names))
+        publish = partial(_publish, journal, tables.Given(by_index, gold), about)
         loaded_rows = (LoadedRow.of(row) for index, row in by_index.items() if index not in finished)
+        most = GROUP_ROWS if identity.takes_groups and job.labels is None else 1
         with silenced():
-            _record(journal, outcomes(job, loaded_rows), len(finished), len(rows))
-        return _publish(journal, by_index, terms, len(finished))
+            found = outcomes(job, loaded_rows, most, len(rows) - len(finished))
+            _record(journal, _publishing(found, publish), len(finished), len(rows))
+        return publish()
 
 
-def _explain_here(model: Model, job: Job, loaded_rows: Iterable[LoadedRow]) -> Iterator[Outcome]:
-    return (explain_row(model, job, loaded_row) for loaded_row in loaded_rows)
+def _explain_here(
+    model: Model, job: Job, rows: Iterable[LoadedRow], most: int, _count: int
+) -> Iterator[Outcome]:
+    return (outcome for group in groups(rows, most) for outcome in explain_rows(model, job, group))
+
+
+def _sources(model: str | os.PathLike[str] | Model, rows: Sequence[Row]) -> dict[str, str]:
+    """The folders in which the app can find the model and the photos again."""
+    path = os.path.expanduser(model) if isinstance(model, str | os.PathLike) else ""
+    if isinstance(model, Model) and model.revision == "local":
+        path = model.module.name_or_path
+    found = {"model": os.path.abspath(path)} if os.path.isdir(path) else {}
+    if rows[0].image:
+        found["photos"] = os.path.abspath(rows[0].image).removesuffix(os.path.normpath(rows[0].name))
+    return found
+
+
+def _publishing(outcomes: Iterable[Outcome], publish: Callable[[], object]) -> Iterator[Outcome]:
+    """Write the tables now and then, so that a long run can be looked at, but spend little time on it."""
+    due = time.monotonic() + PUBLISH_SECONDS
+    for outcome in outcomes:
+        yield outcome
+        if (start := time.monotonic()) > due:
+            publish()
+            due = time.monotonic() + max(PUBLISH_SECONDS, 20 * (time.monotonic() - start))
 
 
 def _require_fit(identity: Identity, rows: Sequence[Row], job: Job) -> None:
@@ -80,6 +114,8 @@ def _require_fit(identity: Identity, rows: Sequence[Row], job: Job) -> None:
     given = {kind for row in rows for kind in INPUT_NAMES if getattr(row, kind) is not None}
     subject = f"{identity.traits['model']} is {identity.description}"
     needs, usable = set(identity.signature.needs), identity.signature.takes
+    if not (identity.classes or rows[0].image) and any(row.gold for row in rows):
+        raise InputError(f"{subject} and has no classes to compare labels with; leave out --gold.")
     if job.cite:
         if "generate" not in usable or identity.signature == SOURCE_TEXT:
             raise InputError(f"{subject}, and citing needs a causal language model; choose another.")
@@ -140,11 +176,11 @@ def _record(journal: Journal, outcomes: Iterable[Outcome], explained: int, total
             bar.update()
 
 
-def _publish(journal: Journal, rows: Mapping[int, Row], terms: dict[str, Any], resumed: int) -> Summary:
+def _publish(journal: Journal, given: tables.Given, about: About) -> Summary:
     for name in tables.TABLES:
-        journal.publish(f"{name}.parquet", tables.parquet(name, journal.outcomes(), rows))
+        journal.publish(f"{name}.parquet", tables.parquet(name, journal.outcomes(), given))
     notes = Counter(note for outcome in journal.outcomes() for note in outcome.notes)
-    summary = summarise(journal.folder, terms, resumed, notes)
+    summary = summarise(journal.folder, about, notes)
     journal.publish("summary.json", f"{summary.to_json()}\n".encode())
     journal.publish("summary.txt", f"{summary}\n".encode())
     return summary

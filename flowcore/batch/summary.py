@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from flowcore.batch.gold import Gold
 from flowcore.batch.statistics import KEYS, estimates
 from flowcore.core.ranking import Estimate, estimate
 from flowcore.core.terminal import printable
@@ -34,13 +35,25 @@ class Problem(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Summary:
-    out: Path
+class About:
     terms: dict[str, Any]
     """The model and the job."""
     rows: int
     resumed: int
     """How many rows an earlier run had explained."""
+    gold: Gold | None
+    sources: dict[str, str]
+    """The folders of the model and the photos."""
+    model_classes: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Summary(About):
+    out: Path
+    explained: int
+    right: int
+    judged: int
+    """How many rows have both an answer and a label that matches a class."""
     problems: list[Problem]
     notes: dict[str, int]
     """With the number of inputs that each applies to."""
@@ -51,8 +64,8 @@ class Summary:
     """As in measures.parquet."""
 
     @property
-    def explained(self) -> int:
-        return self.rows - len(self.problems)
+    def accuracy(self) -> float | None:
+        return self.right / self.judged if self.judged else None
 
     @property
     def estimates(self) -> dict[tuple[str, str, str], Estimate]:
@@ -68,12 +81,24 @@ class Summary:
             {"class": name, "inputs": count, "words": [_finite(word) for word in self.words.get(name, ())]}
             for name, count in self.classes.items()
         ]
-        found = {"terms": self.terms, "rows": self.rows, "explained": self.explained, "notes": self.notes}
+        found: dict[str, Any] = {
+            "terms": self.terms,
+            "rows": self.rows,
+            "explained": self.explained,
+            "notes": self.notes,
+        }
+        found |= {"sources": self.sources, "model_classes": self.model_classes}
+        if self.gold:
+            found["gold"] = {"accuracy": self.accuracy, "right": self.right, "judged": self.judged}
+            found["gold"] |= {"unmatched": self.gold.unmatched, "notes": self.gold.notes}
         problems = [problem._asdict() for problem in self.problems]
         return json.dumps(found | {"classes": classes, "measures": measures, "problems": problems}, indent=1)
 
     def __str__(self) -> str:
         sections = [[f"{self.terms['model']}: explained {self.explained:,} of {_inputs(self.rows)}."]]
+        if self.judged:
+            sections[0].append(f"Accuracy: {self.accuracy:.1%}, or {self.right:,} of {_inputs(self.judged)}.")
+        sections[0] += self.gold.notes if self.gold else []
         sections[0] += _first([f"{note} ({_inputs(count)})" for note, count in self.notes.items()])
         for name, count in list(self.classes.items())[:MOST_PRINTED]:
             if words := self.words.get(name):
@@ -106,29 +131,40 @@ class Summary:
         return tables
 
 
-def summarise(out: Path, terms: dict[str, Any], resumed: int, notes: Counter[str]) -> Summary:
+def summarise(out: Path, about: About, notes: Counter[str]) -> Summary:
     inputs, words, measures = (
         pd.read_parquet(out / f"{name}.parquet") for name in ("inputs", "words", "measures")
     )
     failed = inputs.loc[inputs["problem"].notna(), list(Problem._fields)]
     classes = Counter(inputs.loc[inputs["prediction"].notna(), "explained"])
+    correct = inputs["correct"].dropna().tolist() if about.gold else []
     return Summary(
+        about.terms,
+        about.rows,
+        about.resumed,
+        about.gold,
+        about.sources,
+        about.model_classes,
         out,
-        terms,
-        len(inputs),
-        resumed,
+        len(inputs) - len(failed),
+        correct.count(True),
+        len(correct),
         [Problem(*line) for line in failed.itertuples(index=False)],
         dict(notes.most_common()),
         dict(classes.most_common()),
-        {name: top for name, part in words.groupby("explained") if name in classes and (top := _top(part))},
+        {
+            name: top
+            for name, part in words.groupby("explained")
+            if name in classes and (top := top_words(part))
+        },
         measures,
     )
 
 
-def _top(words: pd.DataFrame) -> list[Word]:
+def top_words(words: pd.DataFrame, most: int = TOP_WORDS) -> list[Word]:
     by_word = words.groupby("word")["evidence"]
     strength = by_word.sum() / (by_word.size() + PRIOR_INPUTS)
-    chosen = {word: by_word.get_group(word) for word in strength[strength > 0].nlargest(TOP_WORDS).index}
+    chosen = {word: by_word.get_group(word) for word in strength[strength > 0].nlargest(most).index}
     return [Word(word, len(scores), *estimate(scores)) for word, scores in chosen.items()]
 
 

@@ -6,16 +6,18 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from flowcore.cli import batch, cite, explain, serve, trace
+from flowcore.cli import batch, cite, explain, report, serve, trace
 from flowcore.core.progress import listening
 from flowcore.core.terminal import printable, show_progress
 from flowcore.errors import OUT_OF_MEMORY, FlowcoreError, located
+from flowcore.inputs.reading import AmbiguousInput
 
 COMMANDS = {
     "explain": (explain, "explain one input"),
     "cite": (cite, "find the sentences of some documents that an answer rests on"),
     "trace": (trace, "trace the circuit behind a language model's choice"),
     "batch": (batch, "explain a whole data set"),
+    "report": (report, "write an offline report of what a batch's model got wrong"),
 }
 
 
@@ -34,6 +36,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # such as `| head`; closing the pipe at exit would fail again
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
+    except AmbiguousInput as error:
+        reason = f"{error} Pass it as --{error.option.replace('_', '-')}."
     except FlowcoreError as error:
         reason = str(error)
     except MemoryError:

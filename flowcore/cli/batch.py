@@ -7,7 +7,14 @@ from dataclasses import replace
 from typing import Any
 
 from flowcore.api import load_model
-from flowcore.cli.options import EXPLAINING, SETTINGS, add_explanation_options, add_series_options, given
+from flowcore.cli.options import (
+    ANSWERS,
+    EXPLAINING,
+    SETTINGS,
+    add_explanation_options,
+    add_file_options,
+    given,
+)
 from flowcore.core.terminal import printable
 from flowcore.engine.prune import DEFAULT_THRESHOLD
 from flowcore.errors import InputError
@@ -17,7 +24,7 @@ from flowcore.methods.settings import Settings
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="a Hugging Face id, or a model's folder")
-    add("input", metavar="INPUT", help="a CSV, TSV, JSON Lines or text file; a folder of pictures or series")
+    add("input", metavar="INPUT", help="a table, a JSON or text file, or a folder of pictures or series")
     add("--out", metavar="DIR", required=True, help="the folder for the results; run again to resume")
     add("--scheduler", metavar="ADDRESS", help="run on the workers of this Dask scheduler")
 
@@ -25,10 +32,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = reading.add_argument
     add("--column", metavar="NAME", help="the column of the text, or of each series' values")
     add("--pair-column", metavar="NAME", help="the column of the second text")
-    add_series_options(reading)
+    add("--gold", metavar="NAME", help="the column of right labels; a photo's is the name of its folder")
     add("--prompt", metavar="TEXT", help="the question about each picture, for a vision-language model")
     add("--limit", metavar="N", type=int, help="only the first N rows")
 
+    add_file_options(parser)
     add_explanation_options(parser)
 
     add = parser.add_argument_group("citing").add_argument
@@ -55,7 +63,7 @@ def run(options: argparse.Namespace) -> int:
     """0 if any row was explained: a bad row is a finding, and not a failure of the run."""
     from flowcore.batch import DEFAULT_PRUNINGS, Job, run_batch  # loads pandas
 
-    settings, rows = Settings(**given(options, SETTINGS)), _rows(options)
+    settings, (rows, said) = Settings(**given(options, SETTINGS)), _rows(options)
     usual = list(DEFAULT_PRUNINGS) if options.evaluate or options.timings else []
     if usual and (settings.threshold, settings.retain) != (DEFAULT_THRESHOLD, 1):
         usual.insert(0, (settings.threshold, settings.retain))
@@ -63,10 +71,12 @@ def run(options: argparse.Namespace) -> int:
     job = Job(
         **given(options, (*EXPLAINING, *reading, "hide", "seed", "timings", "cite", "system")),
         settings=settings,
+        answers=given(options, ANSWERS) if rows[0].series else {},
         faithfulness=options.evaluate or options.faithfulness,
         occlusion=not options.no_occlusion,
         prunings=tuple(options.pruning or usual),
     )
+    print(printable(said), file=sys.stderr)
     model = load_model(options.model, options.dtype) if options.dtype else options.model
     summary = run_batch(model, rows, options.out, job, options.scheduler)
     print(summary)
@@ -77,22 +87,20 @@ def run(options: argparse.Namespace) -> int:
     raise InputError(f"No row could be explained. {summary.problems[0].problem}")
 
 
-def _rows(options: argparse.Namespace) -> list[Any]:
-    from flowcore.inputs.datasets import AmbiguousInput, read_dataset  # loads pandas
+def _rows(options: argparse.Namespace) -> tuple[list[Any], str]:
+    """The rows, and a line that says what was read."""
+    from flowcore.inputs.datasets import read_dataset  # loads pandas
 
     if options.limit is not None and options.limit < 1:
         raise InputError(f"The limit must be 1 or more, not {options.limit}.")
-    try:
-        rows = read_dataset(options.input, options.column, options.pair_column, options.answer_column)[
-            : options.limit
-        ]
-    except AmbiguousInput as error:
-        raise InputError(f"{str(error).rstrip('.')} (with --column).") from None
-    is_folder = os.path.isdir(os.path.expanduser(options.input))
-    if (is_folder and options.pair_column) or (rows[0].image and options.column):
-        raise InputError("This folder has no columns of text; leave out --column and --pair-column.")
+    columns = given(options, ("column", "pair_column", "answer_column", "gold", "sheet", "header"))
+    whole = read_dataset(options.input, **columns)
+    rows, is_folder = whole[: options.limit], os.path.isdir(os.path.expanduser(options.input))
+    if (is_folder and (options.pair_column or options.gold)) or (rows[0].image and options.column):
+        raise InputError("This folder has no columns; leave out --column, --pair-column and --gold.")
+    said = " ".join([whole.summary, *whole.reading.notes])
     if options.prompt is None:
-        return rows
+        return rows, said
     if not rows[0].image:
         raise InputError("--prompt asks about pictures; give a folder of them, or leave it out.")
-    return [replace(row, text=options.prompt) for row in rows]
+    return [replace(row, text=options.prompt) for row in rows], said

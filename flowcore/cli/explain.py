@@ -3,19 +3,21 @@
 import argparse
 import json
 import os
+import sys
 from pathlib import Path
 
 from flowcore import api
 from flowcore.cli.options import (
+    ANSWERS,
     EXPLAINING,
     SETTINGS,
     add_explanation_options,
+    add_file_options,
     add_output_options,
-    add_series_options,
     given,
     write_outputs,
 )
-from flowcore.core.terminal import print_result
+from flowcore.core.terminal import print_result, printable
 from flowcore.errors import InputError, TooLong
 from flowcore.explanation import Explanation
 from flowcore.methods.settings import Settings
@@ -30,9 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     reading.add_argument("--text")
     reading.add_argument("--text-pair", help="a second text, or a question's context")
     reading.add_argument("--image", metavar="FILE")
-    reading.add_argument("--series", metavar="CSV")
+    reading.add_argument("--series", metavar="TABLE")
     reading.add_argument("--column", help="the series' column, where there are several")
-    add_series_options(reading)
+    add_file_options(parser)
     add_explanation_options(parser)
     output = add_output_options(parser)
     output.add_argument("--trust", action="store_true", help="compare the methods by removing parts")
@@ -69,14 +71,11 @@ def _explanation(options: argparse.Namespace) -> Explanation:
 
         inputs["image"] = read_image(options.image)
     if options.series is not None:
-        from flowcore.inputs.series import AmbiguousInput, read_series
+        from flowcore.inputs.series import read_series
 
-        try:
-            inputs["series"] = read_series(
-                options.series, options.column, options.date_order, options.decimal
-            )
-        except AmbiguousInput as error:
-            raise InputError(f"{error} Pass it as --{error.option.replace('_', '-')}.") from None
+        answers = given(options, ("column", "date_order", "decimal", *ANSWERS))
+        inputs["series"] = read_series(options.series, **answers)
+        print(printable(inputs["series"].summary), file=sys.stderr)
     model = api.load_model(options.model, inputs.pop("dtype")) if options.dtype else options.model
     try:
         return api.explain(model, **inputs)

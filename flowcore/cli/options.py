@@ -12,16 +12,20 @@ from flowcore.methods.settings import Settings
 from flowcore.models.request import READING_OPTIONS
 
 EXPLAINING = (*READING_OPTIONS, "label", "against", "step", "effort", "methods")
+ANSWERS = ("sheet", "header", "series_id", "direction", "repeats", "gap_code")
 SETTINGS = tuple(field.name for field in fields(Settings))
 
 
-def add_series_options(group: Any) -> None:
-    group.add_argument(
-        "--date-order", choices=("dmy", "mdy"), help="for a series whose dates could be either"
-    )
-    group.add_argument(
-        "--decimal", choices=(".", ","), metavar="MARK", help=". or , for a series whose mark could be either"
-    )
+def add_file_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("where a file can be read in several ways").add_argument
+    add("--sheet", metavar="NAME", help="of a workbook")
+    add("--header", choices=("yes", "no"), help="whether the first row names the columns")
+    add("--series-id", metavar="ID", help="which of several series in one table")
+    add("--date-order", choices=("dmy", "mdy", "ymd"))
+    add("--decimal", choices=(".", ","), metavar="MARK", help=". or ,")
+    add("--direction", choices=("oldest-first", "newest-first", "by-date"), help="how a series' rows run")
+    add("--repeats", choices=("sum", "mean", "last", "separate"), help="what rows with one time become")
+    add("--gap-code", choices=("gap", "value"), help="what a number such as -999 is")
 
 
 def add_explanation_options(parser: argparse.ArgumentParser) -> None:

@@ -6,6 +6,7 @@ import os
 import socket
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 
 from flowcore.core.paths import APP_FOLDER
 from flowcore.models import catalogue
@@ -17,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--host", nargs="?", const="0.0.0.0", default="127.0.0.1", metavar="ADDRESS", help=hosts)
     add("--port", type=int, help="default: the first free one from 8501")
     add_each("--model", dest="models", metavar="ID_OR_FOLDER", help="add a model to the app; repeatable")
+    add_each("--results", metavar="DIR", help="show a batch's results on the Data set page; repeatable")
     add_each("--public-name", metavar="NAME", help="the host name of a proxy in front of the app")
     add("--no-browser", action="store_true", help="do not open a browser")
 
@@ -26,7 +28,9 @@ def run(options: argparse.Namespace) -> int:
 
     from flowcore.ui import hosting  # also sets up threading before an added model loads torch
 
-    os.environ[hosting.ADDED_VARIABLE] = json.dumps(_added_models(options.models))
+    models = _added_models(options.models)
+    os.environ[hosting.RESULTS_VARIABLE] = json.dumps(_results(options.results, models))
+    os.environ[hosting.ADDED_VARIABLE] = json.dumps(models)
     flags = [f"--server.address={options.host}"]
     if options.public_name:
         os.environ[hosting.CLOSED_VARIABLE] = "1"
@@ -48,8 +52,29 @@ def run(options: argparse.Namespace) -> int:
     return cli.main(["run", str(APP_FOLDER / "app.py"), *flags], prog_name="flowcore")
 
 
-def _added_models(names: Sequence[str]) -> list[catalogue.ListedModel]:
-    added: list[catalogue.ListedModel] = []
+def _results(folders: Sequence[str], models: list[catalogue.ListedModel]) -> dict[str, dict[str, str]]:
+    """A batch's own model is added to `models`, if it is a folder that is still there."""
+    listed: dict[str, dict[str, str]] = {}
+    for folder in (Path(name).expanduser().resolve() for name in folders):
+        from flowcore.study.folders import open_results  # loads pandas
+
+        results = open_results(folder)
+        if os.path.isdir(results.source) and all(one.source != results.source for one in models):
+            models[:] = _added_models([results.source], models)
+        local = [one for one in models if one.is_folder]
+        moved = (one.title for one in local if Path(one.source).name == results.study.model)
+        model = next(
+            (one.title for one in local if one.source == results.source), next(moved, results.source)
+        )
+        title = folder.name if folder.name not in listed else f"{folder.name} {len(listed) + 1}"
+        listed[title] = {"folder": str(folder), "model": model}
+    return listed
+
+
+def _added_models(
+    names: Sequence[str], earlier: Sequence[catalogue.ListedModel] = ()
+) -> list[catalogue.ListedModel]:
+    added = list(earlier)
     for name in names:
         from flowcore.models.loading import describe
 

@@ -1,18 +1,15 @@
 """Read the documents that a question is asked about: typed text, or text, Markdown and PDF files."""
 
-import io
-import os
 import threading
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
-from pathlib import Path
 from typing import Any
 
 from flowcore.errors import InputError
-from flowcore.inputs.files import Source, describe, read_bytes, read_text
+from flowcore.inputs.files import Source, decoded, describe, file_name, read_bytes
 from flowcore.inputs.sentences import sentence_spans
 from flowcore.inputs.text import clean
 from flowcore.limits import MAX_DOCUMENT_CHARACTERS
@@ -63,15 +60,12 @@ def read_documents(context: Any) -> tuple[Document, ...]:
 
 
 def read_document(source: Source) -> Document:
-    given = source if isinstance(source, str | os.PathLike) else getattr(source, "name", "")
-    name, data = Path(str(given)).name.encode(errors="replace").decode() or UNNAMED, read_bytes(source)
+    name, data = file_name(source).encode(errors="replace").decode() or UNNAMED, read_bytes(source)
     if data.lstrip().startswith(b"%PDF") or name.lower().endswith(".pdf"):
         return _from_pdf(data, name, describe(source))
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"{\\rtf", b"\x89PNG", b"\xff\xd8\xff")):
         raise InputError(f"{describe(source)} is not text, Markdown or PDF; save it as one of those.")
-    file = io.BytesIO(data)
-    file.name = name  # for messages
-    return Document(name, _cleaned(read_text(file), f"file {name!r}"))
+    return Document(name, _cleaned(decoded(data, describe(source)), f"file {name!r}"))
 
 
 def _document(given: Any) -> Document:

@@ -1,22 +1,28 @@
 """Take the contents of a path, bytes or an open file, within the size limit."""
 
 import io
+import math
 import os
 from pathlib import Path
 from typing import IO
+
+from charset_normalizer import from_bytes
 
 from flowcore.errors import InputError
 from flowcore.limits import MAX_FILE_BYTES
 
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
+
+def file_name(source: object) -> str:
+    name = source if isinstance(source, str | os.PathLike) else getattr(source, "name", None)
+    return Path(name).name if isinstance(name, str | os.PathLike) else ""
 
 
 def describe(source: object) -> str:
     """The words that start a message about `source`."""
-    name = source if isinstance(source, str | os.PathLike) else getattr(source, "name", None)
-    if isinstance(name, str | os.PathLike) and Path(name).name:
-        return f"The file {Path(name).name[:80]!r}"
-    return "The file"
+    return f"The file {name[:80]!r}" if (name := file_name(source)) else "The file"
 
 
 def read_bytes(source: Source) -> bytes:
@@ -34,16 +40,14 @@ def read_bytes(source: Source) -> bytes:
     return data
 
 
-def read_text(source: Source) -> str:
-    """The decoded file, with every line ending as a newline."""
-    data = read_bytes(source)
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError:  # A guessed code page would turn °C into 癈 without a word.
-        raise InputError(
-            f"{describe(source)} is not text in UTF-8; save it with that encoding (in Excel, as CSV UTF-8)."
-        ) from None
-    return io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
+def decoded(data: bytes, subject: str) -> str:
+    """With every line ending as a newline."""
+    # Left to rank them itself, it reads "°C" as Chinese, and some valid UTF-8 as Windows-1252.
+    matches = from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    found = min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
+    if found is None or (found.encoding == "cp1252" and found.chaos > 0.5):  # such as Cyrillic read that way
+        raise InputError(f"{subject} is not text in UTF-8, UTF-16 or Windows-1252; save it in UTF-8.")
+    return io.IncrementalNewlineDecoder(None, translate=True).decode(str(found), final=True)
 
 
 def _contents(source: Source) -> bytes:

@@ -1,37 +1,35 @@
 """Read a column of numbers as people and spreadsheets spell them."""
 
 import re
+import unicodedata
 
 import numpy as np
 import pandas as pd
 
 from flowcore.errors import InputError
-from flowcore.inputs.tables import AmbiguousInput, quoted
+from flowcore.inputs.reading import Reading, quoted
 
-MISSING = frozenset(
-    {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "missing"}
-    | {"-", "--", "–", "—", ".", "..", "...", ":", "?", "\\n"}
-)
-# What programs write in place of a result. They are faulty values, not titles or comments.
-FAULT = re.compile(r"[+-]?inf(inity)?|#[a-z/0]+[!?]", re.IGNORECASE)
+MISSING = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "missing", "\\n"}
+MISSING |= {"-", "--", "–", "—", ".", "..", "...", ":", "?"}
+# Instruments and statistics offices write these where they have no reading.
+GAP_CODES = (-99, -99.9, -99.99, -999, -999.9, -999.99, -9999, -99999, 999.9, 9999, 9999.9, 99999)
+SIGNS = "".join(sign for sign in map(chr, range(0x10000)) if unicodedata.category(sign) == "Sc")
+CODES = "USD|EUR|GBP|CHF|JPY|CNY|INR|AUD|CAD|SEK|NOK|DKK|PLN|CZK|BRL|MXN|KRW|kr|zł|Kč|Ft|lei|Rs|Fr|руб|円|元"
+UNIT = rf" *(?:[A-Z]{{0,2}}[{SIGNS}]|%|°[CF]?|(?:{CODES})\.?) *"
+FOOTNOTE = r" *(?:[*†]+|[(\[][A-Za-z. ]+[)\]])$"
 # Applied in order, they leave only digits, signs, an exponent and the two marks.
 SPELLINGS = (
     (r'^="(.*)"$', r"\1"),
     ("[\u00a0\u202f\u2009]", " "),
-    (" *(?:[$€£¥₹%]|USD|EUR|GBP|CHF) *", ""),
+    (f"^{UNIT}[-–]$|^[-–]{UNIT}$", "0"),  # as accountants write it
+    (f"{UNIT}|{FOOTNOTE}", ""),
     (r"['’ ]([0-9]{3})\b", r"\1"),
     ("[−–-] *", "-"),
-    (r"^\((.+)\)$", r"-\1"),
-    (r"^([0-9.,]+)-$", r"-\1"),
+    (r"^\((.+)\)$|^([0-9.,]+)-$", r"-\1\2"),
 )
-
-
-def _pattern(decimal: str, group: str) -> str:
-    whole = rf"[1-9][0-9]{{0,2}}(?:[{group}][0-9]{{2}})*(?:[{group}][0-9]{{3}})+|[0-9]+"
-    return rf"[+-]?(?:(?:{whole})(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][+-]?[0-9]+)?"
-
-
-PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+WHOLE = "[1-9][0-9]{0,2}(?:[G][0-9]{2})*(?:[G][0-9]{3})+|[0-9]+"
+PATTERN = f"[+-]?(?:(?:{WHOLE})(?:[D][0-9]*)?|[D][0-9]+)(?:[eE][+-]?[0-9]+)?"
+PATTERNS = {mark: PATTERN.replace("D", mark).replace("G", group) for mark, group in (".,", ",.")}
 NUMBER = re.compile("|".join(PATTERNS.values()))
 
 
@@ -40,42 +38,35 @@ def is_missing(cell: str) -> bool:
 
 
 def is_number(cell: str) -> bool:
-    for spelling, plain in SPELLINGS:
-        cell = re.sub(spelling, plain, cell)
-    return NUMBER.fullmatch(cell) is not None
+    return len(cell) < 99 and NUMBER.fullmatch(_plain(cell)) is not None
 
 
-def parse_numbers(cells: pd.Series, decimal: str | None, usual: str | None, notes: list[str]) -> np.ndarray:
-    """Values with NaN for missing cells. `usual` is the mark that, if written, needs no question."""
+def parse_numbers(cells: pd.Series, reading: Reading, has_points: bool) -> np.ndarray:
+    """Values with NaN for missing cells. With `has_points`, 1.234 is a fraction and needs no question."""
     present = ~cells.str.lower().isin(MISSING).to_numpy()
-    written = plain = cells[present]
-    if not plain.str.fullmatch(r"-?[0-9.,]+").all():
-        for spelling, replacement in SPELLINGS:
-            plain = plain.str.replace(spelling, replacement, regex=True)
-    fits = {mark: plain.str.fullmatch(PATTERNS[mark]) for mark in ([decimal] if decimal else PATTERNS)}
-    mark = max(fits, key=lambda mark: fits[mark].sum())
-    if not fits[mark].all():
-        row = int(fits[mark].argmin())
-        kind = f"a number with {mark!r} as the decimal mark" if is_number(written.iloc[row]) else "a number"
-        raise InputError(
-            f"{quoted(written.iloc[row])} on {written.index[row]} is not {kind}; "
-            "correct it, or leave the cell empty for a gap."
-        )
-    if len(fits) == 2 and fits[","].all() and fits["."].all():
-        doubtful = plain.str.contains("," if usual == "." else "[.,]")
-        if doubtful.any():
-            row = int(doubtful.argmax())
-            raise AmbiguousInput(
-                f"The mark in {quoted(written.iloc[row])} on {written.index[row]} may separate decimals or "
-                "thousands; choose the decimal mark, '.' or ','.",
-                "decimal",
-                PATTERNS,
-            )
-    if written.str.contains("%").any():
-        notes.append("Percentages were read as written, so 5% is 5.")
-    if written.str.contains("[0-9] [0-9]").any():
-        notes.append("Spaces between digits were read as separating thousands, not columns.")
-    values = np.full(len(cells), np.nan)
-    digits = plain.str.replace("," if mark == "." else ".", "").str.replace(",", ".")
-    values[present] = [float(number) for number in digits.tolist()]
+    written, values = cells[present], np.full(len(cells), np.nan)
+    plain = written.map(_plain).astype(str)
+    fits = {mark: plain.str.fullmatch(pattern) for mark, pattern in PATTERNS.items()}
+    mark = reading.named("decimal", list(PATTERNS)) or max(fits, key=lambda mark: fits[mark].sum())
+    for place, cell in written[~fits[mark]].items():
+        kind = "a number" + f" with {mark!r} as the decimal mark" * is_number(cell)
+        raise InputError(f"{quoted(cell)} on {place} is not {kind}; correct it, or empty it for a gap.")
+    doubtful = written[plain.str.contains("," if has_points else "[.,]")]
+    if len(doubtful) and fits[","].all() and fits["."].all():
+        doubt = f"The mark in {quoted(doubtful.iloc[0])} may separate decimals or thousands"
+        mark = reading.choose("decimal", list(PATTERNS), doubt)
+    reading.note(written.str.contains("%").any(), "Percentages were read as written, so 5% is 5.")
+    values[present] = list(map(float, plain.str.replace(".,".replace(mark, ""), "").str.replace(",", ".")))
+    for code in np.intersect1d(values, GAP_CODES):
+        rest = values[present & ~np.isin(values, GAP_CODES) & np.isfinite(values)]
+        is_far = len(rest) and not rest.min() - np.ptp(rest) < code < rest.max() + 3 * np.ptp(rest)
+        doubt = f"{code:g} lies far from the other values, and often stands for a gap"
+        if is_far and reading.choose("gap_code", ("gap", "value"), doubt) == "gap":
+            values[values == code] = np.nan
     return values
+
+
+def _plain(cell: str) -> str:
+    for spelling, plain in () if NUMBER.fullmatch(cell) else SPELLINGS:
+        cell = re.sub(spelling, plain, cell)
+    return cell

@@ -1,26 +1,29 @@
-"""Read one time series, oldest first on a regular grid."""
+"""Read one time series, oldest first."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from flowcore.errors import InputError
-from flowcore.inputs.dates import ORDERS
-from flowcore.inputs.files import Source, read_text
-from flowcore.inputs.grid import infer_step, nanoseconds, regular
+from flowcore.inputs.dates import parse_dates, rises
+from flowcore.inputs.files import Source
+from flowcore.inputs.formats import frame_table, read_table
 from flowcore.inputs.numbers import parse_numbers
+from flowcore.inputs.reading import AmbiguousInput, Choice, Reading, name_key, quoted
 from flowcore.inputs.series_columns import split_columns
-from flowcore.inputs.series_layout import series_table
-from flowcore.inputs.tables import AmbiguousInput, column_names
-from flowcore.limits import MAX_SERIES_STEPS, MAX_TABLE_CELLS
+from flowcore.inputs.series_layout import TIME_NAME, series_delimiter, series_frame
+from flowcore.inputs.steps import Calendar, clock_changes
+from flowcore.limits import MAX_SERIES_STEPS
 
 __all__ = ["AmbiguousInput", "Series", "read_series"]
 
-# Instruments and statistics offices write these where they have no reading.
-GAP_CODES = (-999, -9999, -99999, -99.99, -999.9, -999.99)
+OLDEST, NEWEST, BY_DATE = "oldest-first", "newest-first", "by-date"
+IN_ORDER = "in even steps with no dates"
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,13 +34,28 @@ class Series:
     times: np.ndarray | None = None
     name: str = "value"
     notes: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()
+    """Each step's time as the file writes it."""
+    step: str = ""
+    choices: Mapping[str, Choice] = field(default_factory=dict)
+    """By option, each way in which the file could have been read otherwise."""
+
+    @property
+    def extent(self) -> str:
+        return f"{np.isfinite(self.values).sum():,} values of {quoted(self.name)}, {self.step}"
+
+    @property
+    def summary(self) -> str:
+        ends = np.flatnonzero(np.isfinite(self.values))[[0, -1]]
+        named = (f"{self.values[at]:.10g}" + (f" ({self.labels[at]})" if self.labels else "") for at in ends)
+        return f"Read {self.extent}, from {' to '.join(named)}."
 
     def future_times(self, steps: int) -> np.ndarray | None:
         """The next `steps` times by the calendar, or None for a series without dates."""
         if self.times is None or len(self.times) < 2:
             return None
-        times = pd.DatetimeIndex(self.times).as_unit("us")
-        return nanoseconds(pd.date_range(times[-1], periods=steps + 1, freq=infer_step(times))[1:])
+        shifts = clock_changes(times := pd.DatetimeIndex(self.times).as_unit("us"))
+        return _nanoseconds(Calendar(times + shifts).following(steps) - shifts[-1])
 
 
 def read_series(
@@ -45,38 +63,83 @@ def read_series(
     column: str | None = None,
     date_order: str | None = None,
     decimal: str | None = None,
+    **answers: str | None,
 ) -> Series:
-    """Read `source`, which is a CSV file or numbers in memory.
+    """Read `source`, which is a table's file or numbers in memory.
 
-    `column` names the values, `date_order` is "dmy" or "mdy", and `decimal` is "." or ",". If the file
-    leaves one of them open, `AmbiguousInput` says which.
+    `column` names the values, `date_order` is "dmy", "mdy" or "ymd", and `decimal` is "." or ",". If the file
+    leaves one of them open, or another of the `answers` in docs/inputs.md, `AmbiguousInput` says which.
 
-    >>> read_series(b"day;sales\\n30.01.2024;1,5\\n31.01.2024;2,5").values
-    array([1.5, 2.5])
+    >>> read_series(b"day;sales\\n30.01.2024;1,5\\n31.01.2024;2,5").summary
+    "Read 2 values of 'sales', 1 day apart, from 1.5 (30.01.2024) to 2.5 (31.01.2024)."
     """
-    if date_order not in (None, *ORDERS):
-        raise InputError(f"The date order {date_order!r} is unknown; use dmy or mdy.")
-    if decimal not in (None, ".", ","):
-        raise InputError(f"The decimal mark {decimal!r} is unknown; use '.' or ','.")
-    column = None if column is None else str(column)
-    notes: list[str] = []
+    reading = Reading(answers | {"column": column, "date_order": date_order, "decimal": decimal})
     if isinstance(source, Series):
-        return _checked(source)
+        values, times = _as_values(source.values), np.asarray(source.times)
+        if times.ndim and (times.shape != values.shape or times.dtype.kind != "M" or np.isnat(times).any()):
+            raise InputError("The times do not match the values; give one datetime64 for each value.")
+        if source.step:  # It has been read already.
+            return replace(source, values=values)
+        reading.notes, source = list(source.notes), pd.Series(values, source.times, name=source.name)
     if isinstance(source, pd.Series | pd.DataFrame):
-        table, typed = _pandas_table(source)
-        cells, times = split_columns(table, column, date_order, notes)
-        values = parse_numbers(cells, "." if cells.name in typed else decimal, None, notes)
+        table = frame_table(source.to_frame(source.name or "value") if source.ndim == 1 else source)
     elif isinstance(source, list | tuple | range) or hasattr(source, "__array__"):
-        return _finish(_as_values(source), None, "value", notes)
+        return _finish(pd.DataFrame({"value": _as_values(source)}), "value", IN_ORDER, reading)
     else:
-        table, delimiter = series_table(read_text(cast(Source, source)), decimal, notes)
-        cells, times = split_columns(table, column, date_order, notes)
-        # Where commas part the cells, 1.234 is a fraction to every program that writes them.
-        values = parse_numbers(cells, decimal, "." if delimiter == "," else None, notes)
-    if times is None:
-        return _finish(values, None, cells.name, notes)
-    grid, values = regular(times, values, cells.index, notes)
-    return _finish(values, grid, cells.name, notes)
+        table = read_table(cast(Source, source), reading, partial(series_delimiter, reading))
+    cells, labels = split_columns(series_frame(table, reading), reading)
+    _check_length(len(cells))
+    # Where commas part the cells, 1.234 is a fraction to every program that writes them.
+    rows = pd.DataFrame({"value": parse_numbers(cells, reading, table.delimiter in ("", ","))}, cells.index)
+    choices, usual, doubt = [OLDEST, NEWEST], cast(str | None, OLDEST), ""
+    if labels is not None:
+        rows["label"], usual = labels, None
+        doubt = f"The order of the rows from {quoted(labels.iloc[0])} to {quoted(labels.iloc[-1])} is unclear"
+        if (dated := parse_dates(labels, reading)) is not None:
+            # Sorting by a short year, or by one from another column, could shuffle rows that are in order.
+            is_full = labels.name is not None and labels.str.contains(r"\d{4}").all()
+            choices.insert(0, BY_DATE)
+            usual = (
+                BY_DATE if is_full or dated.is_monotonic_increasing or dated.is_monotonic_decreasing else None
+            )
+            if usual or reading.choose("direction", choices, doubt) == BY_DATE:
+                return _on_the_calendar(rows.assign(time=dated), str(cells.name), reading)
+        # An index that falls may only show that someone has turned the table round already.
+        falls = len(labels) > 2 and TIME_NAME.search(name_key(str(labels.name))) and rises(labels[::-1])
+        usual = None if dated is not None else OLDEST if rises(labels) else NEWEST if falls else None
+    is_turned = reading.choose("direction", choices, doubt, usual) == NEWEST
+    reading.note(is_turned, "The rows were newest first and were reversed.")
+    return _finish(rows[::-1] if is_turned else rows, str(cells.name), IN_ORDER, reading)
+
+
+def _on_the_calendar(rows: pd.DataFrame, name: str, reading: Reading) -> Series:
+    is_turned = np.sign(np.diff(rows["time"].astype("int64"))).sum() < 0
+    rows = rows[::-1] if is_turned else rows
+    shifts = clock_changes(pd.DatetimeIndex(rows["time"]))
+    rows = rows.assign(time=rows["time"] + shifts, shift=shifts)
+    is_moved, rows = not rows["time"].is_monotonic_increasing, rows.sort_values("time", kind="stable")
+    reading.note(is_turned or is_moved, "The rows were sorted by date, oldest first.")
+    if (again := rows["time"].duplicated()).any():
+        doubt = f"The time {quoted(rows['label'][again].iloc[0])} comes again on {again.idxmax()}"
+        if (how := reading.choose("repeats", ("sum", "mean", "last", "separate"), doubt)) != "separate":
+            groups = rows.groupby("time")["value"]
+            rows = rows.assign(value=groups.transform(how).where(groups.transform("count") > 0))[~again]
+    _check_length(len(rows))
+    calendar, far = Calendar(pd.DatetimeIndex(rows["time"])), len(rows) / 10 if is_moved else 20 * len(rows)
+    for end in (end for end in (0, -1) if calendar.gaps[end] / calendar.length > max(10, far)):
+        cell = quoted(rows["label"].iloc[end])
+        raise InputError(f"{cell} on {rows.index[end]} lies far from the other times; correct or remove it.")
+    reading.note(not calendar.is_step.all(), "Hours, days or months that it always skips are not gaps.")
+    reading.note(calendar.is_off.any(), "The times are not all evenly spaced, but each row is one step.")
+    rows = rows.set_axis(np.flatnonzero(calendar.is_row)).reindex(np.flatnonzero(calendar.is_step))
+    rows["time"] = _nanoseconds(calendar.grid[calendar.is_step] - pd.TimedeltaIndex(rows["shift"].ffill()))
+    return _finish(rows.fillna({"label": ""}), name, str(calendar), reading)
+
+
+def _nanoseconds(times: pd.DatetimeIndex) -> np.ndarray:
+    with suppress(pd.errors.OutOfBoundsDatetime):
+        return times.as_unit("ns").to_numpy()
+    raise InputError("Dates must lie between 1678 and 2261; correct them or leave them out.")
 
 
 def _check_length(length: int) -> None:
@@ -87,61 +150,19 @@ def _check_length(length: int) -> None:
 
 
 def _as_values(numbers: Any) -> np.ndarray:
-    try:
-        _check_length(len(numbers))
+    _check_length(len(numbers) if getattr(numbers, "ndim", 1) else 0)
+    with suppress(TypeError, ValueError, OverflowError, RuntimeError):
         array = np.asanyarray(numbers).squeeze()
         if array.ndim == 1 and array.dtype.kind in "biufO":
             return np.array(np.ma.filled(array.astype(np.float64), np.nan))
-    except InputError:
-        raise
-    except (TypeError, ValueError, OverflowError, RuntimeError):
-        pass
     raise InputError("The series is not one row of numbers; give a flat list, with NaN or None for gaps.")
 
 
-def _checked(series: Series) -> Series:
-    """One that the caller built may break the rules; one that was read comes back equal."""
-    values, grid, notes = _as_values(series.values), None, list(series.notes)
-    if series.times is not None:
-        times = np.asarray(series.times)
-        if times.shape != values.shape or times.dtype.kind != "M" or np.isnat(times).any():
-            raise InputError("The times do not match the values; give one datetime64 for each value.")
-        grid, values = regular(pd.DatetimeIndex(times), values, _row_names(len(values)), notes)
-    return _finish(values, grid, series.name, notes)
-
-
-def _row_names(count: int) -> pd.Index:
-    return "row " + pd.RangeIndex(1, count + 1).astype(str)
-
-
-def _pandas_table(source: pd.Series | pd.DataFrame) -> tuple[pd.DataFrame, set[str]]:
-    """The table as text, to be read like a file, and the columns that held real numbers."""
-    _check_length(len(source))
-    if source.size > MAX_TABLE_CELLS or source.size == 0:
-        raise InputError(f"The table must have 1 to {MAX_TABLE_CELLS:,} cells; pass the one column to use.")
-    frame = source
-    if isinstance(source, pd.Series):
-        frame = source.to_frame("value" if source.name is None else source.name)
-    if frame.index.name is not None or frame.index.dtype.kind not in "iuf":
-        frame = frame.reset_index(allow_duplicates=True)
-    names = column_names([str(name) for name in frame.columns], frame.shape[1])
-    columns, typed = {}, set()
-    for name, (_, cells) in zip(names, frame.items(), strict=True):
-        if isinstance(cells.dtype, pd.PeriodDtype):
-            cells = cells.dt.to_timestamp()
-        if cells.infer_objects().dtype.kind in "iuf":
-            typed.add(name)
-        columns[name] = cells.astype(str).fillna("").str.strip().array
-    return pd.DataFrame(columns, index=_row_names(len(frame))), typed
-
-
-def _finish(values: np.ndarray, times: np.ndarray | None, name: str, notes: list[str]) -> Series:
+def _finish(rows: pd.DataFrame, name: str, step: str, reading: Reading) -> Series:
+    values, times = rows["value"].to_numpy(copy=True), rows["time"].to_numpy() if "time" in rows else None
     if np.isinf(values).any():
         raise InputError(f"Value {np.isinf(values).argmax() + 1} is infinite; correct it or leave a gap.")
-    gaps = int(np.isnan(values).sum())
-    _check_length(len(values) - gaps)
-    if gaps:
-        notes.append(f"Gaps are left as missing, not filled in: {gaps} of {len(values)} steps.")
-    if (lowest := np.nanmin(values)) in GAP_CODES:
-        notes.append(f"{lowest:g} was read as a value; if it stands for a gap, leave those cells empty.")
-    return Series(values, times, name, tuple(dict.fromkeys(notes)))
+    _check_length(len(values) - (gaps := int(np.isnan(values).sum())))
+    reading.note(gaps, f"Gaps are left as missing, not filled in: {gaps} of {len(values)} steps.")
+    labels = tuple(rows["label"].tolist()) if "label" in rows else ()
+    return Series(values, times, name, tuple(reading.notes), labels, step, reading.choices)

@@ -1,157 +1,93 @@
-"""Tell which columns of a table give the time, and which the values."""
+"""Tell which columns of a table give the time, which the values, and which part it into several series."""
 
 import re
 
-import numpy as np
 import pandas as pd
 
 from flowcore.errors import InputError
-from flowcore.inputs.dates import MONTHS, is_clock, is_date, parse_dates
-from flowcore.inputs.grid import DAY
-from flowcore.inputs.numbers import MISSING, is_number
-from flowcore.inputs.series_layout import mostly
-from flowcore.inputs.tables import SAMPLE_ROWS, choose_column, find_column, name_key, quoted
+from flowcore.inputs.dates import is_calendar_word, is_clock, is_date
+from flowcore.inputs.numbers import is_number
+from flowcore.inputs.reading import Reading, name_key, quoted
+from flowcore.inputs.series_layout import TIME_NAME, YEAR, mostly
 
-TIME_NAME = re.compile(r"date|datum|fecha|time|zeit|month|period|epoch|^ds$|^day$")
-YEAR_NAME = re.compile(r"years?|yr|jahr|année|annee|año|ano|anno")
-COUNTER_NAME = re.compile(
-    r"column\d+|unnamed:0|index|id|no\.?|nr|#|row|[tnx]|step|time|day|week|month|period"
-)
-YEAR_IN_TEXT = r"\b(?:19|20)[0-9]{2}\b"
-PARTS = ("month", "day", "hour", "minute")
-SPREADSHEET_DAY_ZERO = "1899-12-30"
-
-
-def split_columns(
-    table: pd.DataFrame, column: str | None, date_order: str | None, notes: list[str]
-) -> tuple[pd.Series, pd.DatetimeIndex | None]:
-    """The cells of the value column, and their times if the table has any."""
-    names = list(table.columns)
-    numeric = [name for name in names if mostly(is_number, _sample(table[name]))]
-    chosen = None if column is None else find_column(column, names, numeric)
-    others = [name for name in names if name != chosen] if len(names) > 1 else []
-    dates, used = _date_cells(table[others], numeric, notes)
-    candidates = [name for name in numeric if name not in used]
-    if (direction := _counts_rows(table[names[0]])) and names[0] in others and len(candidates) > 1:
-        candidates = [name for name in candidates if name != names[0]]
-        used.append(names[0])
-        if direction < 0 and dates is None:
-            notes.append(f"The rows were reversed, as {quoted(names[0])} counts down.")
-            table = table[::-1]
-    if chosen is None:
-        if not candidates:
-            raise InputError("The table has no column of numbers besides its dates; add one with the values.")
-        if len(candidates) > 1:
-            raise choose_column("Several columns hold numbers", candidates)
-        chosen = candidates[0]
-    if dates is None:
-        if _clock_runs_back(table):
-            notes.append(f"The rows were reversed, as {quoted(names[0])} counts down.")
-            table = table[::-1]
-        if len(names) > 1 and not used:
-            notes.append("No column holds dates, so the rows are taken as even steps, oldest first.")
-        return table[chosen], None
-    return table[chosen], parse_dates(dates, date_order, notes)
+YEAR_NAME = re.compile(r"(fiscal)?years?|yr|fy|jahr|année|annee|año|ano|anno")
+COUNTER_NAME = re.compile(r"column\d+|unnamed:0|index|id|no\.?|nr|#|row|[nx]")
+ID_NAME = re.compile(r"(unique|item|series|store|product|sensor|station)?id|ticker|store|dept|sku|country")
+# By column name, what stands before each part of a date that is spread over columns.
+PARTS = {"month": "-", "monat": "-", "quarter": " Q", "week": " W", "period": " P", "day": "-"}
+# A spreadsheet's day numbers, and Unix seconds and milliseconds.
+EPOCHS = (1e4, 8e4, "D", "1899-12-30"), (3e8, 4e9, "s", "unix"), (1e10, 4e12, "ms", "unix")
+ALL_ROWS = "all rows"
 
 
-def _sample(cells: pd.Series) -> list[str]:
-    present = cells[~cells.str.lower().isin(MISSING)]
-    return present.iloc[:: len(present) // SAMPLE_ROWS + 1].tolist()
+def split_columns(table: pd.DataFrame, reading: Reading) -> tuple[pd.Series, pd.Series | None]:
+    """The cells of one series' values, and the labels of their rows if the table has any."""
+    wanted = reading.named("column", list(table))
+    numeric = [name for name in table if name == wanted or mostly(is_number, table[name])]
+    labels, used = _labels(table.drop(columns=wanted or []), numeric)
+    if not (values := [name for name in numeric if name not in used]):
+        raise InputError("The table has no column of numbers besides its dates; add one with the values.")
+    values = [name for name in values if name == wanted or not ID_NAME.fullmatch(name_key(name))] or values
+    chosen = reading.choose("column", values, "Several columns hold numbers")
+    spare = table.drop(columns=[*values, *used])
+    if ids := [name for name in spare if _parts_rows(spare[name], labels)]:
+        joined = spare[ids[0]].str.cat([spare[name] for name in ids[1:]], " / ") if ids[1:] else spare[ids[0]]
+        doubt = f"The column {quoted(ids[0])} parts the rows into several series"
+        if (one := reading.choose("series_id", [*joined.unique(), ALL_ROWS], doubt)) != ALL_ROWS:
+            table = table[joined == one]
+    # Words that cannot be read may still be times.
+    words = [table[name] for name in spare if name not in numeric and 2 * table[name].nunique() > len(table)]
+    return table[chosen], next(iter(words), None) if labels is None else labels[table.index]
 
 
-def _is_year(cell: str) -> bool:
-    return re.fullmatch(r"\d{4}(\.0)?", cell) is not None
-
-
-def _clock_runs_back(table: pd.DataFrame) -> bool:
-    """Whether times of day without dates, as loggers write them, come newest first."""
-    clocks = table.iloc[:, 0]
-    if not all(is_clock(cell) and int(re.findall(r"\d+", cell)[0]) < 24 for cell in clocks):  # Or mm:ss.
+def _parts_rows(cells: pd.Series, labels: pd.Series | None) -> bool:
+    """Whether a column has an id's name, keeps its rows in blocks, or tells equal times apart."""
+    if not 1 < cells.nunique() <= len(cells) / 2 or not all(cells):
         return False
-    steps = pd.Series(parse_dates("2000-01-01 " + clocks, None, [])).diff() % DAY  # Past midnight too.
-    return steps.median() > DAY / 2
+    is_id = ID_NAME.fullmatch(name_key(str(cells.name))) or (cells != cells.shift()).sum() == cells.nunique()
+    return bool(is_id) or labels is None or (labels + "\n" + cells).nunique() > labels.nunique()
 
 
-def _counts_rows(cells: pd.Series) -> int:
-    """1 or -1 if the column only numbers the rows, upwards or downwards, and else 0."""
-    if not (COUNTER_NAME.fullmatch(name_key(cells.name)) and cells.str.fullmatch("[0-9]{1,9}").all()):
-        return 0
-    steps = set(np.diff(cells.astype(int)).tolist())
-    return steps.pop() if steps in ({1}, {-1}) else 0
+def _labels(table: pd.DataFrame, numeric: list[str]) -> tuple[pd.Series | None, list[str]]:
+    """Each row's time as text, and the columns that say when rather than how much."""
+    keys = {name_key(name): table[name] for name in table}
+    texts = [table[name] for name in table if name not in numeric]
+    years = [cells for key, cells in keys.items() if YEAR_NAME.fullmatch(key) and mostly(YEAR.match, cells)]
+    parts = {key: keys[key] for key in (*PARTS, "hour", "minute") if key in keys}
+    clocks = [cells for cells in texts if mostly(is_clock, cells) and cells.nunique() > 1]
+    if "hour" in parts and not clocks:
+        clocks = [parts["hour"] + ":" + (parts["minute"].str.zfill(2) if "minute" in parts else "00")]
+    # A column such as the day of the export is the same in every row.
+    dated = [cells for cells in texts if mostly(is_date, cells) and (clocks or cells.nunique() > 1)]
+    if years and not dated:
+        date = years[0].replace("", None).ffill().fillna("").str.removesuffix(".0")  # as under merged cells
+        for key in [key for key in PARTS if key in parts and (key != "quarter" or "month" not in parts)]:
+            date += parts[key].where(parts[key].str.isdigit(), "").str.replace(r"^\b", PARTS[key], regex=True)
+            date += (" " + parts[key]).where(~parts[key].str.isdigit(), "")
+        dated = [date.rename(None) if parts else date]
+    maybe = [name for name in numeric if name in table and len(numeric) > 1]
+    counters = [one for name in maybe if (one := _counter(table[name], name == table.columns[0])) is not None]
+    words = [cells for cells in texts if mostly(is_calendar_word, cells)]
+    found = [*sorted(dated, key=lambda cells: -cells.nunique()), *counters[::-1], *clocks, *words]
+    used = [
+        str(one.name) for one in (*found, *years, *(parts.values() if dated else ())) if one.name in table
+    ]
+    if found and clocks and is_date(found[0].iloc[0]) and found[0].duplicated().any():
+        return (found[0] + " " + clocks[0]).rename(found[0].name), used
+    return next(iter(found), None), used
 
 
-def _date_cells(
-    table: pd.DataFrame, numeric: list[str], notes: list[str]
-) -> tuple[pd.Series | None, list[str]]:
-    """The times as text, and the columns that they came from."""
-    dated = [name for name in table if mostly(is_date, _sample(table[name]))]
-    if dated:
-        # A column such as the day of the export is the same in every row.
-        name = max(dated, key=lambda name: table[name].nunique())
-        if len(dated) > 1:
-            notes.append(f"The times are those of the column {quoted(name)}.")
-        return _with_clock(table, table[name], dated)
-    keys = {name_key(name): name for name in table}
-    for position, (key, name) in enumerate(keys.items()):
-        cells = table[name]
-        if name not in numeric:
-            # Ignoring dates that cannot be read could leave the rows reversed.
-            named = TIME_NAME.search(key) and cells.str.contains("[0-9]{4}").any()
-            if named or (position == 0 and cells.is_unique and cells.str.contains(YEAR_IN_TEXT).all()):
-                return cells, [name]
-        elif YEAR_NAME.fullmatch(key) and mostly(_is_year, _sample(cells)):
-            return _from_parts(table, keys, name)
-        elif len(numeric) > 1 and (TIME_NAME.search(key) or position == 0):
-            dates = _from_numbers(cells, named=TIME_NAME.search(key) is not None, notes=notes)
-            if dates is not None:
-                return _with_clock(table, dates, [name])
-    return None, []
-
-
-def _with_clock(table: pd.DataFrame, dates: pd.Series, used: list[str]) -> tuple[pd.Series, list[str]]:
-    """Add the time of day, where several rows share a date and a column of its own tells them apart."""
-    if dates.duplicated().any():
-        for name in table:
-            if mostly(is_clock, _sample(table[name])):
-                return dates + " " + table[name], [*used, name]
-            if name_key(name) == "hour":
-                return dates + " " + table[name] + ":00", [*used, name]
-    return dates, used
-
-
-def _from_parts(table: pd.DataFrame, keys: dict[str, str], year: str) -> tuple[pd.Series, list[str]]:
-    years = table[year].str.removesuffix(".0")
-    if "quarter" in keys and "month" not in keys:
-        return years + "Q" + table[keys["quarter"]].str.lstrip("Qq"), [year, keys["quarter"]]
-    if "month" not in keys:
-        return years, [year]
-    month, day, hour, minute = (table[keys[part]] if part in keys else None for part in PARTS)
-    assert month is not None
-    dates = years + "-" + month.map(lambda cell: str(MONTHS.get(cell.lower(), cell)))
-    if day is not None:
-        dates += "-" + day
-        if hour is not None:
-            dates += " " + hour + ":" + ("00" if minute is None else minute.str.zfill(2))
-    return dates, [year, *(keys[part] for part in PARTS if part in keys)]
-
-
-def _from_numbers(cells: pd.Series, named: bool, notes: list[str]) -> pd.Series | None:
-    """Dates written as plain numbers. Without a name that says so, they must be in order."""
-    numbers = pd.to_numeric(cells.str.replace(",", "."), errors="coerce")
-    ordered = numbers.is_unique and (numbers.is_monotonic_increasing or numbers.is_monotonic_decreasing)
-    if not (named or ordered):
+def _counter(cells: pd.Series, is_first: bool) -> pd.Series | None:
+    """A column of numbers that counts the rows or dates them, as text. None if it holds values."""
+    numbers, key = pd.to_numeric(cells.str.replace(",", "."), errors="coerce"), name_key(str(cells.name))
+    steps, is_named = numbers.drop_duplicates().diff()[1:], bool(TIME_NAME.search(key))
+    is_ordered = len(steps) and ((steps > 0).all() or (steps < 0).all())
+    if not (TIME_NAME.fullmatch(key) or (is_ordered and (is_named or is_first))):
         return None
-    compact = cells.str.fullmatch("(1[7-9]|2[01])[0-9]{2}((0[1-9]|1[0-2])([0-3][0-9])?)?").all()
-    if compact and (named or len(cells.iloc[0]) > 4 or numbers.diff().abs().median() in (1, 5, 10)):
-        notes.append(f"The numbers in {quoted(cells.name)} were read as dates.")
-        return cells
-    for low, high, unit, origin, kind in (
-        (10_000, 80_000, "D", SPREADSHEET_DAY_ZERO, "a spreadsheet's day numbers"),
-        (3e8, 4e9, "s", "unix", "Unix seconds, in UTC"),
-        (3e11, 4e12, "ms", "unix", "Unix milliseconds, in UTC"),
-    ):
-        if named and numbers.between(low, high).all():
-            notes.append(f"The numbers in {quoted(cells.name)} were read as {kind}.")
+    if cells.str.fullmatch(f"{YEAR.pattern}((0[1-9]|1[0-2])([0-3][0-9])?)?").all():
+        return cells if is_named or len(cells.iloc[0]) > 4 or abs(steps.median()) in (1, 5, 10) else None
+    for low, high, unit, origin in EPOCHS[0 if is_named else 2 if key == "index" else 3 :]:
+        if low <= numbers.abs().median() <= numbers.abs().max() <= high:
             times = pd.to_datetime(numbers, unit=unit, origin=origin)
-            return times.dt.round("s" if unit == "D" else "ms").astype(str)
-    return None
+            return times.dt.round("s" if unit == "D" else "ms").astype(str).fillna("")
+    return cells if is_named or (COUNTER_NAME.fullmatch(key) and set(steps.abs()) == {1}) else None

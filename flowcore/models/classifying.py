@@ -9,10 +9,10 @@ import torch
 from flowcore.core.tokens import COPY, HYPOTHESIS, is_content, special
 from flowcore.errors import InputError, ModelError
 from flowcore.inputs.text import clean
-from flowcore.limits import MAX_LABELS
 from flowcore.models import request, tokenizing
+from flowcore.models.classes import class_names, listed_labels
 from flowcore.models.generation import stack_attention, stack_embedders
-from flowcore.models.output_heads import ChoiceHead, class_head, class_names, named_head
+from flowcore.models.output_heads import ChoiceHead, class_head, named_head
 from flowcore.models.probe import Pass
 from flowcore.models.reduction import Block, encoder_decoder_blocks
 from flowcore.models.request import ModelInput, OutputChoice
@@ -62,6 +62,10 @@ class TextClassifier(TextProbe):
     def run(self, keep: torch.Tensor, attention: bool = False, hide: bool = False) -> Pass:
         return self.classify(self.encoded, keep[:, : len(self.encoded.ids)], attention, hide)
 
+    def plain_inputs(self, keep: torch.Tensor) -> dict[str, torch.Tensor] | None:
+        is_plain = type(self).run in (TextClassifier.run, EntailmentClassifier.run) and self.takes_batches
+        return self.inputs(keep, hide=False) if is_plain and not self.has_decoder else None
+
     def classify(self, encoded: tokenizing.Encoded, keep: torch.Tensor, attention: bool, hide: bool) -> Pass:
         inputs = self.inputs_of(encoded, keep, hide)
         inputs["output_attentions"] = attention
@@ -105,7 +109,7 @@ class EntailmentClassifier(TextClassifier):
             return super().read(given)
         if given.text_pair is not None:
             raise InputError("Give either labels or a second text, and not both.")
-        labels, text = _labels(given.labels), clean(given.text)
+        labels, text = listed_labels(given.labels), clean(given.text)
         template = (
             request.DEFAULT_HYPOTHESIS if given.hypothesis is None else clean(given.hypothesis, "hypothesis")
         )
@@ -138,6 +142,9 @@ class EntailmentClassifier(TextClassifier):
             for one in pair.tokens
         ]
         return replace(pair, tokens=fixed)
+
+    def plain_inputs(self, keep: torch.Tensor) -> dict[str, torch.Tensor] | None:
+        return None if self.pairs else super().plain_inputs(keep)
 
     def select(self, choice: OutputChoice) -> None:
         if self.pairs:
@@ -173,11 +180,3 @@ class EntailmentClassifier(TextClassifier):
         yes = next(index for index, name in enumerate(names) if name.startswith("entail"))
         no = logits[:, -1 if yes == 0 else 0] if self.head.independent else 0
         return Pass((logits[:, yes] - no).float(), maps)
-
-
-def _labels(given: Sequence[str] | str) -> list[str]:
-    listed = given.split(",") if isinstance(given, str) else list(given)
-    labels = list(dict.fromkeys(clean(str(label), "label").strip() for label in listed if str(label).strip()))
-    if not 0 < len(labels) <= MAX_LABELS:
-        raise InputError(f"Give from 1 to {MAX_LABELS} labels, such as “travel, cooking”, not {len(labels)}.")
-    return labels

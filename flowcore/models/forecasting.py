@@ -53,6 +53,8 @@ class Forecaster(Probe):
             (values - self.offset) / self.scale, dtype=torch.float32, device=self.module.device
         )
         names = step_names(times, range(len(series.values) - len(values), len(series.values) + self.steps))
+        if times is None and series.labels:
+            names[: len(values)] = series.labels[-len(values) :]
         self.step_names = names[len(values) :]
         spans = [(max(0, stop - width), stop) for stop in range(len(values), 0, -width)][::-1]
         self.tokens = [
@@ -105,7 +107,7 @@ def step_names(times: np.ndarray | None, steps: range) -> list[str]:
         return [f"step {step + 1}" for step in steps]
     unit = next(
         unit
-        for unit in ("M", "D", "m", "s", "ms", "us", "ns")
+        for unit in ("Y", "M", "D", "m", "s", "ms", "us", "ns")
         if (times.astype(f"M8[{unit}]") == times).all()
     )
     return [name.replace("T", " ") for name in np.datetime_as_string(times, unit).tolist()]  # type: ignore[call-overload]

@@ -5,16 +5,15 @@ when the model is sure, and their sigmoid is the probability again.
 """
 
 import math
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from typing import Any, Protocol
 
 import torch
 
 from flowcore.core.tokens import visible
 from flowcore.errors import InputError, ModelError
+from flowcore.models.classes import class_names, find_class, short_class_names
 from flowcore.models.request import OutputChoice
 from flowcore.record import Answer, Output
 
@@ -145,11 +144,6 @@ def require_names(count: int, outputs: torch.Tensor) -> None:
         )
 
 
-def class_names(id2label: dict[int, str]) -> list[str]:
-    """In the order of the outputs, whichever number `id2label` counts from."""
-    return [str(id2label[key]) for key in sorted(id2label, key=int)]
-
-
 def class_head(id2label: dict[int, str], problem_type: str | None) -> OutputHead:
     names = class_names(id2label)
     if len(names) == 1:
@@ -168,43 +162,6 @@ def named_head(heading: str, names: Sequence[str], independent: bool = False) ->
         independent,
         named=len(names),
     )
-
-
-def _is_imagenet(names: Sequence[str]) -> bool:
-    """Its names list synonyms after a comma. Anyone else's comma is part of the name."""
-    return any(name.lower().startswith("tench, tinca") for name in names)
-
-
-def short_class_names(names: Sequence[str]) -> list[str]:
-    """A name that repeats gets its number: ImageNet has two cranes and two maillots."""
-    firsts = [name.split(",")[0] for name in names] if _is_imagenet(names) else names
-    counts = Counter(firsts)
-    return [f"{first} ({index})" if counts[first] > 1 else first for index, first in enumerate(firsts)]
-
-
-def find_class(label: str | int, names: Sequence[str], short: Sequence[str]) -> int:
-    """By name or synonym in any letter case, or else by number."""
-    wanted, lists_synonyms = str(label).strip().casefold(), _is_imagenet(names)
-    if isinstance(label, str):
-        spellings: list[Callable[[int], list[str]]] = [
-            lambda i: [short[i], names[i]],
-            lambda i: names[i].split(",") if lists_synonyms else [],
-        ]
-        for spelled in spellings:
-            found = [
-                i for i in range(len(names)) if wanted in (name.strip().casefold() for name in spelled(i))
-            ]
-            if len(found) == 1:
-                return found[0]
-            if found:
-                raise InputError(
-                    f"“{label}” fits several classes; choose {' or '.join(short[i] for i in found)}."
-                )
-    if wanted.isdecimal() and int(wanted) < len(names):
-        return int(wanted)
-    near = [name for name in short if wanted in name.casefold().split()] + get_close_matches(wanted, short)
-    offered = short if len(short) <= 10 else (list(dict.fromkeys(near)) or short)[:6]
-    raise InputError(f"The model has no class “{label}”; try {', '.join(offered)}.")
 
 
 def word_head(tokenizer: Any, heading: str, chosen: int | None = None) -> ChoiceHead:

@@ -137,6 +137,10 @@ class Probe(ABC):
     def run(self, keep: torch.Tensor, attention: bool = False, hide: bool = False) -> Pass:
         """Run one case for each row of `keep[case, token]`. The rows of a call have equal `batch_key`s."""
 
+    def plain_inputs(self, keep: torch.Tensor) -> dict[str, torch.Tensor] | None:
+        """What `run` gives the model, if it only returns the logits. Other inputs can then share a batch."""
+        return None
+
     def keep_all(self) -> torch.Tensor:
         """The `keep` that runs the whole input once."""
         import torch

@@ -15,7 +15,7 @@ import torch
 from flowcore.core.progress import report
 from flowcore.engine.network import as_array
 from flowcore.errors import ModelError
-from flowcore.models import batching, fading, gates, gradients, kernels
+from flowcore.models import batching, fading, gates, gradients, kernels, together
 from flowcore.models.capture import capture, model_in_use, require_finite
 from flowcore.models.probe import Probe
 from flowcore.models.request import OutputChoice
@@ -149,22 +149,44 @@ class Reruns:
         # With every token hidden, attention would have nowhere to go.
         keys = [_key(row, hide and row.any() and not row.all()) for row in removed]
         missing = {key: row for key, row in zip(keys, removed, strict=True) if key not in self._known}
-        shortcuts = len(missing) >= FEWEST_FOR_SHORTCUTS and not hide and self._may_take_shortcuts
+        is_shared = together.is_offered() and not (hide or self.record.causal)
+        is_many = len(missing) >= (1 if is_shared else FEWEST_FOR_SHORTCUTS)
+        shortcuts = is_many and not hide and self._may_take_shortcuts
         names, rows, done = list(missing), np.array(list(missing.values())), 0
         lengths = np.array([self.probe.present(~row[None], key[1]).sum() for key, row in missing.items()])
         kinds = [(True,) if key[1] else (False, *self.probe.batch_key(~row)) for key, row in missing.items()]
-        for batch in batching.batches(lengths, kinds if self.probe.takes_batches else names):
+        batches = list(batching.batches(lengths, kinds if self.probe.takes_batches else names))
+        shared = self._shared([~rows[batch] for batch in batches]) if is_shared and shortcuts else None
+        for at, batch in enumerate(batches):
             report(f"Rerunning the model with parts removed: {done} of {len(names)}", done / len(names))
-            found = self._run(rows[batch], names[batch[0]][1], shortcuts)
+            found = (
+                self._read(shared[at]) if shared else self._run(rows[batch], names[batch[0]][1], shortcuts)
+            )
             require_finite(self.probe, [answer.output for answer in found])
             self._known.update(zip((names[case] for case in batch), found, strict=True))
             done += len(batch)
         return [self._known[key] for key in keys]
 
+    def _shared(self, keeps: list[np.ndarray]) -> list[torch.Tensor] | None:
+        """The outputs of each batch, run beside those of other inputs. None if they must be run alone."""
+        probe, cases = self.probe, []
+        for keep in keeps:
+            if not (inputs := probe.plain_inputs(torch.as_tensor(keep, device=probe.module.device))):
+                return None
+            is_read = np.ones(inputs["input_ids"].shape, bool)
+            if self._saves_rows and keep.any():
+                is_read = probe.read_tokens(keep)[keep].reshape(is_read.shape)
+            cases.append(together.Cases(inputs, is_read, self.record.layers))
+        return together.outputs(cases)
+
+    @property
+    def _saves_rows(self) -> bool:
+        return self.record.attention.idle is None and self.probe.passes == 1 and not self.record.no_flow
+
     def _run(self, removed: np.ndarray, hide: bool, shortcuts: bool) -> list[Answer]:
         probe, keep, device = self.probe, ~removed, self.probe.module.device
         rows = last_rows = None
-        if shortcuts and self.record.attention.idle is None and probe.passes == 1 and not self.record.no_flow:
+        if shortcuts and self._saves_rows:
             present = probe.present(keep, hide)
             last_rows = batching.only_read(probe.read_tokens(present), present, device)
             if self.record.causal and len(keep) > 1:

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 
 from flowcore.core.tokens import Token, joined
-from flowcore.models.output_heads import class_names, named_head, require_names
+from flowcore.models.classes import class_names
+from flowcore.models.output_heads import named_head, require_names
 from flowcore.models.probe import Pass
 from flowcore.models.request import ModelInput
 from flowcore.models.text import TextProbe, kept

@@ -77,6 +77,10 @@ def _leading(tower: Any) -> list[str]:
     return sorted(labels, key=lambda label: label[:4])
 
 
+def classifies(model: Model) -> bool:
+    return any("ForImageClassification" in kind.__name__ for kind in type(model.module).__mro__)
+
+
 class VisionModel(Probe):
     description = "an image model"
     signature = request.IMAGE
@@ -87,8 +91,7 @@ class VisionModel(Probe):
         self.photo = photo = Patches(self.model, self.module, given.image)
         self.tokens, self.picture, self.notes = photo.tokens, photo.picture, photo.notes
         config = self.module.config
-        classifies = any("ForImageClassification" in kind.__name__ for kind in type(self.module).__mro__)
-        self.head = class_head(config.id2label, config.problem_type) if classifies else None
+        self.head = class_head(config.id2label, config.problem_type) if classifies(self.model) else None
         is_pooled = not photo.leading or getattr(config, "use_mean_pooling", False)
         positions = np.arange(len(self.tokens))
         self.set_readout(positions >= photo.leading if is_pooled else positions == 0)

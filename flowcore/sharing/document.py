@@ -10,7 +10,7 @@ from flowcore.core.paths import asset_text, style_element
 
 # The browser itself refuses any request, whatever the file holds.
 POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
-STYLES = ("report.css", "figure_tools.css", "flowmap.css", "text.css", "sources.css")
+STYLES = ("report.css", "figure_tools.css", "flowmap.css", "text.css", "sources.css", "study.css")
 SCRIPTS = ("figure_tools.js", "flowmap.js", "sources.js", "report.js")
 
 

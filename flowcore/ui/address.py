@@ -20,7 +20,18 @@ from flowcore.ui.state import PageState, spelled
 COOKIE, KEPT = "flowcore-browser", "kept"
 # Any other text is private, unless it comes with the app.
 PUBLIC = {"tab", "method", "side", "heads", "sample", "paired", "date_order", "decimal", "vary", "pipes"}
-PUBLIC |= {"picked", "action", "scope", "thinking", "zoom"}
+PUBLIC |= {
+    "picked",
+    "action",
+    "scope",
+    "thinking",
+    "zoom",
+    "header",
+    "direction",
+    "repeats",
+    "gap_code",
+    "rows",
+}
 # Apart, so that large files never push out someone's text.
 TEXTS, UPLOADS = ByteCache(2**28), ByteCache(store.MEMORY // 8, keep_newest=True)
 LEAST_BYTES = 2**12
@@ -102,6 +113,7 @@ def _parameters(state: PageState) -> dict[str, str]:
     built_in = {
         "",
         *hosting.listed_models(),
+        *hosting.listed_results(),
         *(one for values in state.examples.values() for one in values.values() if isinstance(one, str)),
     }
     changed = state.changed

@@ -15,7 +15,9 @@ from flowcore.ui.examples import EXAMPLES
 from flowcore.ui.state import PageState
 
 NONE, SIDES, MOST_GENERATED = -1, ("For", "Against"), 256
-READING = {"column": "", "date_order": "", "decimal": ""}
+# In the order in which a reader meets them.
+READING = dict.fromkeys(("sheet", "header", "pair_column", "column", "series_id", "decimal", "gap_code"), "")
+READING |= dict.fromkeys(("date_order", "direction", "repeats"), "")
 INPUT: dict[str, Any] = {"model": "", "text": "", "pair": "", "sample": "", "upload": None, "generate": 0}
 # "paired" is "1" or "0"; or else empty, and a second text is used if there is one.
 INPUT |= READING | {"paired": ""}

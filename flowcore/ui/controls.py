@@ -1,27 +1,27 @@
 """The controls at the top of an input page: its model, examples, text and file."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import streamlit as st
 
+from flowcore.inputs.formats import TABLE_SUFFIXES
 from flowcore.inputs.images import IMAGE_SUFFIXES
 from flowcore.models.request import DEFAULT_ANSWER_TOKENS, DEFAULT_HYPOTHESIS
 from flowcore.sharing import deck, storage
-from flowcore.ui import choices, elements, pickers, results, store, widgets
+from flowcore.ui import choices, elements, pickers, reading, results, store, widgets
 from flowcore.ui.pages import PAGES
 from flowcore.ui.state import PageState, Upload
 
-READING_QUESTIONS = {
-    "column": "Which column?",
-    "date_order": "Which order are the dates in?",
-    "decimal": "Which is the decimal mark?",
-}
-READING_NAMES = {"": "Choose…", "dmy": "day, month, year", "mdy": "month, day, year"}
-READING_NAMES |= {".": "the point (1,234.5)", ",": "the comma (1.234,5)"}
 OWN_FILE = "A saved explanation or deck, or your own attention shaped [layer, head, query, key]"
 UPLOADS = {
     "image": ("Your own photo", "A photo", IMAGE_SUFFIXES),
-    "series": ("Your own CSV", "A column of values, and dates if you have them", (".csv", ".tsv", ".txt")),
+    "series": (
+        "Your own series",
+        "A column of values, and dates if you have them",
+        (*TABLE_SUFFIXES, ".json"),
+    ),
 }
 _CLEARED = {name: value for name, value in (choices.INPUT | choices.QUESTION).items() if name != "model"}
 
@@ -33,25 +33,23 @@ def show(state: PageState) -> Any:
         if page.signatures:
             pickers.model(state, page.fits)
         else:
-            _uploader(state, OWN_FILE, (storage.SUFFIX, deck.SUFFIX, ".npy", ".npz"))
+            uploader(state, OWN_FILE, partial(_open, state), (storage.SUFFIX, deck.SUFFIX, ".npy", ".npz"))
         beside_model = st.container(width=58)
         if page.signatures:
             pickers.example(state, _CLEARED)
         for title, label, suffixes in (UPLOADS[kind] for kind in UPLOADS if page.takes(kind)):
             with st.popover(title, icon=":material/upload:"):
-                _uploader(state, label, suffixes)
+                uploader(state, label, partial(_open, state), suffixes)
     if page.takes("text"):
         _typed(state)
-    if page.takes("series") and state["upload"]:
-        for option, answers in results.series_questions(state).items():
-            titles = {answer: READING_NAMES.get(answer, answer) for answer in ("", *answers, state[option])}
-            widgets.select(state, option, READING_QUESTIONS[option], titles)
     if state["upload"]:
         with elements.row():
             widgets.button("Close", lambda: _open(state, None), icon=":material/close:", type="tertiary")
             elements.note(f"Showing {state['upload'].name}.")
     elif not page.signatures:
         elements.note("Until you open a file, this is a saved example.")
+    if page.takes("series") and state["upload"]:
+        reading.show_series(state)
     return beside_model
 
 
@@ -125,14 +123,16 @@ def _length(state: PageState) -> None:
     widgets.select(state, "generate", "Write", titles, width=170, label_visibility="collapsed")
 
 
-def _uploader(state: PageState, label: str, suffixes: tuple[str, ...]) -> None:
+def uploader(
+    state: PageState, label: str, on_open: Callable[[Upload | None], None], suffixes: tuple[str, ...] = ()
+) -> None:
     name = f"{state.page}-upload"
     held = st.session_state.get(getattr(store.session().bindings.get(name), "key", name))
     # The widget cannot be given a file, so it is emptied when the page has gone on to another.
     shown = held if _upload(held) == state["upload"] else None
     # Files are told apart by content, so any may be chosen and a wrong one gets a sentence.
-    bound = widgets.bind(name, shown, lambda file: _open(state, _upload(file)))
-    st.file_uploader(label, key=bound.key, help=" ".join(suffixes))
+    bound = widgets.bind(name, shown, lambda file: on_open(_upload(file)))
+    st.file_uploader(label, key=bound.key, help=" ".join(suffixes) or None)
 
 
 def _upload(file: Any) -> Upload | None:

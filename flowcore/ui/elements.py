@@ -1,6 +1,7 @@
 """Small pieces of a page. They escape plain text, since Markdown would reinterpret a user's words."""
 
 import errno
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -39,6 +40,11 @@ def title(text: str, term: str = "") -> None:
 def explained(text: str, term: str) -> str:
     """A widget's help, linked to the glossary."""
     return f"{text} [Glossary](glossary#{term})"
+
+
+def literal(text: str) -> str:
+    """For a widget's label, which is Markdown."""
+    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", text)
 
 
 def html(body: str) -> None:

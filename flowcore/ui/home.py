@@ -19,11 +19,12 @@ GALLERY = (
     ("sources", "Find an answer's sources", "Which sentences of your documents it rests on."),
     ("vision", "Ask a photo", "What a model looked at to answer a question."),
     ("series", "Explain a forecast", "Which stretch of history drove it."),
+    ("dataset", "Find a model's errors", "Where it fails on your data, and why."),
     ("compare", "Compare", "Two texts or two models, side by side."),
     ("circuits", "Trace a circuit", "Why a head attends where it does."),
     ("learn", "Learn how it works", "Short lessons, with no download."),
 )
-IN_A_ROW = 3
+IN_A_ROW = 5
 
 
 @cache

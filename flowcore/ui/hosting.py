@@ -11,6 +11,7 @@ from flowcore.models.probe import Model
 from flowcore.models.request import Signature
 
 ADDED_VARIABLE, CLOSED_VARIABLE = "FLOWCORE_MODELS", "FLOWCORE_CATALOGUE_ONLY"
+RESULTS_VARIABLE = "FLOWCORE_RESULTS"
 _titles: set[str] = set()
 GIVEN: dict[str, Model] = {}
 """The models that `launch` was handed, by title."""
@@ -38,6 +39,11 @@ def listed_models() -> dict[str, ListedModel]:
         for title, model in list(GIVEN.items())
     ]
     return {entry.title if entry.is_folder else entry.source: entry for entry in (*BUILT_IN, *added)}
+
+
+def listed_results() -> dict[str, dict[str, str]]:
+    """By title, each batch's "folder", which no browser is shown, and its "model" as pages name it."""
+    return json.loads(os.getenv(RESULTS_VARIABLE, "{}"))
 
 
 def is_loopback(address: str | None) -> bool:

@@ -34,6 +34,7 @@ PAGES = {
     "sources": Page("Sources", menu=EXPLORE, guests=(request.PROMPT, request.IMAGE_AND_TEXT)),
     "vision": Page("Ask a photo", (request.IMAGE_AND_TEXT, request.IMAGE_AND_CAPTION), EXPLORE),
     "series": Page("Time series", (request.SERIES,), EXPLORE),
+    "dataset": Page("Data set", menu=EXPLORE),
     "files": Page("Files", menu=EXPLORE),
     "compare": Page("Compare", menu=RESEARCH),
     "flowprune": Page("FlowPrune", menu=RESEARCH),

@@ -1,6 +1,5 @@
 """The result that an input page's choices ask for."""
 
-import io
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,15 +11,14 @@ from flowcore.core.paths import ASSETS
 from flowcore.errors import InputError, TooLong
 from flowcore.explanation import Citation
 from flowcore.figures import captions
-from flowcore.inputs.series import AmbiguousInput, read_series
 from flowcore.methods.ablation.measuring import DEFAULT_EFFORT, QUICK
 from flowcore.models.probe import Model
 from flowcore.sharing import deck
 from flowcore.sharing.citing import storage as citation_storage
-from flowcore.ui import address, choices, decks, elements, hosting, pickers, store, widgets
+from flowcore.ui import address, choices, decks, elements, hosting, pickers, reading, store, widgets
 from flowcore.ui.examples import PHOTOS, SERIES, sample_series
 from flowcore.ui.pages import PAGES
-from flowcore.ui.state import PageState, Upload
+from flowcore.ui.state import PageState
 
 SAVED_EXAMPLE = ASSETS / "review.flowcore"
 KEPT_PART = "That is the part that a transformers pipeline keeps when it truncates. The result is marked so."
@@ -43,6 +41,8 @@ def result_of(state: PageState) -> Result | None:
     if not PAGES[state.page].signatures:
         return _opened(state)
     if not pickers.may_load(state["model"]):
+        return None
+    if PAGES[state.page].takes("series") and state["upload"] and reading.series(state).problem:
         return None
     asked = {name: state[name] for name in choices.QUESTION if state[name]}
     typed = ("text", "pair", "generate", "upload", *choices.OPTIONS, *choices.QUESTION)
@@ -85,7 +85,7 @@ def saved_citation(state: PageState) -> Citation | None:
         return None
     if not store.latest("is-citation", state.input_key, lambda: citation_storage.is_citation(upload.data)):
         return None
-    return store.latest("saved-citation", state.input_key, lambda: api.load(_file(upload)))
+    return store.latest("saved-citation", state.input_key, lambda: api.load(reading.as_file(upload)))
 
 
 def is_quick(result: Result) -> bool:
@@ -112,26 +112,6 @@ def takes_labels(state: PageState) -> bool:
 
 def writes(state: PageState) -> bool:
     return PAGES[state.page].takes("generate") and not store.described(state["model"]).signature.compares
-
-
-def series_questions(state: PageState) -> dict[str, tuple[str, ...]]:
-    """What the uploaded file leaves open, up to the first question that has no answer yet."""
-
-    def find() -> dict[str, tuple[str, ...]]:
-        asked: dict[str, tuple[str, ...]] = {}
-        while all(state[option] in answers for option, answers in asked.items()):
-            try:
-                read_series(_file(state["upload"]), **{option: state[option] for option in asked})
-            except AmbiguousInput as error:
-                if error.option not in asked:
-                    asked[error.option] = error.choices
-                    continue
-            except InputError:
-                pass  # Explaining it will say why.
-            break
-        return asked
-
-    return store.latest("series-questions", state.input_key, find)
 
 
 def _attempt(state: PageState, asked: dict[str, Any]) -> Attempt:
@@ -161,12 +141,11 @@ def _inputs(state: PageState) -> dict[str, Any]:
     if is_paired(state) and (state["pair"].strip() or pickers.needs_pair(state["model"])):
         inputs["text_pair"] = state["pair"]
     if page.takes("image"):
-        inputs["image"] = _file(upload) if upload else ASSETS / "photos" / f"{_sample(state, PHOTOS)}.jpg"
-    if page.takes("series"):
-        reading = {option: state[option] or None for option in choices.READING}
-        inputs["series"] = (
-            read_series(_file(upload), **reading) if upload else sample_series(_sample(state, SERIES))
+        inputs["image"] = (
+            reading.as_file(upload) if upload else ASSETS / "photos" / f"{_sample(state, PHOTOS)}.jpg"
         )
+    if page.takes("series"):
+        inputs["series"] = reading.series(state).value if upload else sample_series(_sample(state, SERIES))
     return inputs
 
 
@@ -190,15 +169,9 @@ def _sample(state: PageState, names: tuple[str, ...]) -> str:
     return state["sample"]
 
 
-def _file(upload: Upload) -> io.BytesIO:
-    file = io.BytesIO(upload.data)
-    file.name = upload.name
-    return file
-
-
 def _opened(state: PageState) -> Result:
     upload = state["upload"]
-    file = _file(upload) if upload else SAVED_EXAMPLE
+    file = reading.as_file(upload) if upload else SAVED_EXAMPLE
 
     def read() -> deck.Deck:
         if is_deck:

@@ -27,7 +27,9 @@ def run(page: Any) -> None:
     if session.title != page.title:
         session.title, session.is_new_page, session.has_arrived = page.title, True, bool(session.title)
     widgets.take_input()
-    st.html(style_element("app.css", "figure_tools.css", "flowmap.css", "text.css", "sources.css"))
+    st.html(
+        style_element("app.css", "figure_tools.css", "flowmap.css", "text.css", "sources.css", "study.css")
+    )
     with st.container(key="listener"):
         _click_listener()(key=widgets.EVENTS, on_events_change=lambda: None)
     downloads.deliver()

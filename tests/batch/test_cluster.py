@@ -55,7 +55,7 @@ def test_workers_load_once_and_open_no_input(
 
     def submit(self, work, *arguments, real=cluster.Cluster._submit):
         if arguments:
-            arguments[-1].row.image.unlink()
+            arguments[-1][0].row.image.unlink()
         return real(self, work, *arguments)
 
     monkeypatch.setattr(cluster.Cluster, "_submit", submit)

@@ -66,7 +66,10 @@ def test_a_pair_for_a_model_of_one_text_has_a_way_out(batch, save_bert, tmp_path
 )
 def test_bad_options_are_one_line(batch, options, said):
     code, out, err = batch("pairs.csv", PAIRS, *options)
-    assert (code, out, err.count("\n")) == (1, "", 1) and said in err
+    *read, problem = err.splitlines()
+    assert (
+        (code, out) == (1, "") and said in problem and [line[:11] for line in read] in ([], ["Read 2 rows"])
+    )
 
 
 def test_a_run_that_explains_nothing_fails(batch):

@@ -26,14 +26,15 @@ def test_scores_and_predictions_are_those_of_explain(bert, rows, tmp_path):
         for method in direct.methods:
             found = scores[(scores.row == row.index) & (scores.method == method)]
             assert found.token.tolist() == direct.tokens
-            np.testing.assert_array_equal(found.score, direct.scores(method))
+            # Evidence's reruns share their batches with other rows, which changes their rounding.
+            np.testing.assert_allclose(found.score, direct.scores(method), 0, 1e-5 * (method == "evidence"))
         line = inputs.iloc[row.index]
         assert (line.prediction, line.probability) == direct.answer.candidates[0]
         assert (line.explained, line.value, line.text) == ("negative", direct.answer.value, row.text)
     merged = words[words.row == 2].set_index("word").evidence
     assert list(merged.index) == ["good", "films", "but", "the", "plot", "is", "bad"]
     evidence = flowcore.explain(bert, rows[2].text, label="negative", threshold=0.02).scores("evidence")
-    assert merged["films"] == pytest.approx(evidence[2:4].sum())
+    assert merged["films"] == pytest.approx(evidence[2:4].sum(), abs=1e-5)
 
 
 @pytest.mark.parametrize(("occlusion", "hide"), [(True, False), (False, True)])
@@ -112,7 +113,7 @@ def test_a_word_seen_once_does_not_top_the_list(bert, rows, tmp_path):
     lines = [(0, "rare", 3.0), *((row, "usual", 1.0 + row / 10) for row in range(10)), (0, "against", -9.0)]
     words = pd.DataFrame(lines, columns=["row", "word", "evidence"]).assign(explained="positive")
     words.to_parquet(tmp_path / "words.parquet")
-    summary = summarise(tmp_path, summary.terms, 0, Counter())
+    summary = summarise(tmp_path, summary, Counter())
     usual, rare = json.loads(summary.to_json())["classes"][0]["words"]
     assert (usual["word"], usual["inputs"], usual["mean"]) == ("usual", 10, pytest.approx(1.45))
     assert rare == {"word": "rare", "inputs": 1, "mean": 3.0, "error": None}

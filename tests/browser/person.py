@@ -11,7 +11,7 @@ QUIET_SECONDS = 0.35
 GROUPS = dict.fromkeys(("What if", "Routes", "Can I trust this?"), "Test it")
 GROUPS |= dict.fromkeys(("Token to token", "All scores", "Whole answer", "Heads"), "Look inside")
 MENUS = dict.fromkeys(
-    ("Text", "Image", "Generate", "Sources", "Ask a photo", "Time series", "Files"), "Explore"
+    ("Text", "Image", "Generate", "Sources", "Ask a photo", "Time series", "Data set", "Files"), "Explore"
 )
 MENUS |= dict.fromkeys(("Compare", "FlowPrune", "Circuits"), "Research")
 

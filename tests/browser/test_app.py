@@ -275,17 +275,18 @@ def test_a_generated_token_and_the_way_into_circuits(visit):
 def test_a_series_file_that_leaves_a_question_open(visit):
     page = visit("series")
     says(page, "at 2024-04-01", ".flow-headline")
-    press(page, "Your own CSV")
+    press(page, "Your own series")
     upload(
         page,
         "two.csv",
         ("date,a,b\n" + "".join(f"2024-01-{day:02},{day},{day % 3}\n" for day in range(1, 31))).encode(),
     )
-    says(page, "Which column?")
+    says(page, "Several columns hold numbers")
     page.keyboard.press("Escape")
-    page.get_by_role("combobox", name="Which column?").click()
+    page.get_by_role("combobox", name="Column").click()
     page.get_by_role("option", name="b", exact=True).click()
     says(page, "at 2024-01-31", ".flow-headline")
+    says(page, "Read 30 values of 'b', 1 day apart")
 
 
 def test_compare_and_flowprune(visit):

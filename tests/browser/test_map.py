@@ -40,7 +40,7 @@ def test_home_s_map_lights_up_and_plays_with_no_trip_to_the_server(person):
         me.page.locator("[class*=st-key-door] img").evaluate_all(
             "(all) => all.filter((one) => one.naturalWidth).length"
         )
-        == 9
+        == 10
     )
     me.menu("Learn")
     assert me.page.evaluate("sent") > 0

@@ -114,7 +114,7 @@ def test_files_and_texts_go_together_under_different_names(tmp_path):
         ("cut.pdf", pdf(["Hello"])[:60], "damaged"),
         ("a.docx", b"PK\x03\x04rest", "not text, Markdown or PDF"),
         ("a.txt", b" \n ", "empty"),
-        ("a.txt", "é".encode("utf-16"), "UTF-8"),
+        ("a.txt", "Очень хороший фильм".encode("cp1251"), "UTF-8"),
         ("a.txt", b"a " * MAX_DOCUMENT_CHARACTERS, "limit of 1,000,000"),
     ],
     ids=lambda value: str(value)[:12],

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from flowcore.errors import InputError
-from flowcore.inputs import entries
+from flowcore.inputs import formats
 from flowcore.inputs.datasets import AmbiguousInput, Row, read_dataset
 from flowcore.limits import MAX_TEXT_CHARACTERS
 
@@ -32,6 +32,8 @@ SAVED = {
     "windows.CSV": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "semicolons.csv": "Label;TEXT\n" + lines("1;{}", QUOTED),
     "title.csv": "Reviews of 2024\n\n" + CLEAN,
+    "title above one column.csv": "My reviews\n\ntext\n" + lines("{}", QUOTED),
+    "survey.csv": "Sent,What did you think of the film?\n" + lines("2024-01-31,{}", QUOTED),
     "empty rows.csv": CLEAN.replace("\n", "\n,\n\n"),
     "unusual name.csv": "id,opinion\n" + lines("7,{}", QUOTED),
     "no header.csv": lines("1,{}", QUOTED),
@@ -61,6 +63,37 @@ def test_a_first_row_of_data_is_not_taken_for_a_header(first):
     assert texts("a.csv", "\n".join(first)) == first
 
 
+@pytest.mark.parametrize(
+    "table", ["Terrible\nThe plot makes no sense", "first,second\nThe sky is blue,The sea"]
+)
+def test_a_first_row_that_could_be_either_is_asked_about(table):
+    with pytest.raises(AmbiguousInput) as raised:
+        read("a.csv", table)
+    assert raised.value.option == "header"
+    assert [len(read("a.csv", table, header=answer)) for answer in ("yes", "no")] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "first", ["Text, not subtext, is all it has.", "Nice, text", "[1] A note", '"Go," I said']
+)
+def test_a_text_file_is_never_cut_at_its_punctuation(first):
+    given = [first, "Slow, but worth it.", "Dull; and, at times, long", '"Wow"']
+    assert texts("a.txt", "\n".join(given)) == given
+
+
+def test_the_other_columns_are_kept_and_the_reading_is_summed_up():
+    rows = read("a.csv", "Id,Text,Stars\n007,A fine film,5\n8,,1", gold="stars")
+    assert [(row.gold, row.columns) for row in rows] == [
+        ("5", {"Id": "007", "Stars": "5"}),
+        ("1", {"Id": "8", "Stars": "1"}),
+    ]
+    assert rows.summary == "Read 2 rows, from 'A fine film' (line 2) to line 3."
+
+
+def test_the_plainest_table():
+    assert texts("a.tsv", "I love it\t1\nI hate it\t0") == ["I love it", "I hate it"]
+
+
 def test_a_header_above_text_without_spaces():
     assert texts("a.csv", "评论\n这部电影很好看\n") == ["这部电影很好看"]
 
@@ -86,7 +119,7 @@ def test_json_keys_ignore_case():
 def test_columns_can_be_chosen():
     table = "first,second\nThe sky is blue,The sea is green\n"
     with pytest.raises(AmbiguousInput) as raised:
-        read("a.csv", table)
+        read("a.csv", table, header="yes")
     assert (raised.value.option, raised.value.choices) == ("column", ("first", "second"))
     assert read("a.csv", table, column="SECOND") == [Row(0, "line 2", "The sea is green")]
     assert read("a.csv", table, column="second", pair_column="first")[0].text_pair == "The sky is blue"
@@ -135,7 +168,7 @@ def test_refusals_name_the_cause(name, text, cause):
 
 
 def test_a_json_array_on_one_line_has_the_limit_of_a_table(monkeypatch):
-    monkeypatch.setattr(entries, "MAX_TABLE_LINES", 2)
+    monkeypatch.setattr(formats, "MAX_TABLE_LINES", 2)
     with pytest.raises(InputError, match="limit of 2 rows"):
         read("a.json", '["a", "b", "c"]')
 
@@ -145,7 +178,9 @@ def test_a_folder_of_pictures(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     names = ["a.png", "b.JPEG", "cats/a.heic"]
-    assert read_dataset(tmp_path) == [Row(n, name, image=tmp_path / name) for n, name in enumerate(names)]
+    assert read_dataset(tmp_path) == [
+        Row(n, name, image=tmp_path / name, gold="cats" if n == 2 else None) for n, name in enumerate(names)
+    ]
 
 
 def test_a_folder_of_series(tmp_path):

@@ -7,7 +7,7 @@ import pytest
 
 from flowcore.errors import InputError
 from flowcore.inputs import files
-from flowcore.inputs.files import read_bytes, read_text
+from flowcore.inputs.files import decoded, read_bytes
 from flowcore.limits import MAX_FILE_BYTES
 
 
@@ -63,13 +63,28 @@ def test_a_pipe_is_held_to_the_limit(monkeypatch):
 
 
 def test_text_loses_its_bom_and_has_one_line_ending():
-    assert read_text("\ufeff°C\r\n😀\r这\n".encode()) == "°C\n😀\n这\n"
+    assert decoded("\ufeff°C\r\n😀\r这\n".encode(), "") == "°C\n😀\n这\n"
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "gbk"])
-def test_other_encodings_are_refused_not_guessed(encoding):
-    with pytest.raises(InputError, match="CSV UTF-8"):
-        read_text("Temperature °C".encode(encoding))
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8", "utf-8-sig"])
+@pytest.mark.parametrize(
+    "text", ["Temperature °C", "a;b\n1;5 €\n2;6 €", "It’s “naïve”…", "charset=latin-1 é"]
+)
+def test_the_encodings_that_excel_saves(text, encoding):
+    assert decoded(text.encode(encoding), "") == text
+
+
+def test_valid_utf_8_is_never_taken_for_windows_1252():
+    symbols = "−–’“…°€£₩µ²×é😀这ж→™"
+    assert [decoded(f"a {one}5\n".encode(), "")[2] for one in symbols] == list(symbols)
+    for text in (f"date;v\n2024-01-01;{one}1,5E-3{other}\n" for one in symbols for other in ("", *symbols)):
+        assert decoded(text.encode(), "") == text
+
+
+@pytest.mark.parametrize(("text", "encoding"), [("Очень хороший фильм", "cp1251"), ("这部电影很好看", "gbk")])
+def test_another_script_s_code_page_is_refused(text, encoding):
+    with pytest.raises(InputError, match="save it in UTF-8"):
+        decoded(text.encode(encoding), "The file")
 
 
 def test_the_readers_load_neither_torch_nor_streamlit():

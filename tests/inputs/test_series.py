@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from flowcore.errors import InputError
+from flowcore.inputs import formats
 from flowcore.inputs import series as series_module
-from flowcore.inputs import tables
 from flowcore.inputs.series import AmbiguousInput, Series, read_series
 
 NAN = float("nan")
@@ -14,6 +14,7 @@ VALUES = [1200.5, -3.25, 7.0]
 DAYS = ["2024-01-30", "2024-01-31", "2024-02-01"]
 ROWS = "2024-01-30,1200.5\n2024-01-31,-3.25\n2024-02-01,7\n"
 CLEAN = "date,sales\n" + ROWS
+TWO_WAYS = {"oldest-first": [1, 2], "newest-first": [2, 1]}
 
 
 def read(text, **options):
@@ -59,7 +60,10 @@ SAVED = {
     "footer": CLEAN + "Total,1204.25\n\nSource: the shop\n",
     "comment": CLEAN.replace("\n2024-02", "\n# February\n2024-02"),
     "repeated header": CLEAN.replace("\n2024-02", "\ndate,sales\n2024-02"),
-    "repeated row": CLEAN + "2024-02-01,7\n",
+    "shuffled": "date,sales\n" + "\n".join(ROWS.split()[at] for at in (1, 2, 0)),
+    "facts above": "Station,Berlin\nLatitude,52.5\n\n" + CLEAN,
+    "footnotes": CLEAN.replace("02-01,7", "02-01 (p),7*"),
+    "dates across": "," + ",".join(DAYS) + "\nsales,1200.5,-3.25,7",
     "newest first": "date,sales\n" + "\n".join(ROWS.split()[::-1]),
     "date last": "sales,date\n1200.5,2024-01-30\n-3.25,2024-01-31\n7,2024-02-01",
     "row numbers": ",date,sales\n" + "".join(f"{n},{row}\n" for n, row in enumerate(ROWS.split())),
@@ -90,6 +94,9 @@ def test_date_spellings(spelling):
     ("dates", "times", "following"),
     [
         ("2020|2021", "2020|2021", "2022"),
+        ("2020/21|2021/22", "2020|2021", "2022"),
+        ("Juni 2024|juil. 2024", "2024-06|2024-07", "2024-08"),
+        ("2024-01-31 23:00|2024-01-31 24:00", "2024-01-31T23|2024-02-01T00", "2024-02-01T01"),
         ("Nov 2023|dec-23", "2023-11|2023-12", "2024-01"),
         ("2023Q3|Q4 2023", "2023-07|2023-10", "2024-01"),
         ("2024-W01|2024-W02", "2024-01-01|2024-01-08", "2024-01-15"),
@@ -125,9 +132,91 @@ def test_weekends_are_not_gaps_in_working_days():
     assert_times(series.future_times(1), ["2024-01-15"])
 
 
-def test_drifting_times_are_moved_with_a_note():
-    series = dated(f"2024-01-01 10:{clock}" for clock in ("00:00", "01:01", "01:59", "03:02", "04:00"))
-    assert_series(series, range(5), [f"2024-01-01T10:0{minute}" for minute in range(5)], "moved")
+def test_drifting_times_stay_as_they_are():
+    times = [f"2024-01-01T10:{clock}" for clock in ("00:00", "01:01", "01:59", "03:02", "04:00")]
+    assert_series(series := dated(times), range(5), times)
+    assert_times(series.future_times(1), ["2024-01-01T10:05"])
+
+
+def opening_times(days, hours, weeks=4, minutes=60):
+    times = pd.date_range("2024-04-01", periods=weeks * 7 * 24 * 60 // minutes, freq=f"{minutes}min")
+    return times[times.day_of_week.isin(days) & times.hour.isin(hours)]
+
+
+SUMMERS = pd.date_range("2020", "2024")[pd.date_range("2020", "2024").month.isin([6, 7, 8])]
+SCHEDULES = {
+    "six days a week": opening_times(range(6), [0]),
+    "Sunday to Thursday": opening_times([6, 0, 1, 2, 3], [0]),
+    "a lunch break": opening_times(range(5), [9, 10, 11, 14, 15], minutes=15),
+    "a short Saturday": opening_times(range(5), range(9, 18), 5).union(opening_times([5], [9, 10], 5)),
+    "night shifts": opening_times(range(7), [22, 23, 0, 1, 2]),
+    "summers": SUMMERS,
+    "last working days": pd.date_range("2020", periods=30, freq="BME"),
+    "the 15th and the last": pd.date_range("2020", periods=30, freq="SME"),
+    "every four weeks": pd.date_range("2020", periods=30, freq="28D"),
+    "quarter ends": pd.date_range("2020", periods=30, freq="QE"),
+}
+
+
+@pytest.mark.parametrize("name", SCHEDULES)
+def test_only_a_step_that_the_schedule_has_is_a_gap(name):
+    times = SCHEDULES[name]
+    cut = len(times) - 7
+    assert_series(series := dated(times[:cut]), range(cut), times[:cut])
+    assert_times(series.future_times(7), times[cut:])
+    assert_series(dated(times.delete(8)), np.insert(np.arange(len(times) - 1.0), 8, NAN), times)
+
+
+@pytest.mark.parametrize("start", ["2024-03-30", "2024-10-26"])
+@pytest.mark.parametrize("turn", [1, -1])
+def test_summer_time_neither_adds_nor_loses_a_step(start, turn):
+    times = pd.date_range(start, periods=200, freq="15min", tz="Europe/Berlin").tz_localize(None)
+    assert_series(dated(times[::turn]), range(200)[::turn], times)
+
+
+def test_uneven_times_are_steps_all_the_same():
+    times = pd.Timestamp("2024") + pd.to_timedelta(
+        np.random.default_rng(0).integers(1, 999, 50).cumsum(), "min"
+    )
+    assert_series(series := dated(times), range(50), times, "not all evenly spaced")
+    assert series.step == "unevenly spaced"
+    assert_series(read(CLEAN + "2024-02-02 12:00,8"), [*VALUES, 8], [*DAYS, "2024-02-02T12"])
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        "Dec 30|Dec 31|Jan 1|Jan 2",
+        "5-Jan|12-Jan|19-Jan|26-Jan|2-Feb",
+        "01-Nov|01-Dec|01-Jan|01-Feb",
+        "30.01.|31.01.|01.02.|02.02.",
+        "Thu|Fri|Mon|Tue",
+        "October|November|December|January",
+        "Week 9|Week 10|Week 11",
+        "Q3 FY23|Q4 FY23|Q1 FY24|Q2 FY24",
+        "Jan 5 09:00|Jan 5 10:00|Jan 5 11:00",
+    ],
+)
+def test_labels_with_no_year_keep_their_rows_in_order(labels):
+    labels = labels.split("|")
+    assert_series(series := dated(labels), range(len(labels)))
+    assert list(series.labels) == labels
+    assert_series(dated(labels[::-1]), range(len(labels))[::-1], note="reversed")
+
+
+def test_a_fiscal_year_beside_its_months_does_not_shuffle_them():
+    text = "Year,Month,v\n2023,Nov,1\n2023,Dec,2\n2023,Jan,3\n2023,Feb,4"
+    with pytest.raises(AmbiguousInput, match="how the rows run"):
+        read(text)
+    assert_series(read(text, direction="oldest-first"), [1, 2, 3, 4])
+
+
+def test_the_summary_says_what_was_read():
+    assert (
+        read(CLEAN).summary
+        == "Read 3 values of 'sales', 1 day apart, from 1200.5 (2024-01-30) to 7 (2024-02-01)."
+    )
+    assert read("1\n2").summary == "Read 2 values of 'column 1', in even steps with no dates, from 1 to 2."
 
 
 @pytest.mark.parametrize(
@@ -149,6 +238,9 @@ def test_gaps_stay_missing(row):
         ("($1,200.50)", -1200.5),
         ("−1,5E-3", -0.0015),
         ("12.5 %", 12.5),
+        ("R$ 1.200,50", 1200.5),
+        ("12,50 zł", 12.5),
+        ("-   €", 0),
     ],
 )
 def test_number_spellings(cell, value):
@@ -159,15 +251,16 @@ def test_number_spellings(cell, value):
     ("text", "values", "note"),
     [
         ("1\n2\n3", [1, 2, 3], ""),
+        ("v,Month\n5,Jan\n6,Feb\n11,Total", [5, 6], "totals"),
+        ("Month,v\nJan,5\nFeb,6\nMar,NA\nSource: the shop,", [5, 6, NAN], "skipped"),
         ("Shop\n2024 sales\n1\n2\n3", [1, 2, 3], "skipped"),
         ('v\n1\n""\n3', [1, NAN, 3], "Gaps"),
         ("v\n1\n\n3", [1, 3], "Blank lines"),
         ("v\n1,5\n2\n3,25", [1.5, 2, 3.25], ""),
-        ("v\n1\n-999\n3", [1, -999, 3], "-999 was read as a value"),
+        ("v\n-1200\n-999\n3", [-1200, -999, 3], ""),
         ("step,v\n3,7\n2,5\n1,6", [6, 5, 7], "reversed"),
         ("time,v\n10:01,7\n10:00,5\n9:59,6", [6, 5, 7], "reversed"),
-        ("time,v\n23:58,7\n23:59,5\n0:00,6\n0:01,4", [7, 5, 6, 4], "oldest first"),
-        ("time,v\n23:59,5\n0:00,6", [5, 6], "oldest first"),
+        ("time,v\n23:58,7\n23:59,5\n0:00,6\n0:01,4", [7, 5, 6, 4], ""),
     ],
 )
 def test_series_without_dates(text, values, note):
@@ -181,7 +274,23 @@ def test_series_without_dates(text, values, note):
     [
         ("date,Open,Close\n2024-01-01,1,2\n2024-01-02,3,4", "column", {"Open": [1, 3], "Close": [2, 4]}),
         ("date,v\n01/02/2024,1\n02/01/2024,2", "date_order", {"dmy": [2, 1], "mdy": [1, 2]}),
-        ("a;v\nx;1.234\ny;2.345", "decimal", {".": [1.234, 2.345], ",": [1234, 2345]}),
+        ("a;v\nx1;1.234\nx2;2.345", "decimal", {".": [1.234, 2.345], ",": [1234, 2345]}),
+        ("date,v\n24-01-05,1\n24-01-06,2\n24-01-07,3", "date_order", {"dmy": [1, 2, 3], "ymd": [1, 2, 3]}),
+        ("a;v\nx;1\ny;2", "direction", TWO_WAYS),
+        ("time,v\n23:59,1\n0:00,2", "direction", TWO_WAYS),
+        ("Miesiąc;v\nlipiec;1\nczerwiec;2", "direction", TWO_WAYS),
+        ("when,v\n1 day ago,1\n2 days ago,2", "direction", TWO_WAYS),
+        (",v\n1,1\n0,2", "direction", TWO_WAYS),
+        ("2024\n1\n2", "header", {"yes": [1, 2], "no": [2024, 1, 2]}),
+        ("v\n1\n-999\n3", "gap_code", {"gap": [1, NAN, 3], "value": [1, -999, 3]}),
+        ("v\n1\n9999\n3", "gap_code", {"gap": [1, NAN, 3], "value": [1, 9999, 3]}),
+        (
+            "date,v\n2024-01-01,1\n2024-01-02,7\n2024-01-02,7",
+            "repeats",
+            {"sum": [1, 14], "mean": [1, 7], "last": [1, 7], "separate": [1, 7, 7]},
+        ),
+        ("shop,v\nA,1\nB,2\nA,3\nB,4", "series_id", {"A": [1, 3], "B": [2, 4], "all rows": [1, 2, 3, 4]}),
+        ("Land,2021,2022,2023\nA,1,2,3\nB,4,5,6", "column", {"A": [1, 2, 3], "B": [4, 5, 6]}),
     ],
 )
 def test_ambiguity_is_asked_and_each_answer_works(text, option, answers):
@@ -190,7 +299,15 @@ def test_ambiguity_is_asked_and_each_answer_works(text, option, answers):
     error = pickle.loads(pickle.dumps(raised.value))
     assert (error.option, error.choices) == (option, tuple(answers))
     for answer, values in answers.items():
-        assert read(text, **{option: answer}).values.tolist() == values
+        series = read(text, **{option: answer})
+        np.testing.assert_array_equal(series.values, values)
+        assert series.choices[option] == (answer, error.choices)
+
+
+def test_the_header_that_pandas_gives_a_series_with_no_name_is_asked_about():
+    with pytest.raises(AmbiguousInput, match="'0', which may be a name or a value"):
+        read(text := pd.Series([5, 7]).to_csv())
+    assert_series(read(text, header="yes"), [5, 7])
 
 
 def test_one_number_or_two_columns_is_asked():
@@ -202,8 +319,8 @@ def test_one_number_or_two_columns_is_asked():
 
 def test_even_steps_settle_the_date_order():
     months = pd.date_range("2022-01-01", periods=14, freq="MS")
-    assert_series(dated(months.strftime("%d/%m/%Y")), range(14), months, "day first")
-    assert_series(dated(months.strftime("%m/%d/%Y")), range(14), months, "month first")
+    assert_series(dated(months.strftime("%d/%m/%Y")), range(14), months)
+    assert_series(dated(months.strftime("%m/%d/%Y")), range(14), months)
 
 
 def test_column_names_ignore_case():
@@ -224,11 +341,10 @@ def test_column_names_ignore_case():
         ("v\n1\n2\n#REF!", "'#REF!' on line 4"),
         ("v\n1\n1e999", "Value 2 is infinite"),
         (CLEAN + "2024-02-30,1", "'2024-02-30' on line 5 is not a date"),
-        ("Monat;v\nJuli 2024;1\nJuni 2024;2", "'Juli 2024' on line 2 is not a date"),
-        ("date,v\n24-01-05,1\n24-01-06,2\n24-01-07,3", "four digits"),
-        (CLEAN + "2024-02-01,8", "2024-02-01 comes again on line 5"),
-        (CLEAN + "2042-02-02,8", "mostly gaps.* 2042-02-02 on line 5"),
-        (CLEAN + "2024-02-02 12:00,8", "line 5 is off the series' regular step"),
+        (CLEAN + ",1204.25", "'' on line 5 is not a date"),
+        (CLEAN + "2023-02-02,8\n2024-02-03,9", "'2023-02-02' on line 5 lies far from the other times"),
+        (CLEAN + "2024-02-01,8", "'2024-02-01' comes again on line 5"),
+        (CLEAN + "2042-02-02,8", "'2042-02-02' on line 5 lies far"),
         (CLEAN + "2024-02-02,1,5", "Line 5 has more cells"),
         (CLEAN + '2024-02-02,"1', "Line 5 opens a quote"),
         ("date,v\n1500-01-01,1\n1501-01-01,2", "between 1678 and 2261"),
@@ -242,7 +358,7 @@ def test_refusals_name_the_cause(text, cause):
 
 @pytest.mark.parametrize("unit", ["lines", "cells"])
 def test_table_limits(unit, monkeypatch):
-    monkeypatch.setattr(tables, f"MAX_TABLE_{unit.upper()}", 3)
+    monkeypatch.setattr(formats, f"MAX_TABLE_{unit.upper()}", 3)
     with pytest.raises(InputError, match=f"limit of 3 {unit}"):
         read(CLEAN)
 

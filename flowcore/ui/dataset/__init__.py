@@ -1,0 +1,1 @@
+"""The Data set page: where a classifier goes wrong, and what it leans on."""

@@ -1,0 +1,126 @@
+"""What the model does next for the Data set page. What is in sight comes first, and each step is short."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
+
+from flowcore.core.lock import low_priority
+from flowcore.core.progress import silenced
+from flowcore.errors import OUT_OF_MEMORY, FlowcoreError
+from flowcore.models.probe import Model
+from flowcore.study import folders, suspects
+from flowcore.study.live import explaining_order
+from flowcore.ui import elements, widgets
+from flowcore.ui.dataset import views
+from flowcore.ui.dataset.runs import Shown
+from flowcore.ui.state import PageState
+
+PAUSE_SECONDS, WATCH_SECONDS = 0.25, 5
+# Suspects are tried once this many rows are explained, and again as the ranking brings up new ones.
+ENOUGH_FOR_TRIALS = 100
+
+
+class Step(NamedTuple):
+    run: Shown
+    work: Callable[[Model], object]
+    doing: str
+    done: int
+    total: int
+
+
+def next_step(state: PageState, first: Shown, second: Shown | None) -> Step | None:
+    return next(filter(None, _steps(state, first, second)), None)
+
+
+def _steps(state: PageState, first: Shown, second: Shown | None) -> Iterator[Step | None]:
+    study, tab, live = first.study, state["tab"], first.live
+    is_ranked = not live or len(live.explained) >= min(ENOUGH_FOR_TRIALS, len(study.answered))
+    if tab == "Words" and len(study.inputs) >= min(study.total, 10 * ENOUGH_FOR_TRIALS):
+        yield _trying(first) if is_ranked else _explaining(first, explaining_order(study))
+    yield _answering(first)
+    comparing = _comparing(state, first, second) if second else iter(())
+    if tab != "Errors":
+        yield from comparing
+    yield _explaining(
+        first, list(views.on_page(state, views.listed_rows(state, study)[0], views.ROWS_SHOWN).index)
+    )
+    if is_ranked and tab != "Errors":
+        yield _trying(first)
+    yield _explaining(first, explaining_order(study)) if live else None
+    yield from comparing
+
+
+def _comparing(state: PageState, first: Shown, second: Shown) -> Iterator[Step | None]:
+    yield _answering(second)
+    changed = views.changes(first, second).changed
+    for rows in (views.on_page(state, changed, views.CHANGES_SHOWN), changed):
+        yield _explaining(first, list(rows["row"]))
+        yield _explaining(second, list(rows["row_2"]))
+
+
+def _answering(run: Shown) -> Step | None:
+    if (live := run.live) and len(run.study.inputs) < live.total:
+        return Step(run, live.answer_some, f"{live.name} is answering", live.answered, live.total)
+    return None
+
+
+def _explaining(run: Shown, rows: Sequence[int]) -> Step | None:
+    if (live := run.live) and (left := len(set(rows) - run.explained)):
+        return Step(run, partial(live.explain_some, wanted=rows), "Explaining", len(rows) - left, len(rows))
+    return None
+
+
+def _trying(run: Shown) -> Step | None:
+    trials = run.trials
+    if not (waiting := suspects.untried(views.lineups(run.study), trials)):
+        return None
+
+    def work(model: Model) -> None:
+        trials[waiting[0]] = suspects.try_suspect(model, run.study, waiting[0])
+
+    return Step(run, work, "Testing words", len(trials), len(trials) + len(waiting))
+
+
+def go_on(state: PageState, step: Step) -> None:
+    """The step runs on a timer, since Streamlit clears old elements only once the page has run to its end."""
+    progress = step.done / step.total, f"{elements.literal(step.doing)}: {step.done:,} of {step.total:,}"
+
+    @st.fragment(run_every=PAUSE_SECONDS)
+    def working() -> None:
+        st.progress(*progress)
+        if not _is_timer():
+            return
+        try:
+            with elements.progress():
+                model = step.run.model()
+            with silenced(), low_priority():
+                step.work(model)
+        except (FlowcoreError, MemoryError) as error:
+            state.set(stopped=True)
+            state.problem = str(error) if isinstance(error, FlowcoreError) else OUT_OF_MEMORY
+        st.rerun()
+
+    with st.container(key="working"):
+        widgets.button("Stop", state.set, {"stopped": True}, icon=":material/stop:", key="stop")
+        working()
+
+
+def watch(run: Shown) -> None:
+    """Draw the page again whenever a batch that is still running writes its tables."""
+    assert run.folder is not None
+    folder, seen = run.folder, folders.version(run.folder)
+
+    @st.fragment(run_every=WATCH_SECONDS)
+    def watching() -> None:
+        if folders.version(folder) != seen:
+            st.rerun()
+
+    watching()
+
+
+def _is_timer() -> bool:
+    context = get_script_run_ctx()
+    return bool(context and context.fragment_ids_this_run)

@@ -1,0 +1,3 @@
+from flowcore.ui.dataset import page
+
+page.show()
