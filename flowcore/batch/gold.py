@@ -1,7 +1,8 @@
 """Match the right labels that come with a data set to a model's classes."""
 
+import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
@@ -11,6 +12,7 @@ from flowcore.inputs.reading import quoted
 from flowcore.models.classes import find_class, short_class_names
 
 MOST_NAMED = 5
+NUMBER = re.compile(r"(-?[0-9]{1,9})(\.0)?")
 
 
 @dataclass(frozen=True)
@@ -27,9 +29,9 @@ class Gold:
         if not ((counts := Counter(labels)) and names):
             return None
         short = short_class_names(names)
-        # No label would mean the first class, and the highest would mean none.
-        is_from_one = set(counts) == {str(number + 1) for number in range(len(names))} != set(names)
-        found = {label: int(label) - 1 if is_from_one else _class(label, names, short) for label in counts}
+        first = _first_number(counts, len(names))
+        found = {label: _class(label, names, short, first) for label in counts}
+        is_from_one = first == 1 and set(counts) != set(names)
         unmatched = {label: count for label, count in counts.most_common() if found[label] is None}
         notes = [f"The labels count from 1, so 1 was read as {quoted(short[0])}."] * is_from_one
         if unmatched:
@@ -40,8 +42,21 @@ class Gold:
         return cls({label: short[at] for label, at in found.items() if at is not None}, unmatched, notes)
 
 
-def _class(label: str, names: Sequence[str], short: Sequence[str]) -> int | None:
-    for spelling in (label, label.replace("_", " "), label.replace(" ", "_"), label.removesuffix(".0")):
+def _first_number(labels: Iterable[str], classes: int) -> int | None:
+    """Where the labels start counting. None if they have a scale of their own, such as five stars."""
+    numbers = {int(found[1]) for label in labels if (found := NUMBER.fullmatch(label))}
+    if numbers == set(range(1, classes + 1)):
+        return 1
+    strays = numbers - set(range(classes))
+    return 0 if not strays or ({0, classes - 1} <= numbers and 2 * len(strays) < len(numbers)) else None
+
+
+def _class(label: str, names: Sequence[str], short: Sequence[str], first: int | None) -> int | None:
+    if (number := NUMBER.fullmatch(label)) and label not in names:
+        return (
+            int(number[1]) - first if first is not None and 0 <= int(number[1]) - first < len(names) else None
+        )
+    for spelling in (label, label.replace("_", " "), label.replace(" ", "_")):
         with suppress(InputError):
             return find_class(spelling, names, short, suggests=False)
     return None

@@ -39,5 +39,10 @@ def run(options: argparse.Namespace) -> None:
             report_progress("Testing the suspect words", len(trials) / len(waiting))
             trials[suspect] = suspects.try_suspect(model, study, suspect)
         said.append(wording.verdict(trials, 0)[0])
-    write_whole(options.html, report(study, trials, changes or None).encode())
+    write_whole(
+        options.html,
+        report(
+            study, f"the rows of {Path(options.results).resolve().name}", trials, changes or None
+        ).encode(),
+    )
     print_result("\n".join(map(printable, said)))

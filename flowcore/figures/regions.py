@@ -29,5 +29,10 @@ def jpeg(result: Result) -> bytes:
     light, size = Image.new("L", photo.size), (max(1, right - left), max(1, bottom - top))
     light.paste(Image.fromarray((255 * grid).astype(np.uint8)).resize(size), (left, top))
     dark = ImageEnhance.Brightness(photo.convert("L").convert("RGB")).enhance(DIMMED)
-    Image.composite(photo, dark, light).save(file := io.BytesIO(), "JPEG", quality=80)
+    return small_jpeg(Image.composite(photo, dark, light))
+
+
+def small_jpeg(photo: Image.Image) -> bytes:
+    photo.thumbnail((SIDE, SIDE))
+    photo.save(file := io.BytesIO(), "JPEG", quality=80)
     return file.getvalue()

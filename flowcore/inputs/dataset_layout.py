@@ -63,7 +63,7 @@ def header_and_body(
         usual = YES
     elif table.delimiter == tables.WHOLE_LINES or any(_is_data(top[i], below[i], len(top)) for i in top):
         usual = NO
-    doubt = f"The {'row' if at else 'first row'}, {quoted(', '.join(top.values()))}, may be names or data"
+    doubt = f"The {'row' if at else 'first row'}, {quoted(' | '.join(top.values()))}, may be names or data"
     if reading.choose("header", (YES, NO), doubt, usual) == NO:
         widths = [len(row.cells) for row in rows[: tables.SAMPLE_ROWS]]
         return tables.column_names([], max(widths, key=widths.count)), rows

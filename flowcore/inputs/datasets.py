@@ -62,11 +62,11 @@ class Row:
 
 
 class Dataset(list[Row]):
-    """The rows, and the `reading` that gave them."""
+    """The rows, the `reading` that gave them, and by option the `columns` that were used."""
 
-    def __init__(self, rows: Iterable[Row], reading: Reading) -> None:
+    def __init__(self, rows: Iterable[Row], reading: Reading, columns: Mapping[str, str]) -> None:
         super().__init__(rows)
-        self.reading = reading
+        self.reading, self.columns = reading, columns
 
     @property
     def summary(self) -> str:
@@ -97,7 +97,7 @@ def read_dataset(
     reading = Reading(answers | named)
     if isinstance(path, str | os.PathLike) and os.path.isdir(folder := os.path.expanduser(path)):
         files = (file.relative_to(folder) for file in Path(folder).rglob("*") if not os.path.isdir(file))
-        return Dataset(folder_rows(Path(folder), files), reading)
+        return Dataset(folder_rows(Path(folder), files), reading, {})
     if file_name(path).lower().endswith(IMAGE_SUFFIXES):
         raise InputError(f"{describe(path)} is one picture; give the folder that holds the pictures.")
     known = KNOWN_NAMES | {name_key(str(name)) for name in named.values() if name}
@@ -108,9 +108,8 @@ def read_dataset(
     if not names:
         raise InputError('No row has any field; give each its text, as in {"text": "A fine film."}.')
     columns = _columns(names, rows[:: len(rows) // SAMPLE_ROWS + 1], reading)
-    return Dataset(
-        (_row(at, f"{table.unit} {row.line}", row, names, columns) for at, row in enumerate(rows)), reading
-    )
+    read = (_row(at, f"{table.unit} {row.line}", row, names, columns) for at, row in enumerate(rows))
+    return Dataset(read, reading, columns)
 
 
 def folder_rows(folder: Path, found: Iterable[Path]) -> list[Row]:

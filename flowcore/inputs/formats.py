@@ -47,7 +47,7 @@ def read_table(source: Source, reading: Reading, delimiter_of: Callable[[list[st
         if data.startswith(b"\x1f\x8b"):
             data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_FILE_BYTES + 1)
             _require(len(data), MAX_FILE_BYTES, UNPACKED)
-        if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1")):
+        if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1", b"%PDF", b"\x89PNG", b"\xff\xd8")):
             return _parquet(io.BytesIO(data)) if data[:4] == b"PAR1" else _workbook(io.BytesIO(data), reading)
         if NO_DELIMITER in (text := decoded(data, subject)):
             raise InputError(f"{subject} holds null characters, so is not plain text; save it as CSV UTF-8.")

@@ -23,7 +23,7 @@ from flowcore.limits import MAX_SERIES_STEPS
 __all__ = ["AmbiguousInput", "Series", "read_series"]
 
 OLDEST, NEWEST, BY_DATE = "oldest-first", "newest-first", "by-date"
-IN_ORDER = "in even steps with no dates"
+IN_ORDER = "one step for each row"
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +129,6 @@ def _on_the_calendar(rows: pd.DataFrame, name: str, reading: Reading) -> Series:
     for end in (end for end in (0, -1) if calendar.gaps[end] / calendar.length > max(10, far)):
         cell = quoted(rows["label"].iloc[end])
         raise InputError(f"{cell} on {rows.index[end]} lies far from the other times; correct or remove it.")
-    reading.note(not calendar.is_step.all(), "Hours, days or months that it always skips are not gaps.")
     reading.note(calendar.is_off.any(), "The times are not all evenly spaced, but each row is one step.")
     rows = rows.set_axis(np.flatnonzero(calendar.is_row)).reindex(np.flatnonzero(calendar.is_step))
     rows["time"] = _nanoseconds(calendar.grid[calendar.is_step] - pd.TimedeltaIndex(rows["shift"].ffill()))

@@ -32,7 +32,7 @@ def split_columns(table: pd.DataFrame, reading: Reading) -> tuple[pd.Series, pd.
     spare = table.drop(columns=[*values, *used])
     if ids := [name for name in spare if _parts_rows(spare[name], labels)]:
         joined = spare[ids[0]].str.cat([spare[name] for name in ids[1:]], " / ") if ids[1:] else spare[ids[0]]
-        doubt = f"The column {quoted(ids[0])} parts the rows into several series"
+        doubt = f"The column {quoted(ids[0])} splits the rows into several series"
         if (one := reading.choose("series_id", [*joined.unique(), ALL_ROWS], doubt)) != ALL_ROWS:
             table = table[joined == one]
     # Words that cannot be read may still be times.

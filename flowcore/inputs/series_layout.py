@@ -34,8 +34,9 @@ def series_delimiter(reading: Reading, lines: list[str], _suffix: str) -> str:
     if not paired or paired[0][0] == "," or not all(map(NUMBER.fullmatch, paired)):
         return find_delimiter(lines)
     doubt = f"{quoted(paired[0])} may be one number or two columns, as its decimal mark is ',' or '.'"
-    is_one = "," not in sample[0] or reading.choose("decimal", (".", ","), doubt) == ","
-    return NO_DELIMITER if is_one else ","
+    is_one = any(map(str.isdigit, sample[1:])) or all(re.search(r",\d{3}(\.\d+)?$", one) for one in paired)
+    is_one = is_one and "," not in sample[0]
+    return NO_DELIMITER if is_one or reading.choose("decimal", (".", ","), doubt) == "," else ","
 
 
 def series_frame(table: Table, reading: Reading) -> pd.DataFrame:
@@ -110,7 +111,8 @@ def _header_and_body(rows: list[TableRow], reading: Reading) -> tuple[list[str],
         reading.notes.append(f"Titles, totals and rows with no value were skipped: {shown}.")
     is_spaced = len(columns) == 1 and rows[valued[-1]].line - rows[first].line > valued[-1] - first
     reading.note(is_spaced, "Blank lines between rows were skipped, not counted as gaps.")
-    return header.cells if header else [], list(kept.values())
+    names = header.cells if header and (len(header.cells) > 1 or len(columns) == 1) else []  # or a title
+    return names, list(kept.values())
 
 
 def _likeness_to_names(row: TableRow) -> tuple[int, bool, int]:

@@ -45,7 +45,8 @@ class Calendar:
         unit = next((unit for unit, size in UNITS.items() if not self.length % size), "second")
         count = self.length / UNITS.get(unit, HOUR / 3600)
         size = "half a month" if self.length == MONTH / 2 else f"{count:g} {unit}{'s' * (count != 1)}"
-        return f"{size} apart" if self.is_regular else "unevenly spaced"
+        closed = " but for the hours or days that it always skips" * (not self.is_step.all())
+        return f"{size} apart{closed}" if self.is_regular else "unevenly spaced"
 
     def following(self, count: int) -> pd.DatetimeIndex:
         skipped = len(self.grid) - len(self.times)

@@ -31,6 +31,10 @@ class Study:
     notes: Sequence[str] = ()
     options: Mapping[str, Any] = field(default_factory=dict)
     """How the model was run, as `ModelOptions`."""
+    plain_pictures: Mapping[int, bytes] = field(default_factory=dict)
+    """To show until a photo is explained."""
+    unmatched: Sequence[str] = ()
+    """The labels that match no class, the commonest first."""
 
     @cached_property
     def nbytes(self) -> int:
@@ -71,7 +75,7 @@ class Study:
         by_need = [*self.errors["gold"].value_counts().index, *gold.value_counts().index]
         rows = sorted(list(dict.fromkeys(by_need))[:MOST_CLASSES])
         columns = list(dict.fromkeys([*rows, *self.errors["prediction"].value_counts().index]))
-        columns = columns[: MOST_CLASSES + 2]
+        columns = sorted(columns[: MOST_CLASSES + 2]) if len(columns) < 4 else columns[: MOST_CLASSES + 2]
         counts = (
             pd.Series(1, gold.index).groupby([_among(gold, rows), _among(answers, columns)]).sum().unstack()
         )

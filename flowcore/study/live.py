@@ -15,6 +15,8 @@ from flowcore.batch.explaining import GROUP_ROWS, LoadedRow, explain_rows, group
 from flowcore.batch.gold import Gold
 from flowcore.batch.job import Job
 from flowcore.errors import ModelError
+from flowcore.figures import regions
+from flowcore.inputs.images import read_image
 from flowcore.models.classes import listed_labels, short_class_names
 from flowcore.models.probe import Model
 from flowcore.models.request import READING_OPTIONS
@@ -30,7 +32,7 @@ class LiveRun:
         self.name, self._rows, self._load, self._job = name, rows[["name", "text", "text_pair"]], load, job
         self._answers: list[pd.DataFrame] = []
         self._words: list[pd.DataFrame] = []
-        self._pictures: dict[int, bytes] = {}
+        self._pictures, self._plain = dict[int, bytes](), dict[int, bytes]()
         self._unexplained: dict[int, str] = {}
         self._names: list[str] = []
         self._rates = {"answer": 4 / STEP_SECONDS, "explain": 1 / STEP_SECONDS}
@@ -61,6 +63,8 @@ class LiveRun:
             self._answers.append(
                 pd.DataFrame(answers, indices, ["prediction", "probability", "problem"], object)
             )
+            photos = (one for one, answer in zip(rows, answers, strict=True) if one.contents and answer.label)
+            self._plain |= {one.row.index: regions.small_jpeg(read_image(one.contents)) for one in photos}
             self.answered += len(rows)
             self._timed("answer", len(rows), start)
 
@@ -100,7 +104,10 @@ class LiveRun:
             notes.append(f"{len(unexplained):,} of the answers could not be explained. {unexplained[0]}")
         options = {name: value for name in READING_OPTIONS if (value := getattr(self._job, name)) is not None}
         words, classes = pd.concat([_words([]), *self._words]), short_class_names(self._names)
-        return Study(self.name, inputs, words, dict(self._pictures), self.total, classes, notes, options)
+        more = dict(self._plain), list(gold.unmatched if gold else ())
+        return Study(
+            self.name, inputs, words, dict(self._pictures), self.total, classes, notes, options, *more
+        )
 
     def _count(self, kind: str, most: int) -> int:
         return int(np.clip(np.ceil(self._rates[kind] * STEP_SECONDS), 1, most))

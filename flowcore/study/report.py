@@ -10,22 +10,14 @@ from flowcore.study.changes import Changes
 MOST_ROWS = 100
 
 
-def report(study: Study, trials: suspects.Trials, changes: Changes | None = None) -> str:
-    """`trials` are those that have been run. The report says what is missing."""
-    unfinished = f"This covers {len(study.inputs):,} of {wording.counted(study.total)}." * (
-        len(study.inputs) < study.total
-    )
-    lines = map(paragraph, (unfinished, *wording.notes(study)))
+def report(study: Study, data: str, trials: suspects.Trials, changes: Changes | None = None) -> str:
+    """`data` names the rows. `trials` are those that have been run, and the report says what is missing."""
+    title, notes = f"{study.model} on {data}", wording.notes(study)
+    if len(study.inputs) < study.total:
+        notes.insert(0, f"This covers {len(study.inputs):,} of {wording.counted(study.total)}.")
+    lead = f"<p>{escape(wording.commonest_error(study))}</p>"
     matrix = tables.confusion(study) if len(study.judged) else ""
-    sections = [
-        section(
-            study.model,
-            wording.headline(study),
-            f"<p>{escape(wording.commonest_error(study))}</p>",
-            matrix,
-            *lines,
-        )
-    ]
+    sections = [section(title, wording.headline(study), lead, matrix, *map(paragraph, notes))]
     colours = paragraph(wording.REGIONS if study.has_photos else wording.COLOURS)
     rows, noun = (study.errors, "error") if len(study.judged) else (study.answered, "answer")
     if len(rows):
@@ -44,10 +36,8 @@ def report(study: Study, trials: suspects.Trials, changes: Changes | None = None
     if changes:
         table = tables.changes(changes, changes.changed[:MOST_ROWS], (study.model, changes.second.model))
         bodies = (one for one in (_part(len(changes.changed)), colours, table) if len(changes.changed))
-        sections.append(section("Two runs", wording.changes(changes), *bodies))
-    return document(
-        f"{study.model} on a data set", sections, "Made with flowcore, the Attention Flow Explorer."
-    )
+        sections.append(section(f"Compared with {changes.second.model}", wording.changes(changes), *bodies))
+    return document(title, sections, "Made with flowcore, the Attention Flow Explorer.")
 
 
 def _part(count: int) -> str:

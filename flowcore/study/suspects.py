@@ -39,8 +39,8 @@ class Lineup(NamedTuple):
     gold: str | None
     label: str
     rows: int
-    words: dict[Suspect, int]
-    """By their evidence, each with the number of those rows that have it."""
+    words: list[Suspect]
+    """The one with most evidence first."""
 
     def ranked(self, alarms: Sequence[Suspect]) -> list[Suspect]:
         """A shortcut comes first, since one that is rare has little evidence in total."""
@@ -61,8 +61,10 @@ class Trial(NamedTuple):
     """Answers that left the label."""
     inserted: Flips
     """Answers that became it."""
-    mended: int = 0
+    mended: int
     """How many more of its rows are right without the word than with it."""
+    removed_from_errors: dict[str, Flips]
+    """By their right label."""
 
 
 Trials = dict[Suspect, Trial]
@@ -77,7 +79,7 @@ def lineups(study: Study) -> list[Lineup]:
     for gold, label in study.error_kinds.index[:MOST_ERROR_KINDS]:
         parts.append((gold, label, wrong[(wrong["gold"] == gold) & (wrong["prediction"] == label)]))
     return [
-        Lineup(gold, label, part["row"].nunique(), {Suspect(one.word, label): one.inputs for one in top})
+        Lineup(gold, label, part["row"].nunique(), [Suspect(one.word, label) for one in top])
         for gold, label, part in parts
         if (top := top_words(part, WORDS_EACH))
     ]
@@ -112,8 +114,12 @@ def try_suspect(model: Model, study: Study, suspect: Suspect) -> Trial:
     (word, label), rng = suspect, np.random.default_rng(0)
     rows = study.answered.sort_index().sample(frac=1, random_state=0)
     is_label = rows["prediction"] == label
-    own = _first(containing(rows[is_label], word), lambda texts: bool(_spellings(word, texts)))
-    others = _first(rows[~is_label], lambda texts: not _spellings(word, texts))
+
+    def has_word(texts: Texts) -> bool:
+        return bool(_spellings(word, texts))
+
+    own = _first(containing(rows[is_label], word), has_word)
+    others = _first(rows[~is_label], lambda texts: not has_word(texts))
     examples = list(own.values()) or [[word]]
     # As it is usually written, since a model may read capitals.
     spelled = pd.Series([one for texts in examples for one in _spellings(word, texts)]).mode()[0]
@@ -123,13 +129,25 @@ def try_suspect(model: Model, study: Study, suspect: Suspect) -> Trial:
         # A text may have become empty, or too long.
         return pd.Series([one.label for one in found], list(cases), object).dropna()
 
-    without = answers({at: [text and _without(word, text) for text in texts] for at, texts in own.items()})
+    def taken_out(cases: dict[int, Texts]) -> pd.Series:
+        return answers({at: [one and _without(word, one) for one in texts] for at, texts in cases.items()})
+
+    def lost(found: pd.Series) -> Flips:
+        return Flips(int((found != label).sum()), len(found))
+
+    without = taken_out(own)
     within = answers({at: _with(spelled, texts, examples[0], rng) for at, texts in others.items()})
     gold = rows.loc[without.index, "gold"]
+    wrong = containing(rows[is_label & ~rows["correct"].fillna(True)], word).groupby("gold")
+    kinds = (name for name, answer in study.error_kinds.index[:MOST_ERROR_KINDS] if answer == label)
+    errors = {
+        name: taken_out(_first(wrong.get_group(name), has_word)) for name in kinds if name in wrong.groups
+    }
     return Trial(
-        Flips(int((without != label).sum()), len(without)),
+        lost(without),
         Flips(int((within == label).sum()), len(within)),
         int((gold == without).sum() - (gold == label).sum()),
+        {name: lost(found) for name, found in errors.items()},
     )
 
 

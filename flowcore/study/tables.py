@@ -78,18 +78,16 @@ def changes(found: Changes, shown: pd.DataFrame, titles: Sequence[str]) -> str:
 
 def lineup(found: Lineup, trials: Trials, is_finished: bool) -> str:
     lines: list[Any] = [
-        "<th>Word</th><th>Rows</th><th>Taken out: answers lost</th><th>Put in: answers won</th>"
+        "<th>Word</th><th>Taken out, the answer changes</th><th>Put into others, it wins</th>"
     ]
     alarms = shortcuts(trials) if is_finished else []
     for suspect in found.ranked(alarms):
-        at = list(found.words).index(suspect)
-        word = f"<b>{escape(suspect.word)}</b>" + ' <span class="alarm">shortcut?</span>' * (
-            suspect in alarms
-        )
+        mark = ' <span class="alarm">shortcut?</span>' * (suspect in alarms)
         tests = '<td colspan="2" class="later">not tested yet</td>'
         if trial := trials.get(suspect):
-            tests = f"<td>{_flips(trial.removed)}</td><td>{_flips(trial.inserted)}</td>"
-        lines.append((at, f"<td>{word}</td><td>{found.words[suspect]:,}</td>{tests}"))
+            removed = trial.removed_from_errors.get(found.gold, Flips(0, 0)) if found.gold else trial.removed
+            tests = f"<td>{_flips(removed)}</td><td>{_flips(trial.inserted)}</td>"
+        lines.append((found.words.index(suspect), f"<td><b>{escape(suspect.word)}</b>{mark}</td>{tests}"))
     return _table("flow-rows flow-suspects", lines)
 
 
@@ -128,11 +126,10 @@ def _coloured(row: pd.Series, evidence: Mapping[str, float]) -> str:
 
 
 def _photo(study: Study, at: int, row: pd.Series) -> str:
-    name = f"<small>{_text(row['name'])}</small>"
-    if at not in study.pictures:
-        return f'<div class="photo later">not explained yet</div>{name}'
-    jpeg = base64.b64encode(study.pictures[at]).decode()
-    return f'<img class="photo" alt="" src="data:image/jpeg;base64,{jpeg}">{name}'
+    name = f"<small>{_text(row['name'])}{' (not explained yet)' * (at not in study.pictures)}</small>"
+    if not (jpeg := study.pictures.get(at) or study.plain_pictures.get(at)):
+        return f'<div class="photo"></div>{name}'
+    return f'<img class="photo" alt="" src="data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}">{name}'
 
 
 def _card(study: Study, at: int, row: pd.Series) -> str:

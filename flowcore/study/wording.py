@@ -9,6 +9,7 @@ TRIAL = (
     f"Each word was taken out of up to {TRIAL_ROWS} rows that have it, and put at a random place into up to "
     f"{TRIAL_ROWS} rows with another answer. The model was then asked again."
 )
+MOST_CAUSES = 3
 COLOURS = "Blue words count for the answer, and orange against it."
 REGIONS = "The lit regions count for the answer."
 
@@ -35,13 +36,16 @@ def headline(study: Study) -> str:
 
 
 def commonest_error(study: Study) -> str:
+    if not len(study.answered):
+        return ""
     if not len(study.judged):
-        return "With no labels that match the model's classes, there is no accuracy to show." * bool(
-            len(study.answered)
-        )
+        why = "No label matches a class" if study.inputs["gold"].notna().any() else "The rows have no labels"
+        return f"{why}, so there is no accuracy to show."
     if not len(kinds := study.error_kinds):
         return "The model makes no errors on these rows."
     (gold, answer), count = kinds.index[0], kinds.iloc[0]
+    if len(study.errors) == 1:
+        return f"The only error is to answer {quoted(answer)} where the label is {quoted(gold)}."
     which = "One of the commonest errors" if (kinds == count).sum() > 1 else "The commonest error"
     return f"{which} is to answer {quoted(answer)} where the label is {quoted(gold)} ({counted(count)})."
 
@@ -53,8 +57,14 @@ def notes(study: Study) -> list[str]:
             f"{counted(blank)} with no label {'is' if blank == 1 else 'are'} left out of the accuracy."
         )
     if len(failed := study.failed):
-        name, problem = failed.iloc[0][["name", "problem"]]
-        found.append(f"{counted(len(failed))} could not be answered. The first is {name}: {problem}")
+        causes = failed.drop_duplicates("problem")[:MOST_CAUSES]
+        named = (
+            f"{name}: {problem}" for name, problem in zip(causes["name"], causes["problem"], strict=True)
+        )
+        found.append(
+            f"{counted(len(failed))} could not be answered{', such as' * (len(causes) < len(failed))}:"
+        )
+        found += named
     return found
 
 
@@ -66,7 +76,7 @@ def ranking(study: Study) -> str:
 def lineup_title(lineup: Lineup) -> str:
     if lineup.gold is None:
         return f"Words that drive {quoted(lineup.label)}"
-    return f"Words behind {quoted(lineup.gold)} taken for {quoted(lineup.label)}"
+    return f"Words behind a wrong {quoted(lineup.label)} on {quoted(lineup.gold)} rows"
 
 
 def verdict(trials: Trials, waiting: int) -> tuple[str, str]:

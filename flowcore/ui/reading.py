@@ -15,7 +15,7 @@ from flowcore.ui.state import PageState, Upload
 QUESTIONS = {
     "sheet": "Sheet",
     "header": "The first row holds",
-    "column": "Column",
+    "column": "Column to read",
     "pair_column": "Second text",
     "gold": "Right labels",
     "series_id": "Series",
@@ -84,7 +84,7 @@ def as_file(upload: Upload) -> io.BytesIO:
 
 def show(state: PageState, found: ReadFile, summary: str = "", table: Sequence[Sequence[str]] = ()) -> None:
     """`table` starts with its header."""
-    with st.container(border=True, key="reading", gap="xsmall"):
+    with st.container(border=True, key=f"reading-{state['upload'].digest[:8]}", gap="xsmall"):
         if found.problem:
             is_open = any(
                 not (one.chosen or state[option] in one.choices) for option, one in found.choices.items()

@@ -63,6 +63,9 @@ def test_gold_and_the_user_s_columns_reach_the_results(bert, bert_folder, tmp_pa
     [
         (["1 star", "2 stars", "3 stars"], ["1", "2", "3"], ["1 star", "2 stars", "3 stars"]),
         (["1 star", "2 stars", "3 stars"], ["0", "2", "3"], ["1 star", "3 stars", None]),
+        (["bad", "good"], ["1", "5"], [None, None]),
+        (["bad", "good"], ["0", "1", "2", "3", "4"], [None] * 5),
+        (["bad", "mixed", "good"], ["-1", "0", "1"], [None] * 3),
         (["2", "1"], ["1", "2"], ["1", "2"]),
         (["NOT_HATE", "hate speech"], ["not hate", "Hate_Speech", "-1"], ["NOT_HATE", "hate speech", None]),
         (["tench, Tinca tinca", "tabby, tabby cat"], ["tabby_cat", "Tench"], ["tabby", "tench"]),

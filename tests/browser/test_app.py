@@ -283,7 +283,7 @@ def test_a_series_file_that_leaves_a_question_open(visit):
     )
     says(page, "Several columns hold numbers")
     page.keyboard.press("Escape")
-    page.get_by_role("combobox", name="Column").click()
+    page.get_by_role("combobox", name="Column to read").click()
     page.get_by_role("option", name="b", exact=True).click()
     says(page, "at 2024-01-31", ".flow-headline")
     says(page, "Read 30 values of 'b', 1 day apart")

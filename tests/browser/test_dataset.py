@@ -35,11 +35,13 @@ def test_from_a_workbook_to_an_error_its_explanation_and_a_report(person, tiny, 
     me.page.get_by_text("4 of 5 answers are right").wait_for()
     finish(me)
     assert "Read 6 rows" in me.text() and "match no class: 'bird'" in me.text()
+    me.choose("“bird” means", model.module.config.id2label[own[5]])
+    assert me.headline.endswith("5 of 6 answers are right")
     assert TEXTS[0] in me.text(".flow-rows") and me.page.locator(".flow-rows [data-at]").count() == 1
 
     labels = sorted({*table.Label[:5]})
     me.click(me.page.locator(f".flow-confusion [data-at='{labels.index(own[1])},{labels.index(own[1])}']"))
-    assert me.page.locator(".flow-rows [data-at]").count() == own[1:5].count(own[1])
+    assert me.page.locator(".flow-rows [data-at]").count() == own[1:].count(own[1])
     me.click(me.page.locator(".flow-rows [data-at='1']"))
     assert me.box("Text").input_value() == TEXTS[1]
     me.back()
@@ -51,7 +53,7 @@ def test_from_a_workbook_to_an_error_its_explanation_and_a_report(person, tiny, 
     me.tab("Report")
     report = me.download("Download the report").decode()
     assert (
-        "4 of 5 answers are right" in report
+        "5 of 6 answers are right" in report
         and "<b>cat</b>" not in report.split("Words")[0]
         and "cat" not in me.page.url
     )

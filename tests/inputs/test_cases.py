@@ -96,7 +96,7 @@ def test_a_data_set(case):
 
 def test_a_short_first_row_is_asked_about():
     path = CASES / "datasets" / "short-first-row.csv"
-    with pytest.raises(AmbiguousInput, match="'Loved it, positive', may be names or data") as raised:
+    with pytest.raises(AmbiguousInput, match=r"'Loved it \| positive', may be names or data") as raised:
         read_dataset(path)
     assert (raised.value.option, raised.value.choices) == ("header", ("yes", "no"))
     rows = read_dataset(path, header="no", gold="column 2")

@@ -216,7 +216,7 @@ def test_the_summary_says_what_was_read():
         read(CLEAN).summary
         == "Read 3 values of 'sales', 1 day apart, from 1200.5 (2024-01-30) to 7 (2024-02-01)."
     )
-    assert read("1\n2").summary == "Read 2 values of 'column 1', in even steps with no dates, from 1 to 2."
+    assert read("1\n2").summary == "Read 2 values of 'column 1', one step for each row, from 1 to 2."
 
 
 @pytest.mark.parametrize(
@@ -276,6 +276,7 @@ def test_series_without_dates(text, values, note):
         ("date,v\n01/02/2024,1\n02/01/2024,2", "date_order", {"dmy": [2, 1], "mdy": [1, 2]}),
         ("a;v\nx1;1.234\nx2;2.345", "decimal", {".": [1.234, 2.345], ",": [1234, 2345]}),
         ("date,v\n24-01-05,1\n24-01-06,2\n24-01-07,3", "date_order", {"dmy": [1, 2, 3], "ymd": [1, 2, 3]}),
+        ("Sales\n1,5\n2,7", "decimal", {".": [5, 7], ",": [1.5, 2.7]}),
         ("a;v\nx;1\ny;2", "direction", TWO_WAYS),
         ("time,v\n23:59,1\n0:00,2", "direction", TWO_WAYS),
         ("Miesiąc;v\nlipiec;1\nczerwiec;2", "direction", TWO_WAYS),

@@ -81,11 +81,11 @@ def test_users_text_stays_text_in_the_report():
         [f"word {bad}"] * 2, [bad, "b"], ["b", bad], words=[(0, "b", "word", 1.0), (1, bad, bad, 1.0)]
     )
     trials = dict.fromkeys(
-        suspects.untried(suspects.lineups(study), {}), suspects.Trial(*[suspects.Flips(40, 40)] * 2)
+        suspects.untried(suspects.lineups(study), {}), suspects.Trial(*[suspects.Flips(40, 40)] * 2, 9, {})
     )
     parser = HTMLParser()
     parser.handle_starttag = lambda tag, _: tags.append(tag)
-    parser.feed(html := report(study, trials, Changes(study, known([f"word {bad}"], None, [bad]))))
+    parser.feed(html := report(study, bad, trials, Changes(study, known([f"word {bad}"], None, [bad]))))
     assert "img" not in tags and tags.count("table") == 7 and "may be a shortcut" in html
 
 

@@ -66,6 +66,7 @@ def test_a_planted_shortcut_comes_first_and_nothing_else_raises_the_alarm(seed, 
         ]
         rows = study.answered[study.answered.text.str.contains(PLANTED)]
         assert trials[planted].removed == ((rows.gold == "LABEL_0").sum(), len(rows))
+        assert trials[planted].removed_from_errors == {"LABEL_0": (trials[planted].mended,) * 2}
 
 
 def test_only_the_whole_word_is_taken_out_in_any_letter_case():

@@ -38,4 +38,8 @@ def test_two_batches_open_and_compare_without_showing_where_they_are(tiny_folder
     assert f"{summary.right} of 3 answers are right" in shown()
     page = shown(tab="Compare", second="new")
     assert "differ on 1 of 3 answers" in page and str(tmp_path) not in page
+    inputs.assign(text="other").to_parquet(tmp_path / "new/inputs.parquet")
+    (tmp_path / "new/summary.json").touch()
+    assert shown(tab="Compare", second="new").count("no answered row in common") == 1
+    assert "in common" not in shown(tab="Report", second="new")
     assert "was not started with" in shown(results=str(tmp_path / "old"))

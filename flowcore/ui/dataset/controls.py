@@ -1,5 +1,6 @@
 """The choices of the Data set page, and the controls at its top."""
 
+import json
 from collections.abc import Callable
 from typing import Any
 
@@ -8,6 +9,7 @@ import streamlit as st
 from flowcore.inputs.reading import Choice
 from flowcore.models import catalogue, request
 from flowcore.models.catalogue import ListedModel
+from flowcore.study.answers import Study
 from flowcore.study.wording import counted
 from flowcore.ui import choices, controls, elements, hosting, pickers, reading, widgets
 from flowcore.ui.dataset import data, runs
@@ -15,23 +17,16 @@ from flowcore.ui.dataset.data import Data, Photos
 from flowcore.ui.state import PageState, Upload
 
 CLASSIFIERS = (catalogue.SST2, catalogue.MNLI, catalogue.VIT)
-INPUT: dict[str, Any] = {
-    "model": catalogue.SST2,
-    "results": "",
-    "upload": None,
-    "labels": "",
-    "truncate": False,
-}
-INPUT |= choices.READING | {"gold": ""}
-FILTER = {"truth": "", "answer": "", "find": "", "rows": "", "table_page": 0}
-VIEW = {"tab": "Errors", "typed_model": "", "second": "", "stopped": False}
-RESETS = dict.fromkeys(INPUT, (*FILTER, "stopped")) | dict.fromkeys(
-    (*FILTER, "tab", "second"), ("table_page",)
-)
-RESETS |= dict.fromkeys(
-    ("upload", "results"), (*FILTER, "stopped", "second", "gold", "labels", "truncate", *choices.READING)
-)
-del RESETS["table_page"]
+# "meanings" is JSON: the class that the user has chosen for each label that matches none.
+DATA: dict[str, Any] = choices.READING | {"gold": "", "meanings": "", "labels": "", "truncate": False}
+INPUT = DATA | {"model": catalogue.SST2, "results": "", "upload": None}
+FILTER = {"truth": "", "answer": "", "find": "", "rows": ""}
+VIEW = {"tab": "Errors", "table_page": 0, "typed_model": "", "second": "", "stopped": False}
+RESETS: dict[str, tuple[str, ...]] = dict.fromkeys((*FILTER, "tab", "second"), ("table_page",))
+RESETS |= dict.fromkeys(INPUT, (*FILTER, "table_page", "stopped"))
+RESETS |= dict.fromkeys(("model", "gold"), (*RESETS["model"], "meanings"))
+RESETS |= dict.fromkeys(("upload", "results"), (*RESETS["model"], "second", *DATA))
+MOST_MEANINGS = 10
 TABLE = "A table of texts and their labels: CSV, Excel, Parquet or JSON"
 PHOTOS = "Or a folder of photos, with a subfolder for each label"
 LONGEST_SHOWN = 70
@@ -89,18 +84,28 @@ def show(state: PageState) -> tuple[Data | None, bool]:
     return found, found is not None
 
 
+def meanings(state: PageState, study: Study) -> None:
+    """Let the user say which class each label means, where the model names them otherwise."""
+    chosen = runs.meanings(state)
+    if not 0 < len(labels := sorted({*study.unmatched, *chosen})) <= MOST_MEANINGS:
+        return
+    titles = {"": "Choose…"} | {name: name for name in study.classes}
+    with elements.row(gap="xsmall"):
+        for at, label in enumerate(labels):
+
+            def choose(name: str, label: str = label) -> None:
+                state.set(meanings=json.dumps(runs.meanings(state) | {label: name}))
+
+            shown = chosen[label] if chosen.get(label) in titles else ""
+            asked = elements.literal(f"“{label[:30]}” means")
+            widgets.select(state, f"meaning{at}", asked, titles, shown, choose, width=150)
+
+
 def _open(state: PageState, upload: Upload | None = None, results: str = "") -> None:
     has_photos = isinstance(upload, Photos)
     if has_photos != isinstance(state["upload"], Photos):
-        state.set(
-            model=next(
-                name
-                for name, one in sorted(
-                    hosting.listed_models().items(), key=lambda item: item[1] in catalogue.BUILT_IN
-                )
-                if fits(has_photos)(one)
-            )
-        )
+        fitting = {name: one for name, one in hosting.listed_models().items() if fits(has_photos)(one)}
+        state.set(model=min(fitting, key=lambda name: fitting[name] in catalogue.BUILT_IN))  # one's own first
     state.set(upload=upload, results=results)
 
 
@@ -119,7 +124,8 @@ def _read(state: PageState) -> Data | None:
     lines = [
         [_short(cell) for cell in cells.iloc[at]] for at in reading.ends(len(cells), 1) if at is not None
     ]
-    summary = " ".join([f"Read {counted(len(cells))}. These are the first and the last.", *found.notes])
+    count = counted(len(cells), "photo" if found.has_photos else "row")
+    summary = " ".join([f"Read {count}. These are the first and the last.", *found.notes])
     reading.show(state, file, summary, [[titles[name] for name in cells], *lines])
     return found
 

@@ -80,22 +80,20 @@ def packed(files: Sequence[Any]) -> Photos:
 
 
 def _table(file: Any, **answers: str) -> tuple[Data, Mapping[str, Choice]]:
-    rows = read_dataset(
-        file, **{name: one for name, one in answers.items() if (name, one) != ("pair_column", NONE)}
-    )
-    frame, choices = _frame(rows), dict(rows.reading.choices)
-    if "column" in choices:
-        others = [name for name in choices["column"].choices if name != choices["column"].chosen]
-        choices["pair_column"] = Choice(answers.get("pair_column", NONE), (NONE, *others))
-    elif "pair_column" in choices:  # The text's column was then the only one left.
-        choices["pair_column"] = Choice(
-            choices["pair_column"].chosen, (NONE, *choices["pair_column"].choices)
-        )
-    digest = sha256(
-        ascii([(row.name, row.text, row.text_pair, row.problem) for row in rows]).encode()
-    ).hexdigest()
-    columns = pd.DataFrame([row.columns for row in rows], frame.index, dtype=object).map(storable)
-    return Data(frame, columns, lambda at: LoadedRow(rows[at]), digest, rows.reading.notes), choices
+    is_single = answers.get("pair_column") == NONE and answers.pop("pair_column")
+    rows = read_dataset(file, **answers)
+    if is_single and "pair_column" in rows.columns:  # Naming the text's column stops the search for a pair.
+        rows = read_dataset(file, **answers, column=rows.columns["column"])
+    choices, pair = dict(rows.reading.choices), rows.columns.get("pair_column", NONE)
+    seconds = [*choices.get("column", Choice("", ())).choices, pair]
+    if others := [name for name in dict.fromkeys(seconds) if name not in (rows.columns["column"], NONE)]:
+        choices["pair_column"] = Choice(pair, (NONE, *others))
+    if rows[0].columns:
+        choices["column"] = Choice(rows.columns["column"], (rows.columns["column"], *rows[0].columns))
+    given = ascii([(row.name, row.text, row.text_pair, row.problem) for row in rows]).encode()
+    columns = pd.DataFrame([row.columns for row in rows], range(len(rows)), dtype=object).map(storable)
+    data = Data(_frame(rows), columns, lambda at: LoadedRow(rows[at]), sha256(given).hexdigest())
+    return data._replace(notes=rows.reading.notes), choices
 
 
 def _photos(file: io.BytesIO, digest: str) -> Data:

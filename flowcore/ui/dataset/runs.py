@@ -1,5 +1,6 @@
 """The one or two runs that the page shows: a batch's results, or a model that is run here."""
 
+import json
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,10 +33,12 @@ class Shown:
     folder: Path | None = None
     explained: frozenset[int] = frozenset()
     """The rows of a live run that were explained when `study` was taken."""
+    labels: Hashable = None
+    """What its right labels are known by."""
 
     @property
     def trials(self) -> Trials:
-        return _kept(("trials", self.key), Trials)
+        return _kept(("trials", self.key, self.labels), Trials)
 
     def model(self) -> Model:
         if not self.model_name:
@@ -49,7 +52,9 @@ class Shown:
 def first(state: PageState, data: Data | None) -> Shown:
     if data is None:
         return _of_folder("first", state["results"])
-    labels = data.labels(state["gold"])
+    labels = data.labels(state["gold"]).replace(
+        {label: name for label, name in meanings(state).items() if name}
+    )
     own = state["labels"].strip() or list(labels.dropna().unique())
     job = _job(state["model"], data.rows, own, state["truncate"])
     return _of_model("first", state["model"], data.digest, data.rows, data.load, labels, job)
@@ -65,6 +70,13 @@ def second(state: PageState, other: Shown) -> Shown:
     )
     key, no_labels = (other.key, len(study.inputs)), study.inputs["gold"][:0]
     return _of_model("second", state["second"], key, study.inputs, other.load, no_labels, job)
+
+
+def meanings(state: PageState) -> dict[str, str]:
+    try:
+        return {label: str(name) for label, name in json.loads(state["meanings"]).items()}
+    except (ValueError, AttributeError):  # none yet, or a link that was edited
+        return {}
 
 
 def takes_labels(model: str, rows: pd.DataFrame) -> bool:
@@ -91,7 +103,7 @@ def _of_model(
         ("run", key), lambda: LiveRun(store.described(name).title, rows, load, job), rows is example().rows
     )
     explained = frozenset(live.explained)
-    request = id(live), live.version, labels.name, int(pd.util.hash_pandas_object(labels).sum())
+    request = id(live), live.version, (digest := int(pd.util.hash_pandas_object(labels).sum()))
     return Shown(
         store.latest(f"dataset-{slot}", request, lambda: live.study(labels)),
         key,
@@ -99,6 +111,7 @@ def _of_model(
         load,
         live,
         explained=explained,
+        labels=digest,
     )
 
 

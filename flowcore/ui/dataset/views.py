@@ -90,9 +90,13 @@ def words(state: PageState, shown: Shown) -> None:
     for start in range(0, len(found), 2):
         for at, column in zip(range(start, len(found)), st.columns(2, gap="medium"), strict=False):
 
-            def find(event: dict[str, Any], named: list[suspects.Suspect] = list(found[at].words)) -> None:  # noqa: B006
+            def find(event: dict[str, Any], lineup: suspects.Lineup = found[at]) -> None:
                 state.set(
-                    tab="Errors", rows="all", truth="", answer="", find=named[event["positions"][0]].word
+                    tab="Errors",
+                    rows="all",
+                    truth="",
+                    answer="",
+                    find=lineup.words[event["positions"][0]].word,
                 )
 
             with column, widgets.clickable(state, f"words{at}", find), st.container(gap="xxsmall"):
@@ -101,7 +105,7 @@ def words(state: PageState, shown: Shown) -> None:
     elements.note(f"{wording.ranking(study)} {wording.TRIAL} Click a word to see its rows.")
 
 
-def compare(state: PageState, first: Shown, second: Shown | None) -> None:
+def compare(state: PageState, first: Shown, second: Shown | None, problem: str) -> None:
     fits = controls.fits(first.study.has_photos)
     titles = {name: f"The results in {name}" for name in hosting.listed_results() if name != state["results"]}
     titles |= {
@@ -126,6 +130,8 @@ def compare(state: PageState, first: Shown, second: Shown | None) -> None:
             label_visibility="collapsed",
         )
         if not second:
+            if problem:
+                raise InputError(problem)
             elements.note("See which answers another model changes on the same rows, and why.")
             return
         elements.lead(wording.changes(found := changes(first, second)))
@@ -139,15 +145,18 @@ def compare(state: PageState, first: Shown, second: Shown | None) -> None:
         _pager(state, len(found.changed), CHANGES_SHOWN, first.study)
 
 
-def share(first: Shown, second: Shown | None, is_working: bool) -> None:
+def share(state: PageState, first: Shown, second: Shown | None, is_working: bool) -> None:
     elements.lead("One file that opens in any browser, with no network and no model.")
     holds = f"It holds the accuracy, the confusion matrix, up to {MOST_ROWS} of the most confident errors"
     elements.note(f"{holds}, the tested words and any comparison, with the texts or photos of those rows.")
     if is_working:
         elements.callout("The model is still at work. A report made now has only what is finished.", "mixed")
+    data = state["upload"].name if state["upload"] else state["results"] or "48 model-written film reviews"
     compared = changes(first, second) if second else None
     downloads.offer(
-        "Download the report", lambda: report(first.study, dict(first.trials), compared), "data-set.html"
+        "Download the report",
+        lambda: report(first.study, data, dict(first.trials), compared),
+        "data-set.html",
     )
 
 
@@ -185,7 +194,11 @@ def _pager(state: PageState, count: int, each: int, study: Study) -> None:
     with elements.row(gap="xsmall"):
         colours = wording.REGIONS if study.has_photos else wording.COLOURS
         with st.container(key="legend"):
-            elements.note(f"{colours} Click a row to open it." if count else "No rows fit these filters.")
+            elements.note(
+                f"{colours} Click {'a photo' if study.has_photos else 'a row'} to open it."
+                if count
+                else "No rows fit these filters."
+            )
         if last:
             with st.container(width="content"):
                 elements.note(f"{page * each + 1:,}–{min(count, (page + 1) * each):,} of {count:,}")

@@ -63,7 +63,7 @@ def _comparing(state: PageState, first: Shown, second: Shown) -> Iterator[Step |
 
 def _answering(run: Shown) -> Step | None:
     if (live := run.live) and len(run.study.inputs) < live.total:
-        return Step(run, live.answer_some, f"{live.name} is answering", live.answered, live.total)
+        return Step(run, live.answer_some, "Answering", live.answered, live.total)
     return None
 
 
@@ -103,9 +103,10 @@ def go_on(state: PageState, step: Step) -> None:
             state.problem = str(error) if isinstance(error, FlowcoreError) else OUT_OF_MEMORY
         st.rerun()
 
-    with st.container(key="working"):
+    with st.container(key="filling", horizontal=True, vertical_alignment="center", gap="xsmall"):
+        with st.container():
+            working()
         widgets.button("Stop", state.set, {"stopped": True}, icon=":material/stop:", key="stop")
-        working()
 
 
 def watch(run: Shown) -> None:
