@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import torch
 
+from flowcore.core.progress import report
 from flowcore.errors import InputError, RunFailure
 from flowcore.models import kernels, together
 from flowcore.models.capture import model_in_use, prepare, require_finite
@@ -41,6 +42,7 @@ def predict(model: Model, inputs: Sequence[ModelInput]) -> list[Prediction]:
     found: dict[int, Prediction] = {}
     waiting: dict[int, tuple[Probe, together.Cases]] = {}
     for at, given in enumerate(inputs):
+        report("Running the model", at / len(inputs))
         try:
             probe = prepare(model, given)
             if plain := probe.plain_inputs(probe.keep_all()):

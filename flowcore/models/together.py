@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import torch
 
-from flowcore.core.progress import silenced
+from flowcore.core.progress import report, silenced
 from flowcore.errors import FlowcoreError
 from flowcore.models import batching, kernels
 from flowcore.models.capture import model_in_use
@@ -113,6 +113,7 @@ def logits(model: Model, asked: Sequence[Cases]) -> list[torch.Tensor]:
     keys = [(length, one.layers, *one.inputs) for length, (one, _) in zip(lengths, every, strict=True)]
     found: dict[int, torch.Tensor] = {}
     for batch in batching.batches(lengths, keys):
+        report("Running the model", len(found) / len(every))
         cases, first = [every[at] for at in batch], every[batch[0]][0]
         inputs = {name: torch.stack([one.inputs[name][case] for one, case in cases]) for name in first.inputs}
         with model_in_use(model), torch.no_grad(), ExitStack() as stack:

@@ -125,7 +125,9 @@ def _read(state: PageState) -> Data | None:
         [_short(cell) for cell in cells.iloc[at]] for at in reading.ends(len(cells), 1) if at is not None
     ]
     count = counted(len(cells), "photo" if found.has_photos else "row")
-    summary = " ".join([f"Read {count}. These are the first and the last.", *found.notes])
+    summary = " ".join(
+        [f"Read {count}.", *["These are the first and the last."] * (len(lines) < len(cells)), *found.notes]
+    )
     reading.show(state, file, summary, [[titles[name] for name in cells], *lines])
     return found
 

@@ -8,12 +8,12 @@ import streamlit as st
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from flowcore.core.lock import low_priority
-from flowcore.core.progress import silenced
+from flowcore.core.progress import listening
 from flowcore.errors import OUT_OF_MEMORY, FlowcoreError
 from flowcore.models.probe import Model
 from flowcore.study import folders, suspects
 from flowcore.study.live import explaining_order
-from flowcore.ui import elements, widgets
+from flowcore.ui import elements, store, widgets
 from flowcore.ui.dataset import views
 from flowcore.ui.dataset.runs import Shown
 from flowcore.ui.state import PageState
@@ -21,9 +21,11 @@ from flowcore.ui.state import PageState
 PAUSE_SECONDS, WATCH_SECONDS = 0.25, 5
 # Suspects are tried once this many rows are explained, and again as the ranking brings up new ones.
 ENOUGH_FOR_TRIALS = 100
+# Past this many answers, what is in sight no longer waits for all the rest.
+ENOUGH_ANSWERED = 500
 
 
-class Step(NamedTuple):
+class WorkStep(NamedTuple):
     run: Shown
     work: Callable[[Model], object]
     doing: str
@@ -31,29 +33,31 @@ class Step(NamedTuple):
     total: int
 
 
-def next_step(state: PageState, first: Shown, second: Shown | None) -> Step | None:
+def next_step(state: PageState, first: Shown, second: Shown | None) -> WorkStep | None:
     return next(filter(None, _steps(state, first, second)), None)
 
 
-def _steps(state: PageState, first: Shown, second: Shown | None) -> Iterator[Step | None]:
+def _steps(state: PageState, first: Shown, second: Shown | None) -> Iterator[WorkStep | None]:
     study, tab, live = first.study, state["tab"], first.live
     is_ranked = not live or len(live.explained) >= min(ENOUGH_FOR_TRIALS, len(study.answered))
-    if tab == "Words" and len(study.inputs) >= min(study.total, 10 * ENOUGH_FOR_TRIALS):
-        yield _trying(first) if is_ranked else _explaining(first, explaining_order(study))
+    in_sight = list(views.on_page(state, views.listed_rows(state, study)[0], views.ROWS_SHOWN).index)
+    if len(study.inputs) >= min(study.total, ENOUGH_ANSWERED):
+        if tab == "Words":
+            yield _trying(first) if is_ranked else _explaining(first, explaining_order(study))
+        elif tab == "Errors":
+            yield _explaining(first, in_sight)
     yield _answering(first)
     comparing = _comparing(state, first, second) if second else iter(())
     if tab != "Errors":
         yield from comparing
-    yield _explaining(
-        first, list(views.on_page(state, views.listed_rows(state, study)[0], views.ROWS_SHOWN).index)
-    )
+    yield _explaining(first, in_sight)
     if is_ranked and tab != "Errors":
         yield _trying(first)
     yield _explaining(first, explaining_order(study)) if live else None
     yield from comparing
 
 
-def _comparing(state: PageState, first: Shown, second: Shown) -> Iterator[Step | None]:
+def _comparing(state: PageState, first: Shown, second: Shown) -> Iterator[WorkStep | None]:
     yield _answering(second)
     changed = views.changes(first, second).changed
     for rows in (views.on_page(state, changed, views.CHANGES_SHOWN), changed):
@@ -61,19 +65,21 @@ def _comparing(state: PageState, first: Shown, second: Shown) -> Iterator[Step |
         yield _explaining(second, list(rows["row_2"]))
 
 
-def _answering(run: Shown) -> Step | None:
+def _answering(run: Shown) -> WorkStep | None:
     if (live := run.live) and len(run.study.inputs) < live.total:
-        return Step(run, live.answer_some, "Answering", live.answered, live.total)
+        return WorkStep(run, live.answer_some, "Answering", live.answered, live.total)
     return None
 
 
-def _explaining(run: Shown, rows: Sequence[int]) -> Step | None:
+def _explaining(run: Shown, rows: Sequence[int]) -> WorkStep | None:
     if (live := run.live) and (left := len(set(rows) - run.explained)):
-        return Step(run, partial(live.explain_some, wanted=rows), "Explaining", len(rows) - left, len(rows))
+        return WorkStep(
+            run, partial(live.explain_some, wanted=rows), "Explaining", len(rows) - left, len(rows)
+        )
     return None
 
 
-def _trying(run: Shown) -> Step | None:
+def _trying(run: Shown) -> WorkStep | None:
     trials = run.trials
     if not (waiting := suspects.untried(views.lineups(run.study), trials)):
         return None
@@ -81,10 +87,10 @@ def _trying(run: Shown) -> Step | None:
     def work(model: Model) -> None:
         trials[waiting[0]] = suspects.try_suspect(model, run.study, waiting[0])
 
-    return Step(run, work, "Testing words", len(trials), len(trials) + len(waiting))
+    return WorkStep(run, work, "Testing words", len(trials), len(trials) + len(waiting))
 
 
-def go_on(state: PageState, step: Step) -> None:
+def go_on(state: PageState, step: WorkStep) -> None:
     """The step runs on a timer, since Streamlit clears old elements only once the page has run to its end."""
     progress = step.done / step.total, f"{elements.literal(step.doing)}: {step.done:,} of {step.total:,}"
 
@@ -96,7 +102,7 @@ def go_on(state: PageState, step: Step) -> None:
         try:
             with elements.progress():
                 model = step.run.model()
-            with silenced(), low_priority():
+            with listening(_give_way), low_priority():
                 step.work(model)
         except (FlowcoreError, MemoryError) as error:
             state.set(stopped=True)
@@ -120,6 +126,11 @@ def watch(run: Shown) -> None:
             st.rerun()
 
     watching()
+
+
+def _give_way(*_report: object) -> None:
+    """Reading the session lets Streamlit stop a step there, so that a click need not wait for it."""
+    store.session()
 
 
 def _is_timer() -> bool:
