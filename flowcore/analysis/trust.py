@@ -5,7 +5,7 @@ that the model rejects, the question is turned round: remove what counts against
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
@@ -62,8 +62,6 @@ class Trust:
     """The least loss that counts as one."""
     rejected: bool = False
     by_sentence: bool = False
-    scores: dict[str, np.ndarray] = field(default_factory=dict, compare=False, repr=False)
-    """[token], by method: those that were tested, with the first of the random draws. No file keeps them."""
 
 
 def tested_parts(record: Record) -> tuple[parts.Parts, bool]:
@@ -124,16 +122,6 @@ def check(
     checks[RANDOM.name] = summary(list(range(len(scores), len(rankings))))
     titles = {method.name: method.label for method, _ in scores} | {RANDOM.name: RANDOM.label}
     noticeable = LEAST_PROBABILITY_CHANGE if answer.is_probability else answer.noticeable
-    tested = {method.name: values for method, values in scores}
-    tested[RANDOM.name] = each.shared(rankings[len(scores)])
     return Trust(
-        fractions,
-        checks,
-        titles,
-        answer.is_probability,
-        seed,
-        noticeable,
-        answer.rejected,
-        by_sentence,
-        tested,
+        fractions, checks, titles, answer.is_probability, seed, noticeable, answer.rejected, by_sentence
     )

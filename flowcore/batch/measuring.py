@@ -4,7 +4,9 @@ import numpy as np
 
 from flowcore.analysis.pruning import Measures, PruningStudy
 from flowcore.analysis.result import Result
+from flowcore.analysis.trust import RUN_BY_CHECK, tested_parts
 from flowcore.batch.job import Job
+from flowcore.methods.builtin.baselines import LEAVE_ONE_OUT, RANDOM, leave_one_out
 
 FAITHFULNESS = ("comprehensiveness", "sufficiency", "top_few", "correlation")
 # As in the FlowPrune paper's timings.
@@ -24,10 +26,15 @@ def pruned_name(threshold: float, retain: float) -> str:
 
 def faithfulness(result: Result, job: Job, row: int) -> Measured:
     trust = result.trust(job.seed + row, curves=False, occlusion=job.occlusion, hide=job.hide)
+    # The check has made these reruns already. Of its random orders, this is the first.
+    each, whole = tested_parts(result.record)[0], result.view(target=None)
+    scores = {method: whole.scores(method) for method in trust.checks if method not in RUN_BY_CHECK}
+    scores |= {LEAVE_ONE_OUT.name: leave_one_out(whole, each, job.hide)} if job.occlusion else {}
+    scores[RANDOM.name] = each.shared(np.random.default_rng(trust.seed).random(len(each)))
     return {
         method: {name: value for name in FAITHFULNESS if (value := getattr(check, name)) is not None}
         for method, check in trust.checks.items()
-    }, trust.scores
+    }, scores
 
 
 def flowprune(result: Result, job: Job) -> Measured:

@@ -79,15 +79,15 @@ def parse_dates(cells: pd.Series, reading: Reading) -> pd.DatetimeIndex | None:
 
 
 def _order(cells: pd.Series, times: dict[str, pd.DatetimeIndex], reading: Reading) -> str:
-    best = min(times, key=lambda order: times[order].isna().sum())
+    best = reading.named("date_order", list(times)) or min(times, key=lambda order: times[order].isna().sum())
     rivals = [order for order, one in times.items() if not (one.hasnans or one.equals(times[best]))]
     # Most dates could start with a short year. That is a rival only if it brings them closer together.
     if "ymd" in rivals and np.ptp(times["ymd"].asi8) >= np.ptp(times[best].asi8):
         rivals.remove("ymd")
-    if not rivals:
+    if not rivals or times[best].hasnans:
         return best
     # With twelve days or fewer, a gap or two can make the wrong order look even by chance.
-    days = {order: times[order].normalize().unique().sort_values() for order in (best, *rivals)}
+    days = {order: times[order].normalize().unique().sort_values() for order in sorted([best, *rivals])}
     even = [order for order, one in days.items() if len(one) > 12 and Calendar(one).is_whole]
     doubt = f"{quoted(cells.iloc[(times[best] != times[rivals[0]]).argmax()])} can be read in several orders"
     return reading.choose("date_order", list(days), doubt, even[0] if len(even) == 1 else None)

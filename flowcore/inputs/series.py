@@ -93,16 +93,14 @@ def read_series(
     rows = pd.DataFrame({"value": parse_numbers(cells, reading, table.delimiter in ("", ","))}, cells.index)
     choices, usual, doubt = [OLDEST, NEWEST], cast(str | None, OLDEST), ""
     if labels is not None:
-        rows["label"], usual = labels, None
+        rows["label"] = labels
         doubt = f"The order of the rows from {quoted(labels.iloc[0])} to {quoted(labels.iloc[-1])} is unclear"
         if (dated := parse_dates(labels, reading)) is not None:
             # Sorting by a short year, or by one from another column, could shuffle rows that are in order.
             is_full = labels.name is not None and labels.str.contains(r"\d{4}").all()
             choices.insert(0, BY_DATE)
-            usual = (
-                BY_DATE if is_full or dated.is_monotonic_increasing or dated.is_monotonic_decreasing else None
-            )
-            if usual or reading.choose("direction", choices, doubt) == BY_DATE:
+            is_sure = is_full or dated.is_monotonic_increasing or dated.is_monotonic_decreasing
+            if is_sure or reading.choose("direction", choices, doubt) == BY_DATE:
                 return _on_the_calendar(rows.assign(time=dated), str(cells.name), reading)
         # An index that falls may only show that someone has turned the table round already.
         falls = len(labels) > 2 and TIME_NAME.search(name_key(str(labels.name))) and rises(labels[::-1])

@@ -37,7 +37,8 @@ def split_columns(table: pd.DataFrame, reading: Reading) -> tuple[pd.Series, pd.
             table = table[joined == one]
     # Words that cannot be read may still be times.
     words = [table[name] for name in spare if name not in numeric and 2 * table[name].nunique() > len(table)]
-    return table[chosen], next(iter(words), None) if labels is None else labels[table.index]
+    labels = words[0] if words and (labels is None or _numbers_the_rows(labels)) else labels
+    return table[chosen], None if labels is None else labels[table.index]
 
 
 def _parts_rows(cells: pd.Series, labels: pd.Series | None) -> bool:
@@ -65,16 +66,20 @@ def _labels(table: pd.DataFrame, numeric: list[str]) -> tuple[pd.Series | None, 
             date += parts[key].where(parts[key].str.isdigit(), "").str.replace(r"^\b", PARTS[key], regex=True)
             date += (" " + parts[key]).where(~parts[key].str.isdigit(), "")
         dated = [date.rename(None) if parts else date]
-    maybe = [name for name in numeric if name in table and len(numeric) > 1]
+    # Beside dates, a column called "time" holds values.
+    maybe = [name for name in table.columns[: 1 if dated else None] if name in numeric and len(numeric) > 1]
     counters = [one for name in maybe if (one := _counter(table[name], name == table.columns[0])) is not None]
     words = [cells for cells in texts if mostly(is_calendar_word, cells)]
     found = [*sorted(dated, key=lambda cells: -cells.nunique()), *counters[::-1], *clocks, *words]
-    used = [
-        str(one.name) for one in (*found, *years, *(parts.values() if dated else ())) if one.name in table
-    ]
+    found.sort(key=_numbers_the_rows)
+    used = [one.name for one in (*found, *years, *(parts.values() if dated else ())) if one.name in table]
     if found and clocks and is_date(found[0].iloc[0]) and found[0].duplicated().any():
         return (found[0] + " " + clocks[0]).rename(found[0].name), used
     return next(iter(found), None), used
+
+
+def _numbers_the_rows(cells: pd.Series) -> bool:
+    return bool(COUNTER_NAME.fullmatch(name_key(str(cells.name)))) and cells.iloc[0] in ("0", "1")
 
 
 def _counter(cells: pd.Series, is_first: bool) -> pd.Series | None:

@@ -13,7 +13,7 @@ from flowcore.inputs.numbers import MISSING, NUMBER, is_missing, is_number
 from flowcore.inputs.reading import NO, YES, Reading, name_key, quoted
 from flowcore.inputs.tables import NO_DELIMITER, SAMPLE_ROWS, TableRow, column_names, find_delimiter
 
-TIME_NAME = re.compile(r"date|datum|fecha|time|zeit|month|monat|period|epoch|^(ds|day|t|step|week|tag)$")
+TIME_NAME = re.compile(r"date|datum|fecha|time|zeit|month$|monat$|period|epoch|^(ds|day|t|step|week|tag)$")
 YEAR = re.compile(r"(1[7-9]|2[01])\d\d(\.0)?")
 # A mistyped number, or what programs write in place of a result. These are faulty values, and not titles.
 FAULTY = re.compile(r"(?i)[<>~]? ?-?\d[\d.,]*\w?|[+-]?inf(inity)?|#[a-z/0]+[!?]")
@@ -84,10 +84,8 @@ def _header_and_body(rows: list[TableRow], reading: Reading) -> tuple[list[str],
     if start is None:
         raise InputError("The file has no column of numbers; put one value in each row, after its date.")
     top = next((at + 1 for at in reversed(range(start)) if has_names(at)), 0)
-    header, first = (
-        max(rows[:top], key=_likeness_to_names, default=None),
-        min(at for at in valued if at >= top),
-    )
+    header = max(rows[:top], key=_likeness_to_names, default=None)
+    first = min(at for at in valued if at >= top)
     # Numbers can be names too: years, or the 0 that pandas gives a column with no name.
     years, below = ([int(c[:4]) for c in row if YEAR.fullmatch(c)] for row in [*values[first:], []][:2])
     is_run = len(years) > 1 + len(below) and max(years) - min(years) == len(years) - 1
@@ -97,9 +95,11 @@ def _header_and_body(rows: list[TableRow], reading: Reading) -> tuple[list[str],
         if reading.choose("header", (YES, NO), doubt, YES if is_run else NO if is_plain else None) == YES:
             header, top = rows[first], first + 1
 
+    totals = {at for at in valued if SUMMARY.search(f"{rows[at].cells[0]} {rows[at].cells[-1]}")}
+
     def is_step(at: int) -> bool:
-        if values[at]:
-            return not SUMMARY.search(rows[at].cells[0] + " " + rows[at].cells[-1]) or is_dated(at)
+        if values[at]:  # A word that is in many rows names the series, and does not mark a total.
+            return at not in totals or is_dated(at) or len(totals) > max(3, len(valued) / 3)
         if dated or (header and rows[at].cells == header.cells) or re.match("#[^N]", rows[at].cells[0]):
             return is_dated(at)
         is_marked = rows[at].cells[-1] or len(columns) == 1  # A footer leaves the other cells empty.

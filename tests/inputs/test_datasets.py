@@ -90,6 +90,14 @@ def test_the_other_columns_are_kept_and_the_reading_is_summed_up():
     assert rows.summary == "Read 2 rows, from 'A fine film' (line 2) to line 3."
 
 
+def test_data_that_looks_like_a_name_loses_no_row():
+    assert len(texts("a.txt", "Slow but good\n\nComment\n\nFar too long")) == 3
+    assert len(texts("a.csv", "Far too long,N/A\nSlow but good,1\nNot my thing,0", header="no")) == 3
+    for table in ("Who is it,question\nWhere is it,question", "Far too long,N/A\nSlow but good,1"):
+        with pytest.raises(AmbiguousInput, match="may be names or data"):
+            read("a.csv", table)
+
+
 def test_the_plainest_table():
     assert texts("a.tsv", "I love it\t1\nI hate it\t0") == ["I love it", "I hate it"]
 

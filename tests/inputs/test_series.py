@@ -178,6 +178,8 @@ def test_number_spellings(cell, value):
     ("text", "values", "note"),
     [
         ("1\n2\n3", [1, 2, 3], ""),
+        (",Month,v\n0,March,7\n1,February,6\n2,January,5", [5, 6, 7], "reversed"),
+        ("step,v,measure\n1,5,mean\n2,6,mean\n3,7,mean\n4,8,mean", [5, 6, 7, 8], ""),
         ("v,Month\n5,Jan\n6,Feb\n11,Total", [5, 6], "totals"),
         ("Month,v\nJan,5\nFeb,6\nMar,NA\nSource: the shop,", [5, 6, NAN], "skipped"),
         ("Shop\n2024 sales\n1\n2\n3", [1, 2, 3], "skipped"),
@@ -208,6 +210,8 @@ def test_series_without_dates(text, values, note):
         ("time,v\n23:59,1\n0:00,2", "direction", TWO_WAYS),
         ("Miesiąc;v\nlipiec;1\nczerwiec;2", "direction", TWO_WAYS),
         ("when,v\n1 day ago,1\n2 days ago,2", "direction", TWO_WAYS),
+        (",Miesiąc,v\n0,lipiec,1\n1,czerwiec,2", "direction", TWO_WAYS),
+        ("date,km,time\n2024-01-01,5,30\n2024-01-02,6,40", "column", {"km": [5, 6], "time": [30, 40]}),
         (",v\n1,1\n0,2", "direction", TWO_WAYS),
         ("2024\n1\n2", "header", {"yes": [1, 2], "no": [2024, 1, 2]}),
         ("v\n1\n-999\n3", "gap_code", {"gap": [1, NAN, 3], "value": [1, -999, 3]}),
@@ -249,6 +253,12 @@ def test_even_steps_settle_the_date_order():
     months = pd.date_range("2022-01-01", periods=14, freq="MS")
     assert_series(dated(months.strftime("%d/%m/%Y")), range(14), months)
     assert_series(dated(months.strftime("%m/%d/%Y")), range(14), months)
+
+
+def test_a_date_order_that_is_given_is_obeyed():
+    assert_series(dated(["01/01/20", "01/01/21"], date_order="mdy"), [0, 1], ["2020", "2021"])
+    with pytest.raises(InputError, match="'13/01/2024' on line 3 is not a date"):
+        dated(["12/01/2024", "13/01/2024"], date_order="mdy")
 
 
 def test_column_names_ignore_case():
