@@ -8,9 +8,9 @@ from PIL import Image, ImageEnhance
 from flowcore.analysis.result import Result
 from flowcore.core.tokens import of_kind, patch_cells
 
-SIDE, DIMMED = 280, 0.3
+SIDE, DIMMED = 280, 0.35
 # Full light starts at this quantile of the patches, so that one patch cannot darken all the rest.
-FULLY_LIT = 0.92
+FULLY_LIT = 0.88
 
 
 def jpeg(result: Result) -> bytes:
