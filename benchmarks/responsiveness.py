@@ -51,8 +51,9 @@ def seconds(page: Any, action: Callable[[], Any], shown: str) -> tuple[float, fl
 
 def opened(browser: Any, address: str) -> Any:
     page = browser.new_page(viewport={"width": 1280, "height": 720})
+    page.set_default_timeout(600_000)  # A photo can take longer than Playwright's usual half minute.
     page.goto(address)
-    page.locator(".js-plotly-plot, .flow-documents, .flow-confusion").first.wait_for(timeout=600_000)
+    page.locator(".js-plotly-plot, .flow-documents, .flow-confusion").first.wait_for()
     wait_until_drawn(page)
     return page
 
