@@ -40,9 +40,9 @@ def listed_rows(state: PageState, study: Study) -> tuple[pd.DataFrame, str]:
         rows, title = study.cell(state["truth"], state["answer"]), "Labelled {}, answered {}".format(*names)
     elif len(study.errors) and state["rows"] != "all":
         rows, title = study.errors, "Errors"
-    return containing(rows, state["find"].strip()) if state[
-        "find"
-    ].strip() else rows, f"{title}, most confident first"
+    if letters := state["find"].strip():
+        rows = containing(rows, letters)
+    return rows, f"{title}, most confident first"
 
 
 def on_page(state: PageState, rows: pd.DataFrame, count: int) -> pd.DataFrame:

@@ -40,7 +40,9 @@ def next_step(state: PageState, first: Shown, second: Shown | None) -> WorkStep 
 def _steps(state: PageState, first: Shown, second: Shown | None) -> Iterator[WorkStep | None]:
     study, tab, live = first.study, state["tab"], first.live
     is_ranked = not live or len(live.explained) >= min(ENOUGH_FOR_TRIALS, len(study.answered))
-    in_sight = list(views.on_page(state, views.listed_rows(state, study)[0], views.ROWS_SHOWN).index)
+    in_sight = []  # A batch's rows are explained already.
+    if live:
+        in_sight = list(views.on_page(state, views.listed_rows(state, study)[0], views.ROWS_SHOWN).index)
     if len(study.inputs) >= min(study.total, ENOUGH_ANSWERED):
         if tab == "Words":
             yield _trying(first) if is_ranked else _explaining(first, explaining_order(study))
@@ -92,7 +94,7 @@ def _trying(run: Shown) -> WorkStep | None:
 
 def go_on(state: PageState, step: WorkStep) -> None:
     """The step runs on a timer, since Streamlit clears old elements only once the page has run to its end."""
-    progress = step.done / step.total, f"{elements.literal(step.doing)}: {step.done:,} of {step.total:,}"
+    progress = step.done / step.total, f"{step.doing}: {step.done:,} of {step.total:,}"
 
     @st.fragment(run_every=PAUSE_SECONDS)
     def working() -> None:
