@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import io
 import json
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,10 +14,11 @@ from flowcore.analysis.result import Result
 from flowcore.api import cite, explain
 from flowcore.batch import measuring
 from flowcore.batch.job import Job, Outcome
+from flowcore.core.terminal import with_flag
 from flowcore.errors import OUT_OF_MEMORY, FlowcoreError, InputError, RunFailure, located
 from flowcore.figures import captions, citations, regions
 from flowcore.inputs.datasets import Row
-from flowcore.inputs.files import read_bytes
+from flowcore.inputs.files import named_file, read_bytes
 from flowcore.inputs.series import AmbiguousInput, read_series
 from flowcore.methods.ablation.measuring import QUICK
 from flowcore.models.probe import Model
@@ -56,13 +56,18 @@ class LoadedRow:
         return len(self.row.text or "") + len(self.row.text_pair or "")
 
     def model_input(self, job: Job) -> ModelInput:
-        row, file = self.row, io.BytesIO(self.contents)
-        file.name = str(row.image or row.series)  # for messages
+        row = self.row
+        file = named_file(self.contents, str(row.image or row.series))
         series = (
             read_series(file, job.column, job.date_order, job.decimal, **job.answers) if row.series else None
         )
         options = {name: getattr(job, name) for name in READING_OPTIONS}
         return ModelInput(row.text, row.text_pair, file if row.image else None, series, **options)
+
+
+def group_size(job: Job, takes_groups: bool) -> int:
+    """A zero-shot row fills its batches with its own labels."""
+    return GROUP_ROWS if takes_groups and job.labels is None else 1
 
 
 def groups(rows: Iterable[LoadedRow], most: int) -> Iterator[list[LoadedRow]]:
@@ -96,7 +101,7 @@ def explain_row(model: Model, job: Job, loaded_row: LoadedRow) -> Outcome:
         result = explain(model, **vars(loaded_row.model_input(job)), **asked, **vars(job.settings))
         return _outcome(result, job, loaded_row)
     except AmbiguousInput as error:
-        return Outcome(row.index, problem=f"{error} Pass it as --{error.option.replace('_', '-')}.")
+        return Outcome(row.index, problem=with_flag(str(error), error.option))
     except InputError as error:
         return Outcome(row.index, problem=str(error), readable=_is_readable(model, job, loaded_row))
     except FlowcoreError as error:

@@ -11,6 +11,7 @@ from flowcore.methods.ablation import measuring
 from flowcore.methods.method import Method
 from flowcore.methods.registry import checked_methods
 from flowcore.methods.settings import Settings
+from flowcore.models.classes import listed_labels
 from flowcore.models.request import ModelOptions
 
 # Two retain rates at the paper's threshold, and a threshold that drops a real share of the edges.
@@ -73,6 +74,10 @@ class Job(ModelOptions):
             raise InputError(f"The seed must be 0 or more, not {self.seed}.")
         distinct = dict.fromkeys((float(threshold), float(retain)) for threshold, retain in self.prunings)
         object.__setattr__(self, "prunings", tuple(distinct))
+
+    def classes(self, own: list[str]) -> list[str]:
+        """Zero-shot labels take the place of the model's `own` classes."""
+        return own if self.labels is None else listed_labels(self.labels)
 
     def described(self) -> dict[str, Any]:
         values: dict[str, Any] = vars(self) | {

@@ -14,7 +14,7 @@ from tqdm import tqdm
 from flowcore.api import load_model
 from flowcore.batch import tables
 from flowcore.batch.cluster import connect
-from flowcore.batch.explaining import GROUP_ROWS, LoadedRow, explain_rows, groups
+from flowcore.batch.explaining import LoadedRow, explain_rows, group_size, groups
 from flowcore.batch.gold import Gold
 from flowcore.batch.identity import Identity, identify
 from flowcore.batch.job import Job, Outcome
@@ -24,7 +24,7 @@ from flowcore.core.progress import silenced
 from flowcore.core.terminal import printable
 from flowcore.errors import InputError
 from flowcore.inputs.datasets import Row
-from flowcore.models.classes import listed_labels, short_class_names
+from flowcore.models.classes import short_class_names
 from flowcore.models.probe import Model
 from flowcore.models.request import INPUT_NAMES, SOURCE_TEXT
 
@@ -64,7 +64,7 @@ def run_batch(
             cluster = stack.enter_context(connect(scheduler, model))
             identity, outcomes = cluster.identity, cluster.outcomes
         _require_fit(identity, rows, job)
-        names = identity.classes if job.labels is None else listed_labels(job.labels)
+        names = job.classes(identity.classes)
         gold = Gold.of(Counter(row.gold for row in rows if row.gold), names)
         for note in gold.notes if gold else ():  # now, as the run may take hours
             print(printable(note), file=sys.stderr)
@@ -75,7 +75,7 @@ def run_batch(
         about = About(terms, len(rows), len(finished), gold, _sources(model, rows), short_class_names(names))
         publish = partial(_publish, journal, tables.Given(by_index, gold), about)
         loaded_rows = (LoadedRow.of(row) for index, row in by_index.items() if index not in finished)
-        most = GROUP_ROWS if identity.takes_groups and job.labels is None else 1
+        most = group_size(job, identity.takes_groups)
         with silenced():
             found = outcomes(job, loaded_rows, most, len(rows) - len(finished))
             _record(journal, _publishing(found, publish), len(finished), len(rows))

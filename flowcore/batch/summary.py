@@ -11,6 +11,7 @@ import pandas as pd
 
 from flowcore.batch.gold import Gold
 from flowcore.batch.statistics import KEYS, estimates
+from flowcore.core.counting import counted
 from flowcore.core.ranking import Estimate, estimate
 from flowcore.core.terminal import printable
 
@@ -139,25 +140,20 @@ def summarise(out: Path, about: About, notes: Counter[str]) -> Summary:
     classes = Counter(inputs.loc[inputs["prediction"].notna(), "explained"])
     correct = inputs["correct"].dropna().tolist() if about.gold else []
     return Summary(
-        about.terms,
-        about.rows,
-        about.resumed,
-        about.gold,
-        about.sources,
-        about.model_classes,
-        out,
-        len(inputs) - len(failed),
-        correct.count(True),
-        len(correct),
-        [Problem(*line) for line in failed.itertuples(index=False)],
-        dict(notes.most_common()),
-        dict(classes.most_common()),
-        {
+        **vars(about),
+        out=out,
+        explained=len(inputs) - len(failed),
+        right=correct.count(True),
+        judged=len(correct),
+        problems=[Problem(*line) for line in failed.itertuples(index=False)],
+        notes=dict(notes.most_common()),
+        classes=dict(classes.most_common()),
+        words={
             name: top
             for name, part in words.groupby("explained")
             if name in classes and (top := top_words(part))
         },
-        measures,
+        measures=measures,
     )
 
 
@@ -184,7 +180,7 @@ def _shown(found: Estimate | None) -> str:
 
 
 def _inputs(count: int) -> str:
-    return f"{count:,} input{'s' * (count != 1)}"
+    return counted(count, "input")
 
 
 def _first(lines: list[str]) -> list[str]:

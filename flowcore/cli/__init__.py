@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from flowcore.cli import batch, cite, explain, report, serve, trace
 from flowcore.core.progress import listening
-from flowcore.core.terminal import printable, show_progress
+from flowcore.core.terminal import printable, show_progress, with_flag
 from flowcore.errors import OUT_OF_MEMORY, FlowcoreError, located
 from flowcore.inputs.reading import AmbiguousInput
 
@@ -37,7 +37,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except AmbiguousInput as error:
-        reason = f"{error} Pass it as --{error.option.replace('_', '-')}."
+        reason = with_flag(str(error), error.option)
     except FlowcoreError as error:
         reason = str(error)
     except MemoryError:

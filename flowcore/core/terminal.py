@@ -22,3 +22,7 @@ def print_result(text: str) -> None:
 def show_progress(message: str, _fraction: float | None) -> None:
     if sys.stderr.isatty():
         print(f"\r\x1b[K{message}", end="", file=sys.stderr, flush=True)
+
+
+def with_flag(question: str, option: str) -> str:
+    return f"{question} Pass it as --{option.replace('_', '-')}."

@@ -9,6 +9,7 @@ from flowcore.analysis.comparison import AlignedWord
 from flowcore.analysis.heads import HeadSummary
 from flowcore.analysis.pruning import PruningStudy
 from flowcore.analysis.result import Result
+from flowcore.core.counting import counted
 from flowcore.core.ranking import tied
 from flowcore.core.tokens import joined
 from flowcore.figures import findings
@@ -187,7 +188,7 @@ def model(result: Result) -> str:
 def provenance(result: Result) -> str:
     facts = [model(result), *[settings(result)] * (not result.record.no_flow)]
     if measured := result.attribution:
-        facts.append(f"evidence from {measured.reruns} rerun{'s' * (measured.reruns != 1)}")
+        facts.append(f"evidence from {counted(measured.reruns, 'rerun')}")
     return " · ".join(facts)
 
 

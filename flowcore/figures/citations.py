@@ -5,6 +5,7 @@ import textwrap
 from typing import NamedTuple
 
 from flowcore.analysis.sources import Effect, Removed, Scored, Sourcing
+from flowcore.core.counting import counted
 from flowcore.figures.phrases import listed, quoted
 from flowcore.methods.citing.scoring import HALVING
 
@@ -182,6 +183,6 @@ def balance(found: Sourcing) -> str:
 
 
 def provenance(found: Sourcing) -> str:
-    size = f"{found.prompt_tokens:,} tokens, {len(found.scores):,} sentence{'s' * (len(found.scores) > 1)}"
-    reruns = f"one pass and {len(found.effects) - 1} rerun{'s' * (len(found.effects) > 2)}"
+    size = f"{found.prompt_tokens:,} tokens, {counted(len(found.scores), 'sentence')}"
+    reruns = f"one pass and {counted(len(found.effects) - 1, 'rerun')}"
     return f"{found.origin} · {size} · {reruns}"

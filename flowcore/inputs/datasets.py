@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from flowcore.core.counting import counted
 from flowcore.errors import InputError
 from flowcore.inputs import dataset_layout as layout
 from flowcore.inputs.files import Source, describe, file_name
@@ -73,7 +74,7 @@ class Dataset(list[Row]):
         ends = " to ".join(
             quoted(row.text) + f" ({row.name})" if row.text else row.name for row in (self[0], self[-1])
         )
-        return f"Read {len(self):,} row{'s' * (len(self) > 1)}, from {ends}."
+        return f"Read {counted(len(self))}, from {ends}."
 
 
 def read_dataset(

@@ -15,6 +15,13 @@ Source = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
+def named_file(data: bytes, name: str) -> io.BytesIO:
+    """So that messages can name it."""
+    file = io.BytesIO(data)
+    file.name = name
+    return file
+
+
 def file_name(source: object) -> str:
     name = source if isinstance(source, str | os.PathLike) else getattr(source, "name", None)
     return Path(name).name if isinstance(name, str | os.PathLike) else ""

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from flowcore.core.counting import counted
 from flowcore.engine.network import Network
 from flowcore.engine.pair import max_flow
 from flowcore.engine.prune import bridge, choose_layers, drop_weak_edges, layer_votes
@@ -50,7 +51,7 @@ def _puzzle(net: Network, caption: str) -> Puzzle:
         for sign, label in ((-1, "Less"), (0, "The same"), (1, "More"))
     )
     weak = drawing.edges_of(net.capacity > thinned.capacity)
-    tally = [f"{count} vote{'s' * (count != 1)}" for count in votes.tolist()]
+    tally = [counted(count, "vote") for count in votes.tolist()]
     bridges = [index for index, (first, stop) in enumerate(short.spans) if stop - first > 1]
     cut = dict.fromkeys(drawing.cut_edges(exact), ORANGE)
     steps = (

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from flowcore.core.counting import counted
 from flowcore.core.tokens import special
 from flowcore.errors import InputError, ModelError
 from flowcore.inputs.text import clean
@@ -75,7 +76,7 @@ class LanguageModel(TextProbe):
         self.steps = len(self.answer_ids)
         ends = np.ravel(self.module.generation_config.eos_token_id)
         if self.answer_ids[-1] not in ends or count - 1 in self.forced:
-            written = f"{self.steps} token{'s' * (self.steps > 1)}"
+            written = counted(self.steps, "token")
             self.notes += (f"The answer is unfinished: it was stopped after {written}.",)
         if names := [f"“{self.generated[step].label}”" for step in self.forced]:
             self.notes += (

@@ -6,6 +6,7 @@ from html import escape
 from flowcore.analysis import flowmap, pairs
 from flowcore.analysis.result import Result
 from flowcore.analysis.routes import chosen_route, strongest_sources
+from flowcore.core.counting import counted
 from flowcore.figures import captions, checks, kinds, text, verdicts
 from flowcore.figures.flowmap import MapWording, map_figure
 from flowcore.figures.markup import table
@@ -25,7 +26,7 @@ def explanation_report(result: Result) -> str:
 def deck_report(examples: Sequence[Result], title: str) -> str:
     headlines = [escape(f"{captions.headline(result)} · {captions.opening(result)}") for result in examples]
     contents = "".join(f'<li><a href="#example-{at}">{line}</a></li>' for at, line in enumerate(headlines, 1))
-    title = title or f"{len(examples)} example{'s' * (len(examples) > 1)}"
+    title = title or counted(len(examples), "example")
     parts = [f"<h1>{escape(title)}</h1><ol>{contents}</ol>"]
     for at, result in enumerate(examples, 1):
         parts += [f'<h1 id="example-{at}">Example {at} of {len(examples)}</h1>', *_sections(result)]

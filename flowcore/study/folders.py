@@ -95,12 +95,12 @@ def _read(folder: Path, summary: dict[str, Any]) -> Results:
     study = Study(
         terms["model"],
         inputs,
-        words[words["row"].isin(inputs.index)],
-        dict(zip(pictures["row"], pictures["jpeg"], strict=True)),
-        summary["rows"],
-        summary.get("model_classes", ()),
-        summary.get("gold", {}).get("notes", ()),
-        {name: terms[name] for name in READING_OPTIONS if terms.get(name) is not None},
+        words=words[words["row"].isin(inputs.index)],
+        pictures=dict(zip(pictures["row"], pictures["jpeg"], strict=True)),
+        total=summary["rows"],
+        classes=summary.get("model_classes", ()),
+        notes=summary.get("gold", {}).get("notes", ()),
+        options={name: terms[name] for name in READING_OPTIONS if terms.get(name) is not None},
     )
     is_own = terms["revision"] in ("local", IN_MEMORY)
     source = sources.get("model", "") if is_own else terms["model"]

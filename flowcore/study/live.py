@@ -11,13 +11,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from flowcore.batch.explaining import GROUP_ROWS, LoadedRow, explain_rows, groups
+from flowcore.batch.explaining import GROUP_ROWS, LoadedRow, explain_rows, group_size, groups
 from flowcore.batch.gold import Gold
 from flowcore.batch.job import Job
 from flowcore.errors import ModelError
 from flowcore.figures import regions
 from flowcore.inputs.images import read_image
-from flowcore.models.classes import listed_labels, short_class_names
+from flowcore.models.classes import short_class_names
 from flowcore.models.probe import Model
 from flowcore.models.request import READING_OPTIONS
 from flowcore.study.answers import Study, typed
@@ -52,7 +52,7 @@ class LiveRun:
                 f"{self.name} is {model.family.description} with no classes; choose a classifier."
             )
         with self._lock:
-            self._names = names if self._job.labels is None else listed_labels(self._job.labels)
+            self._names = self._job.classes(names)
             start, first = time.monotonic(), self.answered
             indices = self._rows.index[first : first + self._count("answer", MOST_ANSWERED)]
             rows = list(map(self._load, indices))
@@ -75,7 +75,7 @@ class LiveRun:
         with self._lock:
             start, waiting = time.monotonic(), [at for at in wanted if at not in self.explained]
             rows = [self._load(at) for at in waiting[: self._count("explain", GROUP_ROWS)]]
-            for group in groups(rows, GROUP_ROWS if takes_groups(model) and self._job.labels is None else 1):
+            for group in groups(rows, group_size(self._job, takes_groups(model))):
                 for outcome in explain_rows(model, self._job, group):
                     lines = [
                         (outcome.row, outcome.answer["explained"], *one) for one in outcome.words.items()
@@ -103,10 +103,17 @@ class LiveRun:
         if unexplained := list(self._unexplained.values()):
             notes.append(f"{len(unexplained):,} of the answers could not be explained. {unexplained[0]}")
         options = {name: value for name in READING_OPTIONS if (value := getattr(self._job, name)) is not None}
-        words, classes = pd.concat([_words([]), *self._words]), short_class_names(self._names)
-        more = dict(self._plain), list(gold.unmatched if gold else ())
         return Study(
-            self.name, inputs, words, dict(self._pictures), self.total, classes, notes, options, *more
+            self.name,
+            inputs,
+            words=pd.concat([_words([]), *self._words]),
+            pictures=dict(self._pictures),
+            total=self.total,
+            classes=short_class_names(self._names),
+            notes=notes,
+            options=options,
+            plain_pictures=dict(self._plain),
+            unmatched=list(gold.unmatched if gold else ()),
         )
 
     def _count(self, kind: str, most: int) -> int:

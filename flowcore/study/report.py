@@ -2,6 +2,7 @@
 
 from html import escape
 
+from flowcore.core.counting import counted
 from flowcore.sharing.document import document, paragraph, section
 from flowcore.study import suspects, tables, wording
 from flowcore.study.answers import Study
@@ -14,7 +15,7 @@ def report(study: Study, data: str, trials: suspects.Trials, changes: Changes | 
     """`data` names the rows. `trials` are those that have been run, and the report says what is missing."""
     title, notes = f"{study.model} on {data}", wording.notes(study)
     if len(study.inputs) < study.total:
-        notes.insert(0, f"This covers {len(study.inputs):,} of {wording.counted(study.total)}.")
+        notes.insert(0, f"This covers {len(study.inputs):,} of {counted(study.total)}.")
     lead = f"<p>{escape(wording.commonest_error(study))}</p>"
     matrix = tables.confusion(study) if len(study.judged) else ""
     sections = [section(title, wording.headline(study), lead, matrix, *map(paragraph, notes))]

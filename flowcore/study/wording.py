@@ -1,5 +1,6 @@
 """The sentences about a study. They are plain text, and say only what was counted."""
 
+from flowcore.core.counting import counted
 from flowcore.figures.phrases import listed, quoted
 from flowcore.study.answers import Study
 from flowcore.study.changes import Changes
@@ -12,10 +13,6 @@ TRIAL = (
 MOST_CAUSES = 3
 COLOURS = "Blue words count for the answer, and orange against it."
 REGIONS = "The lit regions count for the answer."
-
-
-def counted(count: int, noun: str = "row") -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def share(part: int, whole: int) -> str:

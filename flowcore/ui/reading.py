@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import streamlit as st
 
 from flowcore.errors import InputError
+from flowcore.inputs.files import named_file
 from flowcore.inputs.reading import AmbiguousInput, Choice
 from flowcore.inputs.series import Series, read_series
 from flowcore.ui import choices, elements, store, widgets
@@ -77,9 +78,7 @@ def series(state: PageState) -> ReadFile:
 
 
 def as_file(upload: Upload) -> io.BytesIO:
-    file = io.BytesIO(upload.data)
-    file.name = upload.name
-    return file
+    return named_file(upload.data, upload.name)
 
 
 def show(state: PageState, found: ReadFile, summary: str = "", table: Sequence[Sequence[str]] = ()) -> None:

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import plotly.graph_objects as go
 
+from flowcore.core.counting import counted
 from flowcore.core.tokens import Unit
 from flowcore.figures import style
 from flowcore.figures.markup import table
@@ -61,7 +62,7 @@ class SeriesView(View):
         return self.figure(None, height)
 
     def step_names(self) -> list[str]:
-        return [f"{step + 1} step{'s' * bool(step)} ahead" for step in range(self.forecast.bands.shape[1])]
+        return [f"{counted(step + 1, 'step')} ahead" for step in range(self.forecast.bands.shape[1])]
 
     def legend(self, scores: ScaledScores) -> str:
         """The bars have an axis of their own, so there is no colour scale to explain."""

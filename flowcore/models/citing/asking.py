@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from flowcore.core.counting import counted
 from flowcore.errors import InputError
 from flowcore.inputs.context import Context, Passage
 from flowcore.inputs.sentences import sentence_spans
@@ -136,9 +137,7 @@ class Asking:
 
         ids = list(self._reader.write(self.prompt.ids, count, is_done, READING, WRITING))
         if not self._ends(ids):
-            self.notes.append(
-                f"The answer is unfinished: it was stopped after {count} token{'s' * (count > 1)}."
-            )
+            self.notes.append(f"The answer is unfinished: it was stopped after {counted(count, 'token')}.")
         while ids and (ids[-1] in self._end_ids or self.model.tokenizer.decode(ids[-1:]).isspace()):
             ids.pop()
         if not self._text(ids).strip():

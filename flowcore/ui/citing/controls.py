@@ -1,12 +1,12 @@
 """The controls at the top of the Sources page: the model, the documents, the question and an answer."""
 
-import io
 from typing import Any
 
 import streamlit as st
 
 from flowcore.errors import FlowcoreError
 from flowcore.inputs.documents import DOCUMENT_SUFFIXES, Document, read_document, read_documents
+from flowcore.inputs.files import named_file
 from flowcore.models import catalogue
 from flowcore.models.request import DEFAULT_CITED_TOKENS
 from flowcore.ui import choices, elements, pickers, widgets
@@ -87,10 +87,8 @@ def _add(state: PageState, uploads: list[Any]) -> None:
     }
     shelved, problems, added = {one.name: one for one in kept["files"].documents}, [], False
     for upload in uploads:
-        file = io.BytesIO(upload.getvalue())
-        file.name = upload.name
         try:
-            document = read_document(file)
+            document = read_document(named_file(upload.getvalue(), upload.name))
             read_documents((shelved | {document.name: document}).values())  # refuses too much in all
         except FlowcoreError as error:
             problems.append(str(error))

@@ -6,11 +6,11 @@ from typing import Any
 
 import streamlit as st
 
+from flowcore.core.counting import counted
 from flowcore.inputs.reading import Choice
 from flowcore.models import catalogue, request
 from flowcore.models.catalogue import ListedModel
 from flowcore.study.answers import Study
-from flowcore.study.wording import counted
 from flowcore.ui import choices, controls, elements, hosting, pickers, reading, widgets
 from flowcore.ui.dataset import data, runs
 from flowcore.ui.dataset.data import Data, Photos

@@ -4,6 +4,7 @@ from functools import partial
 
 import streamlit as st
 
+from flowcore.core.counting import counted
 from flowcore.errors import FlowcoreError
 from flowcore.study import wording
 from flowcore.ui import address, elements, hosting, pickers, widgets
@@ -72,9 +73,7 @@ def _notes(state: PageState, first: Shown) -> None:
     study = first.study
     if first.results:
         left = study.total - len(study.inputs)
-        elements.note(
-            f"The model is {study.model}." + f" The batch has {wording.counted(left)} to go." * (left > 0)
-        )
+        elements.note(f"The model is {study.model}." + f" The batch has {counted(left)} to go." * (left > 0))
     elements.note(*wording.notes(study))
     if first.live:
         controls.meanings(state, study)

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
+from flowcore.core.counting import counted
 from flowcore.errors import InputError
 from flowcore.study import suspects, tables, wording
 from flowcore.study.answers import OTHER, Study, containing
@@ -100,7 +101,7 @@ def words(state: PageState, shown: Shown) -> None:
                 )
 
             with column, widgets.clickable(state, f"words{at}", find), st.container(gap="xxsmall"):
-                elements.title(f"{wording.lineup_title(found[at])} ({wording.counted(found[at].rows)})")
+                elements.title(f"{wording.lineup_title(found[at])} ({counted(found[at].rows)})")
                 st.html(tables.lineup(found[at], trials, not waiting))
     elements.note(f"{wording.ranking(study)} {wording.TRIAL} Click a word to see its rows.")
 

@@ -38,25 +38,36 @@ def next_step(state: PageState, first: Shown, second: Shown | None) -> WorkStep 
 
 
 def _steps(state: PageState, first: Shown, second: Shown | None) -> Iterator[WorkStep | None]:
+    """In order of urgency, with None for work that is done."""
     study, tab, live = first.study, state["tab"], first.live
-    is_ranked = not live or len(live.explained) >= min(ENOUGH_FOR_TRIALS, len(study.answered))
-    in_sight = []  # A batch's rows are explained already.
-    if live:
-        in_sight = list(views.on_page(state, views.listed_rows(state, study)[0], views.ROWS_SHOWN).index)
+    # A batch's rows are explained already.
+    in_sight = _explaining(first, _rows_in_sight(state, first)) if live else None
     if len(study.inputs) >= min(study.total, ENOUGH_ANSWERED):
         if tab == "Words":
-            yield _trying(first) if is_ranked else _explaining(first, explaining_order(study))
+            yield _trying(first) if _is_ranked(first) else _explaining_all(first)
         elif tab == "Errors":
-            yield _explaining(first, in_sight)
+            yield in_sight
     yield _answering(first)
-    comparing = _comparing(state, first, second) if second else iter(())
-    if tab != "Errors":
-        yield from comparing
-    yield _explaining(first, in_sight)
-    if is_ranked and tab != "Errors":
+    if second and tab != "Errors":
+        yield from _comparing(state, first, second)
+    yield in_sight
+    if tab != "Errors" and _is_ranked(first):
         yield _trying(first)
-    yield _explaining(first, explaining_order(study)) if live else None
-    yield from comparing
+    yield _explaining_all(first)
+    if second and tab == "Errors":
+        yield from _comparing(state, first, second)
+
+
+def _rows_in_sight(state: PageState, run: Shown) -> list[int]:
+    return list(views.on_page(state, views.listed_rows(state, run.study)[0], views.ROWS_SHOWN).index)
+
+
+def _is_ranked(run: Shown) -> bool:
+    return not run.live or len(run.live.explained) >= min(ENOUGH_FOR_TRIALS, len(run.study.answered))
+
+
+def _explaining_all(run: Shown) -> WorkStep | None:
+    return _explaining(run, explaining_order(run.study)) if run.live else None
 
 
 def _comparing(state: PageState, first: Shown, second: Shown) -> Iterator[WorkStep | None]:

@@ -6,6 +6,7 @@ import streamlit as st
 
 from flowcore.analysis import answers, flowmap, pairs
 from flowcore.analysis.result import Result
+from flowcore.core.counting import counted
 from flowcore.engine.network import layer_range
 from flowcore.figures import matches, matrices
 from flowcore.ui import elements, pickers, store, widgets
@@ -76,9 +77,7 @@ def _explain(result: Result, found: pairs.Pairs, is_grouped: bool) -> None:
             if difference < STRIPED
             else "Add layers, and watch the pairs dissolve into vertical stripes."
         )
-        elements.lead(
-            f"Over {stop - first} layer{'s' * (stop - first > 1)}, rows differ by {difference:.0%}. {lesson}"
-        )
+        elements.lead(f"Over {counted(stop - first, 'layer')}, rows differ by {difference:.0%}. {lesson}")
     elif applied.is_measured:
         elements.lead("What each column hands to each row, over all layers. Blue is for and orange against.")
         elements.note(
