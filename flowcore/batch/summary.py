@@ -3,7 +3,7 @@
 import json
 import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -140,7 +140,7 @@ def summarise(out: Path, about: About, notes: Counter[str]) -> Summary:
     classes = Counter(inputs.loc[inputs["prediction"].notna(), "explained"])
     correct = inputs["correct"].dropna().tolist() if about.gold else []
     return Summary(
-        **vars(about),
+        **{field.name: getattr(about, field.name) for field in fields(About)},
         out=out,
         explained=len(inputs) - len(failed),
         right=correct.count(True),
