@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from flowcore.core.counting import counted
 from flowcore.core.lock import MODEL_LOCK
 from flowcore.core.progress import report
 from flowcore.engine.network import as_array
@@ -38,6 +39,7 @@ def model_in_use(model: Model) -> Iterator[None]:
             MODEL_LOCK.hold(),
             memory.out_of_memory_explained(),
             kernels.none_fetched(),
+            kernels.full_precision(),
             torch.inference_mode(False),
         ):
             if model.module.device.type == "meta":
@@ -148,7 +150,7 @@ def _notes(probe: Probe, attention: Attention) -> Iterator[str]:
     if probe.dropped:
         end = "beginning" if probe.model.tokenizer.truncation_side == "left" else "end"
         yield (
-            f"This explains a shortened text. {probe.dropped:,} token{'s' * (probe.dropped > 1)} "
+            f"This explains a shortened text. {counted(probe.dropped, 'token')} "
             f"at its {end} did not fit within {lengths.limit(probe.model):,}, "
             f"and the model never saw that part.{_last_words(probe) * (end == 'end')}"
         )

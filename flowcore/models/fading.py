@@ -11,11 +11,12 @@ One backward pass gives ∂y/∂o, and one forward pass with tangents gives the 
 """
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch.autograd import forward_ad
+from torch.nn import functional
 
 from flowcore.engine.network import as_array
 from flowcore.models import kernels
@@ -25,6 +26,7 @@ from flowcore.models.probe import Probe
 from flowcore.models.reduction import Block, folded, origins
 
 Softmax = Callable[[torch.Tensor], torch.Tensor]
+NORMS = (functional.layer_norm, functional.rms_norm, functional.group_norm)
 
 
 class Slopes(NamedTuple):
@@ -123,6 +125,17 @@ class _Carrying(_Gated):
         super().__init__(blocks, log_gates)
         self.by_mixed, self.add = by_mixed, add
         self._compared: tuple[torch.Tensor, torch.Tensor] | None = None
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
+    ) -> Any:
+        found = super().__torch_function__(func, types, args, kwargs)
+        if func in NORMS:
+            # On CUDA, a norm in half precision has a float32 tangent, which the next layer would refuse.
+            value, change = forward_ad.unpack_dual(found)
+            if change is not None and change.dtype != value.dtype:
+                return forward_ad.make_dual(value, change.to(value.dtype))
+        return found
 
     def compare(self, product: torch.Tensor, queries: torch.Tensor, keys: torch.Tensor) -> torch.Tensor:
         if (key_change := forward_ad.unpack_dual(keys).tangent) is None:

@@ -109,6 +109,17 @@ def none_fetched() -> Iterator[None]:
         os.environ.update({} if before is None else {HUB_KERNELS: before})
 
 
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """By default a GPU rounds a convolution's float32 inputs to ten bits, which moves a photo's scores."""
+    convolutions = torch.backends.cudnn.conv  # type: ignore[attr-defined]
+    before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
+    try:
+        yield
+    finally:
+        convolutions.fp32_precision = before
+
+
 def can_fuse(model: Any) -> bool:
     """The fused kernel cannot cap its scores, as Gemma 2 does."""
     return model._supports_sdpa and not getattr(

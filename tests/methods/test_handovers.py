@@ -5,6 +5,7 @@ import functools
 import numpy as np
 import pytest
 import torch
+from torch.autograd import forward_ad
 
 import flowcore
 from flowcore.analysis import flowmap, pairs
@@ -107,3 +108,17 @@ def test_evidence_s_rows_differ_and_flow_s_dissolve_with_depth(review):
     assert differences == sorted(differences, reverse=True) and differences[1] > 0.1 > 0.025 > differences[-1]
     found = pairs.by_word(result, "evidence")
     assert pairs.row_difference(found) > 0.5 and found.rows[0].token.label == "the answer"
+
+
+def test_routes_survive_a_norm_whose_tangent_is_wider_than_its_value(tiny_folder, monkeypatch):
+    """As on CUDA in half precision."""
+
+    def widened(*args, norm=torch.layer_norm):
+        value, change = forward_ad.unpack_dual(norm(*args))
+        return value if change is None else forward_ad.make_dual(value, change.float())
+
+    model = flowcore.load_model(tiny_folder("bert-classifier"), dtype="bfloat16")
+    expected = flowcore.explain(model, "a fine cat", effort=0).handovers.edges
+    monkeypatch.setattr(torch, "layer_norm", widened)
+    assert expected.any()
+    np.testing.assert_array_equal(flowcore.explain(model, "a fine cat", effort=0).handovers.edges, expected)
