@@ -2,9 +2,19 @@ import functools
 import sys
 
 import pytest
+import torch
 
 import flowcore
+from flowcore.models import memory
 from tests import tiny_models
+
+
+@pytest.fixture(scope="session", autouse=True)
+def on_the_cpu():
+    """Tests run models beside flowcore, with tensors of their own. A test of the GPU asks for it."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(memory, "best_device", lambda: torch.device("cpu"))
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -52,6 +52,10 @@ class Kernels(TorchFunctionMode):
             self.layers_left -= 1
             if self.layers_left == 0:
                 self.rows = self.last_rows or self.rows
+        if kwargs and kwargs.get("enable_gqa") and args[0].is_cuda and args[0].dtype == torch.float32:
+            # CUDA's float32 kernel cannot share keys between heads, so torch would build all the weights.
+            copies = args[0].shape[1] // args[1].shape[1]
+            args = (args[0], *(one.repeat_interleave(copies, dim=1) for one in args[1:3]), *args[3:])
         return func(*args, **(kwargs or {}))
 
     def _linear(

@@ -27,6 +27,7 @@ def test_losing_a_worker_changes_nothing(bert, bert_folder, rows, tmp_path, monk
     many = [Row(index, f"row {index}", row.text) for index, row in enumerate(rows * 4)]
     many.append(Row(len(many), "empty", ""))
     job, lost = Job(faithfulness=True, prunings=((0.01, 0.5),)), []
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")  # The workers must round as this process does.
 
     def add(self, outcome, real=journal.Journal.add):
         real(self, outcome)

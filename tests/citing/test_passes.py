@@ -147,11 +147,17 @@ def test_a_model_that_mixes_outside_attention_has_sources_and_no_network(model):
         flowcore.cite(model, TEXT, QUESTION, ANSWER).network  # noqa: B018
 
 
-def test_nothing_that_is_held_grows_with_the_square_of_the_length(tiny, monkeypatch):
+@pytest.fixture(params=sorted({"cpu", memory.best_device().type}))
+def on_each_device(request, tiny_folder, monkeypatch):
+    monkeypatch.setattr(memory, "best_device", lambda: torch.device(request.param))
+    return lambda name: flowcore.load_model(tiny_folder(name))
+
+
+def test_nothing_that_is_held_grows_with_the_square_of_the_length(on_each_device, monkeypatch):
     monkeypatch.setattr(nodes, "BLOCK_WEIGHTS", 2**15)
     monkeypatch.setattr(reading, "CHUNK", 64)
     monkeypatch.setattr(layout, "MOST_EDGES", 3 * 20**2)
-    largest = [0]
+    model, largest = on_each_device("qwen2"), [0]
 
     class Sizes(torch.utils._python_dispatch.TorchDispatchMode):
         def __torch_dispatch__(self, func, types, args=(), kwargs=None):
@@ -160,14 +166,14 @@ def test_nothing_that_is_held_grows_with_the_square_of_the_length(tiny, monkeypa
             return found
 
     with Sizes():
-        found = flowcore.cite(tiny("qwen2"), "One more. " * 220, QUESTION, ANSWER, effort=0.4)
+        found = flowcore.cite(model, "One more. " * 220, QUESTION, ANSWER, effort=0.4)
     assert found.prompt_tokens > 2200 and largest[0] < 100 * found.prompt_tokens
     assert len(found.sources) == 220 and len(found.network.tokens) <= 22
     assert found.network.tokens[1] == "sentences 1 to 13" and "up to 13" in found.network.record.notes[0]
 
 
-def test_work_can_be_stopped_at_any_report_and_leaves_the_model_whole(tiny):
-    model, heard = tiny("llama"), []
+def test_work_can_be_stopped_at_any_report_and_leaves_the_model_whole(on_each_device):
+    model, heard = on_each_device("llama"), []
     with listening(lambda message, fraction: heard.append((message, fraction))):
         expected = flowcore.cite(model, TEXT, QUESTION, ANSWER).scores
     tracing = [fraction for message, fraction in heard if message.startswith("Tracing")]

@@ -18,6 +18,11 @@ pytestmark = pytest.mark.skipif(GPU.type == "cpu", reason="needs a GPU")
 ANSWERING = [name for name in MODELS if name not in ("bert-encoder", "dinov2-registers")]
 
 
+@pytest.fixture(autouse=True)
+def on_the_gpu(monkeypatch):
+    monkeypatch.setattr(memory, "best_device", lambda: GPU)
+
+
 @pytest.fixture
 def both(tiny_folder, monkeypatch):
     def load(name):

@@ -83,7 +83,7 @@ def test_the_class_decides_the_task_and_the_owner_s_hooks_still_act(tiny_folder)
         pass
 
     model = Mine.from_pretrained(tiny_folder("bert-encoder"))  # whose configuration names a bare encoder
-    model.classifier.register_forward_hook(lambda _module, _inputs, logits: logits + torch.tensor([0, 30.0]))
+    model.classifier.register_forward_hook(lambda _module, _inputs, out: out + out.new_tensor([0, 30]))
     result = flowcore.explain(torch.nn.DataParallel(model), "a cat", tokenizer=byte_tokenizer(True), effort=0)
     assert result.answer.label == "LABEL_1" and result.answer.output > 20
 

@@ -53,7 +53,9 @@ def trace(
             logits[-len(unaided) :], answer[-len(unaided) :], chances.log[-len(unaided) :] - unaided
         )
         try:
-            slopes = torch.autograd.grad(explained, embedded) if len(embedded) == 1 else ()
+            # A GPU's backward pass would run in another thread, whose reports no listener hears.
+            with torch.autograd.set_multithreading_enabled(False):
+                slopes = torch.autograd.grad(explained, embedded) if len(embedded) == 1 else ()
         except NO_BACKWARD:
             slopes = ()
     if not slopes or slopes[0].shape[:2] != (1, len(ids)):
