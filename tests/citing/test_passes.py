@@ -174,8 +174,9 @@ def test_nothing_that_is_held_grows_with_the_square_of_the_length(on_each_device
 
 def test_work_can_be_stopped_at_any_report_and_leaves_the_model_whole(on_each_device):
     model, heard = on_each_device("llama"), []
+    expected = flowcore.cite(model, TEXT, QUESTION, ANSWER).scores  # A first use also checks the model.
     with listening(lambda message, fraction: heard.append((message, fraction))):
-        expected = flowcore.cite(model, TEXT, QUESTION, ANSWER).scores
+        flowcore.cite(model, TEXT, QUESTION, ANSWER)
     tracing = [fraction for message, fraction in heard if message.startswith("Tracing")]
     assert len(tracing) == 6 and tracing == sorted(tracing)
     for last in range(0, len(heard), 2):
