@@ -224,6 +224,8 @@ MODELS = {
     ),
     "chronos": ("", T5 | {"chronos_config": CHRONOS}, None, {"series": np.sin(np.arange(60.0)), "step": 1}),
 }
+HEADLESS = ("bert-encoder", "dinov2-registers")
+ANSWERING = [name for name in MODELS if name not in HEADLESS]
 
 
 def byte_tokenizer(framed):

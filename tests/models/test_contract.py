@@ -14,9 +14,8 @@ from flowcore.engine.pair import FlowGraph
 from flowcore.methods import handovers, networks, parts
 from flowcore.methods.registry import METHODS
 from flowcore.sharing import storage, tables
-from tests.tiny_models import MODELS
+from tests.tiny_models import ANSWERING, HEADLESS, MODELS
 
-HEADLESS = ("bert-encoder", "dinov2-registers")
 SEEING = [name for name, (*_, example) in MODELS.items() if "image" in example]
 
 
@@ -73,7 +72,7 @@ def test_a_clicked_token_gets_its_row_of_the_matrix(result):
         )
 
 
-@pytest.mark.parametrize("name", [name for name in MODELS if name not in HEADLESS])
+@pytest.mark.parametrize("name", ANSWERING)
 def test_what_leaves_a_token_is_its_score_and_what_arrives_is_the_answer_s_total(name, explained):
     result = explained(name)
     routes, scores = result.handovers, result.scores("evidence")
@@ -122,7 +121,7 @@ def test_a_map_s_bands_never_exceed_a_score_or_an_edge_and_all_reach_the_answer(
             assert 0 < sum(found.bands[at].amount for at in bands) / edges[layer, receiver, sender] < 1 + 1e-6
 
 
-@pytest.mark.parametrize("name", [name for name in MODELS if name not in HEADLESS])
+@pytest.mark.parametrize("name", ANSWERING)
 def test_a_cut_changes_the_answer_and_leaves_the_model_as_it_was(name, explained):
     result = explained(name)
     edges = result.handovers.edges
@@ -132,7 +131,7 @@ def test_a_cut_changes_the_answer_and_leaves_the_model_as_it_was(name, explained
     assert uncut.output == pytest.approx(result.answer.output, abs=2e-4)
 
 
-@pytest.mark.parametrize("name", [name for name in MODELS if name not in HEADLESS])
+@pytest.mark.parametrize("name", ANSWERING)
 def test_the_trust_check_starts_from_the_model_s_answer(name, explained):
     result = explained(name)
     checks = result.trust().checks
@@ -150,7 +149,7 @@ def test_the_trust_check_starts_from_the_model_s_answer(name, explained):
         assert alone.output == pytest.approx(np.log(alone.value / (1 - alone.value)), abs=2e-3)
 
 
-@pytest.mark.parametrize("name", [name for name in MODELS if name not in HEADLESS])
+@pytest.mark.parametrize("name", ANSWERING)
 @pytest.mark.parametrize("effort", [0, 1])
 def test_evidence_adds_up_to_the_answer_and_a_word_s_tokens_share_it(name, effort, explained):
     result = explained(name).refine(effort)
@@ -168,7 +167,7 @@ def run_plainly(result, removed):
     return float(probe.head.explained(probe.run(torch.as_tensor(~removed[None])).outputs))
 
 
-@pytest.mark.parametrize("name", [name for name in MODELS if name not in HEADLESS])
+@pytest.mark.parametrize("name", ANSWERING)
 def test_batches_and_shortcuts_give_what_one_plain_pass_does(name, tiny):
     result = flowcore.explain(tiny(name), **MODELS[name][-1], effort=0)
     removed = np.zeros((24, len(result.tokens)), bool)
@@ -181,7 +180,7 @@ def test_batches_and_shortcuts_give_what_one_plain_pass_does(name, tiny):
     np.testing.assert_allclose(found, [run_plainly(result, row) for row in removed], atol=2e-4)
 
 
-@pytest.mark.parametrize("name", [name for name in MODELS if name not in HEADLESS])
+@pytest.mark.parametrize("name", ANSWERING)
 def test_what_a_headline_names_was_really_removed(name, explained):
     result = explained(name)
     finding = result.attribution.finding

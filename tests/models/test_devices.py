@@ -11,11 +11,10 @@ from flowcore.inputs.datasets import Row
 from flowcore.methods.registry import METHODS
 from flowcore.models import memory
 from tests.citing.files import TEXT
-from tests.tiny_models import MODELS, build
+from tests.tiny_models import ANSWERING, MODELS, build
 
 GPU = memory.best_device()
 pytestmark = pytest.mark.skipif(GPU.type == "cpu", reason="needs a GPU")
-ANSWERING = [name for name in MODELS if name not in ("bert-encoder", "dinov2-registers")]
 
 
 @pytest.fixture(autouse=True)
